@@ -1,0 +1,62 @@
+"""Tabular and linear reinforcement learning in JAX, batched over seeds and settings."""
+
+from typing import TYPE_CHECKING, Any
+
+# Names load on first use, so that importing the package or asking for help costs nothing.
+if TYPE_CHECKING:
+    from jaxrl_tab import agents, envs, features, kernels, planning, policies, schedules, weights
+    from jaxrl_tab.analysis import plot, stats
+    from jaxrl_tab.core import fields
+    from jaxrl_tab.core.errors import ConfigError
+    from jaxrl_tab.core.protocols import Agent, Environment
+    from jaxrl_tab.core.sweep import sweep
+    from jaxrl_tab.loop import Metric, Run, run
+    from jaxrl_tab.study import Result, Study
+
+__version__ = "0.1.0"
+__all__ = [
+    "Agent",
+    "ConfigError",
+    "Environment",
+    "Metric",
+    "Result",
+    "Run",
+    "Study",
+    "agents",
+    "envs",
+    "features",
+    "fields",
+    "kernels",
+    "planning",
+    "plot",
+    "policies",
+    "run",
+    "schedules",
+    "stats",
+    "sweep",
+    "weights",
+]
+
+_HOMES = {
+    "": ("agents", "envs", "features", "kernels", "planning", "policies", "schedules", "weights"),
+    ".analysis": ("plot", "stats"),
+    ".core": ("fields",),
+    ".core.errors": ("ConfigError",),
+    ".core.protocols": ("Agent", "Environment"),
+    ".core.sweep": ("sweep",),
+    ".loop": ("Metric", "Run", "run"),
+    ".study": ("Result", "Study"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    import pkgutil
+
+    for home, names in _HOMES.items():
+        if name in names:
+            return pkgutil.resolve_name(f"{__name__}{home}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Protocols, shared types and checks. Imports nothing else of the package."""

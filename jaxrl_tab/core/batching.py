@@ -1,0 +1,106 @@
+"""Array operations written for one run that stay fast when `vmap` batches thousands of runs.
+
+Indices must be in bounds: nothing here clamps or wraps them.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.custom_batching import custom_vmap
+
+from jaxrl_tab.core.fields import LARGEST_INTEGER
+
+T = TypeVar("T")
+_IN_BOUNDS: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+
+
+def pin(values: T) -> T:
+    """Compute `values` once. XLA otherwise repeats the work in every kernel that uses them."""
+    return jax.tree.map(lax.optimization_barrier, values)
+
+
+def select(flag: Array, chosen: T, otherwise: T) -> T:
+    """`jnp.where` over whole pytrees."""
+    return jax.tree.map(functools.partial(jnp.where, flag), chosen, otherwise)
+
+
+@custom_vmap
+def in_any_run(flag: Array) -> Array:
+    """Whether `flag` holds in any run of the batch. A `cond` on this stays a real branch."""
+    return flag
+
+
+@in_any_run.def_vmap
+def _in_any_run(size: int, batched: list[bool], flags: Array) -> tuple[Array, bool]:
+    return in_any_run(jnp.any(flags)), False
+
+
+def when(flag: Array, compute: Callable[[], T], otherwise: T) -> T:
+    """`compute()` where `flag` holds. The work is skipped if no run of the batch needs it."""
+    return lax.cond(in_any_run(flag), lambda: select(flag, compute(), otherwise), lambda: otherwise)
+
+
+def update_if(flag: Array, update: Callable[[T], T], value: T) -> T:
+    """`update(value)` if `flag` holds, which must be the same for the whole batch."""
+    return lax.cond(flag, update, lambda same: same, value)
+
+
+def _stacked(plain: Callable[..., Array], writes: bool) -> Callable[..., Array]:
+    """`plain(table, index, ...)`, batched as one long table so that an index stays one number."""
+    flat = custom_vmap(plain)
+
+    @flat.def_vmap
+    def batch(size: int, batched: list[bool], *args: Array) -> tuple[Array, bool]:
+        table = args[0]
+        if not (batched[0] and batched[1]) or size * table.shape[1] > LARGEST_INTEGER:
+            return jax.vmap(plain, [0 if axis else None for axis in batched])(*args), True
+        index, *values = (
+            arg if axis else jnp.broadcast_to(arg, (size, *arg.shape))
+            for arg, axis in zip(args[1:], batched[1:], strict=True)
+        )
+        offsets = lax.broadcasted_iota(index.dtype, index.shape, 0) * jnp.uint32(table.shape[1])
+        rows = pin((index + offsets).ravel())
+        values = [value.reshape(len(rows), *table.shape[2:]) for value in values]
+        result = flat(table.reshape(-1, *table.shape[2:]), rows, *values)
+        return result.reshape(table.shape if writes else index.shape + table.shape[2:]), True
+
+    # `custom_vmap` has no reverse mode, but each operation is linear in all except its index.
+    differentiable = jax.custom_jvp(flat)
+    differentiable.defjvp(lambda args, dots: (flat(*args), plain(dots[0], args[1], *dots[2:])))
+    return differentiable
+
+
+_take = _stacked(lambda table, index: table.at[index].get(**_IN_BOUNDS), writes=False)
+_add = _stacked(lambda table, index, rows: table.at[index].add(rows, **_IN_BOUNDS), writes=True)
+_put = _stacked(
+    lambda table, index, rows: table.at[index].set(rows, unique_indices=True, **_IN_BOUNDS),
+    writes=True,
+)
+
+
+def take(table: Array, index: Array) -> Array:
+    """`table[index]`."""
+    return _take(jnp.asarray(table), _unsigned(index))
+
+
+def put(table: Array, index: Array, rows: Any) -> Array:
+    """`table` with `rows` at `index`, whose entries must differ."""
+    return _put(table, _unsigned(index), _as_rows(table, index, rows))
+
+
+def add(table: Array, index: Array, rows: Any) -> Array:
+    """`table` with `rows` added at `index`."""
+    return _add(table, _unsigned(index), _as_rows(table, index, rows))
+
+
+def _as_rows(table: Array, index: Array, rows: Any) -> Array:
+    return jnp.broadcast_to(jnp.asarray(rows, table.dtype), index.shape + table.shape[1:])
+
+
+def _unsigned(index: Array) -> Array:
+    """XLA clamps every index, and an unsigned one needs half the instructions."""
+    return jnp.asarray(index).astype(jnp.uint32)

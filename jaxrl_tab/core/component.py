@@ -1,0 +1,148 @@
+"""The base of environments, agents, features, policies and schedules."""
+
+import contextlib
+import copy
+import dataclasses
+import functools
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import jax
+
+from jaxrl_tab.core.errors import ConfigError, unknown
+from jaxrl_tab.core.fields import Range, ScalarSpec, Spec, static
+from jaxrl_tab.core.sweep import Sweep
+
+
+@contextlib.contextmanager
+def naming(field: str) -> Iterator[None]:
+    """Put `field` in front of any `ConfigError` raised inside."""
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"{field}: {error}") from None
+
+
+def is_traced(tree: Any) -> bool:
+    """Whether any value in `tree` is known only at run time, and so cannot be checked."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def children(value: Any) -> dict[str, Any]:
+    """The named parts of a component or a dict: the places where a sweep can stand."""
+    if isinstance(value, Component):
+        return {name: getattr(value, name) for name in settable(type(value))}
+    return value if isinstance(value, dict) else {}
+
+
+def has_sweep(value: Any) -> bool:
+    """Whether `value` stands for a grid of settings and not for one."""
+    return isinstance(value, Sweep) or any(map(has_sweep, children(value).values()))
+
+
+class Component:
+    """A frozen dataclass that is a pytree: numbers are its leaves, and the rest is static.
+
+    Subclass it and annotate fields. Declare them with `jaxrl_tab.fields` to state a range.
+    Any field takes a `sweep(...)` in place of a value.
+    """
+
+    _specs: ClassVar[dict[str, Spec]] = {}
+    is_base: ClassVar[bool] = True
+    """Whether the class is only for subclassing, as in `class Kind(Component, base=True)`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """Each subclass gets its own, from its fields."""
+
+    def __init_subclass__(cls, base: bool = False) -> None:
+        cls.is_base = base
+        dataclasses.dataclass(cls, frozen=True, eq=False)
+        cls.__init__ = _with_named_errors(cls.__init__)  # type: ignore[method-assign]
+        declared = dataclasses.fields(cls)  # type: ignore[arg-type]
+        cls._specs = {field.name: _spec(field) for field in declared if field.init}
+        _register_pytree(cls)
+
+    def __post_init__(self) -> None:
+        for name, spec in settable(type(self)).items():
+            with naming(f"{type(self).__name__}.{name}"):
+                object.__setattr__(self, name, clean(spec, getattr(self, name)))
+        if not has_sweep(self):
+            self.validate()
+
+    def validate(self) -> None:
+        """Check what no single field can. In a study this runs for each setting."""
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some fields changed, checked like a new one."""
+        return type(self)(**(children(self) | changes))
+
+    def unchecked(self, **changes: Any) -> Self:
+        """A copy with some fields changed and no checks, for use inside a traced function."""
+        twin = copy.copy(self)
+        vars(twin).update(changes)
+        return twin
+
+    def error(self, field: str, cause: str) -> ConfigError:
+        """The error to raise when `field` is wrong."""
+        return ConfigError(f"{type(self).__name__}.{field}: {cause}")
+
+
+def settable(cls: Any) -> dict[str, Spec]:
+    """The fields that a component's constructor takes, with what each accepts."""
+    return cls._specs
+
+
+def clean(spec: Spec, value: Any) -> Any:
+    """`value` as a field of this `spec` stores it. A sweep is checked value by value."""
+    if not isinstance(value, Sweep):
+        return spec.clean(value)
+    if not value.values:
+        raise ConfigError("the sweep is empty")
+    if any(map(has_sweep, value.values)):
+        raise ConfigError("a swept value cannot hold a sweep; give each its own agent in the study")
+    return dataclasses.replace(value, values=tuple(map(spec.clean, value.values)))
+
+
+def _spec(field: dataclasses.Field[Any]) -> Spec:
+    """The declared spec, or the one that a plain annotation implies."""
+    if "spec" in field.metadata:
+        return field.metadata["spec"]
+    annotation = getattr(field.type, "__name__", field.type)
+    if annotation == "float":
+        return ScalarSpec(convert=Range(), accepts="a number", optional=field.default is None)
+    if annotation in ("int", "bool", "str"):
+        return ScalarSpec(static=True, accepts=annotation)
+    return static().metadata["spec"] if annotation in ("tuple", "Callable") else Spec()
+
+
+def _with_named_errors(init: Any) -> Any:
+    @functools.wraps(init)
+    def checked(self: Component, *args: Any, **kwargs: Any) -> None:
+        cls: Any = type(self)
+        for name in kwargs:
+            if name not in settable(cls):
+                raise unknown(f"{cls.__name__} field", name, settable(cls))
+        for field in [f for f in dataclasses.fields(cls) if f.init and not f.kw_only][len(args) :]:
+            required = field.default is field.default_factory is dataclasses.MISSING
+            if required and field.name not in kwargs:
+                raise self.error(field.name, "is required")
+        init(self, *args, **kwargs)
+
+    return checked
+
+
+def _register_pytree(cls: Any) -> None:
+    statics = [field.name for field in dataclasses.fields(cls) if _spec(field).static]
+    leaves = [field.name for field in dataclasses.fields(cls) if field.name not in statics]
+
+    def flatten(component: Component) -> tuple[list[Any], tuple[Any, ...]]:
+        keyed = [(jax.tree_util.GetAttrKey(name), getattr(component, name)) for name in leaves]
+        return keyed, tuple(getattr(component, name) for name in statics)
+
+    def unflatten(static_values: tuple[Any, ...], leaf_values: Any) -> Component:
+        # JAX rebuilds pytrees from tracers and placeholders, so this skips the checks.
+        component = object.__new__(cls)
+        vars(component).update(zip(statics + leaves, (*static_values, *leaf_values), strict=True))
+        return component
+
+    jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)

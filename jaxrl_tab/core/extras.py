@@ -1,0 +1,15 @@
+"""Optional dependencies."""
+
+import importlib
+from typing import Any
+
+from jaxrl_tab.core.errors import ConfigError
+
+
+def import_extra(module: str, extra: str | None = None) -> Any:
+    """Import `module`, or say how to install the extra that brings it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError:
+        command = f'pip install ".[{extra or module}]"'
+        raise ConfigError(f"{module} is not installed; in a clone, run: {command}") from None

@@ -1,0 +1,201 @@
+"""Field declarations. Each states once what it accepts, for checks, study files and the docs."""
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Callable, Sequence
+from dataclasses import MISSING, dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxrl_tab.core.errors import ConfigError, unknown
+
+LARGEST_INTEGER = 2**31 - 1
+LARGEST_NUMBER = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    """What a field accepts. A `static` field fixes shapes or code paths; the others are leaves."""
+
+    doc: str = ""
+    static: bool = False
+    optional: bool = False
+    convert: Callable[[Any], Any] = lambda value: value
+    accepts: str = "any value"
+
+    def clean(self, value: Any) -> Any:
+        """`value` in its stored form, or a `ConfigError` that gives the cause."""
+        return None if value is None and self.optional else self.convert(value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScalarSpec(Spec):
+    """A field that holds one number or word, so that a list in a study file sweeps it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartSpec(Spec):
+    """A field that holds a component of some `kind`."""
+
+    kind: type
+
+
+@dataclass(frozen=True)
+class Range:
+    """An interval of real or whole numbers. `above` is a lower bound that is itself left out."""
+
+    low: float | None = None
+    high: float | None = None
+    above: float | None = None
+    whole: bool = False
+
+    def __str__(self) -> str:
+        bounds = {"above": self.above, "at least": self.low, "at most": self.high}
+        words = [f"{word} {bound:,}" for word, bound in bounds.items() if bound is not None]
+        kind = "a whole number" if self.whole else "a number"
+        return f"{kind}, {' and '.join(words)}" if words else kind
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, jax.core.Tracer):
+            return value
+        if isinstance(value, np.ndarray | jax.Array) and value.ndim == 0:
+            value = value.item()
+        if isinstance(value, list | tuple | np.ndarray | jax.Array):
+            raise ConfigError(f"must be {self}; to try several, write sweep([...])")
+        if isinstance(value, bool) or not isinstance(value, numbers.Real) or value != value:
+            raise ConfigError(f"must be {self}; got {value!r}")
+        largest = LARGEST_INTEGER if self.whole else LARGEST_NUMBER
+        if not -largest <= value <= largest:  # type: ignore[operator]
+            raise ConfigError(f"must be within ±{largest:,.10g}; got {value}")
+        real = float(value)
+        low = -math.inf if self.low is None else self.low
+        high = math.inf if self.high is None else self.high
+        too_low = real < low or (self.above is not None and real <= self.above)
+        if too_low or real > high or (self.whole and not real.is_integer()):
+            raise ConfigError(f"must be {self}; got {value}")
+        return int(real) if self.whole else real
+
+
+def declare(spec: Spec, default: Any, **options: Any) -> Any:
+    """The dataclass field that carries `spec`."""
+    if default is None:
+        spec = dataclasses.replace(spec, optional=True)
+    return dataclasses.field(default=default, metadata={"spec": spec}, **options)
+
+
+def number(
+    default: Any = MISSING,
+    low: float | None = None,
+    high: float | None = None,
+    *,
+    above: float | None = None,
+    doc: str = "",
+    kw_only: bool = False,
+) -> Any:
+    """A real number. It sweeps and differentiates with no new compile."""
+    valid = Range(low, high, above)
+    return declare(ScalarSpec(doc=doc, convert=valid, accepts=str(valid)), default, kw_only=kw_only)
+
+
+def integer(
+    default: Any = MISSING,
+    low: int | None = None,
+    high: int | None = None,
+    *,
+    static: bool = False,
+    optional: bool = False,
+    doc: str = "",
+    kw_only: bool = False,
+) -> Any:
+    """A whole number. Make it `static` if a shape depends on it."""
+    valid = Range(low, high, whole=True)
+    spec = ScalarSpec(doc=doc, static=static, optional=optional, convert=valid, accepts=str(valid))
+    return declare(spec, default, kw_only=kw_only)
+
+
+def choice(default: Any, options: Sequence[str], *, doc: str = "", kw_only: bool = False) -> Any:
+    """One of a few words, each with its own code path."""
+
+    def convert(value: Any) -> str:
+        if not isinstance(value, str) or value not in options:
+            raise unknown("value", value, options)
+        return str(value)
+
+    accepts = " or ".join(map(repr, options))
+    spec = ScalarSpec(doc=doc, static=True, convert=convert, accepts=accepts)
+    return declare(spec, default, kw_only=kw_only)
+
+
+def flag(default: bool = False, *, doc: str = "") -> Any:
+    """A switch between two code paths."""
+
+    def convert(value: Any) -> bool:
+        if not isinstance(value, bool | np.bool_):
+            raise ConfigError(f"must be true or false; got {value!r}")
+        return bool(value)
+
+    spec = ScalarSpec(doc=doc, static=True, convert=convert, accepts="true or false")
+    return declare(spec, default)
+
+
+def text(default: Any = MISSING, *, doc: str = "") -> Any:
+    """A string. It is static."""
+
+    def convert(value: Any) -> str:
+        if not isinstance(value, str):
+            raise ConfigError(f"must be text; got {value!r}")
+        return value
+
+    return declare(ScalarSpec(doc=doc, static=True, convert=convert, accepts="text"), default)
+
+
+def static(default: Any = MISSING, *, doc: str = "", kw_only: bool = False) -> Any:
+    """Any hashable value that the code depends on. Lists and arrays are stored as tuples."""
+
+    def freeze(value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic | jax.Array):
+            value = value.tolist()
+        return tuple(map(freeze, value)) if isinstance(value, list | tuple) else value
+
+    return declare(Spec(doc=doc, static=True, convert=freeze), default, kw_only=kw_only)
+
+
+def as_array(value: Any) -> Any:
+    """A private NumPy copy of `value`, which must be rectangular, numeric and finite."""
+    if isinstance(value, jax.core.Tracer):
+        return value
+    try:
+        copy = np.array(value)
+    except ValueError:
+        raise ConfigError("its rows differ in length") from None
+    if copy.dtype.kind not in "biuf":
+        raise ConfigError(f"must be an array of numbers; got {value!r:.60}")
+    if not np.isfinite(copy).all():
+        where = np.argwhere(~np.isfinite(copy))[0].tolist()
+        raise ConfigError(f"must be finite; got {copy[tuple(where)]} at {where}")
+    return copy
+
+
+def array(default: Any = MISSING, *, doc: str = "") -> Any:
+    """An array of numbers. The runs of a block share it."""
+    return declare(Spec(doc=doc, convert=as_array, accepts="an array"), default)
+
+
+def part(
+    default: Any, kind: type, *, coerce: Callable[[Any], Any] | None = None, doc: str = ""
+) -> Any:
+    """Another component. `coerce` builds one from a value that is not yet of that `kind`."""
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, type):
+            raise ConfigError(f"needs an instance: write {value.__name__}()")
+        if coerce and not isinstance(value, kind):
+            value = coerce(value)
+        if not isinstance(value, kind):
+            raise ConfigError(f"must be a {kind.__name__} component; got {value!r:.60}")
+        return value
+
+    return declare(PartSpec(doc=doc, convert=convert, accepts=kind.__name__, kind=kind), default)
