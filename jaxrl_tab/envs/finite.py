@@ -1,0 +1,102 @@
+"""Sampling from a finite model."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl_tab.core.batching import pin, take
+from jaxrl_tab.core.model import Model
+from jaxrl_tab.core.protocols import Environment
+from jaxrl_tab.core.spaces import Discrete
+from jaxrl_tab.kernels.actions import cumulative
+
+
+class FiniteEnvironment(Environment, base=True):
+    """A task defined by its `model` alone. The state is the observation."""
+
+    def model(self) -> Model:
+        raise NotImplementedError
+
+    @property
+    def observation_space(self) -> Discrete:
+        return Discrete(self._shape[0])
+
+    @property
+    def num_actions(self) -> int:
+        return self._shape[1]
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return jax.eval_shape(type(self).model, self).probability.shape
+
+    def prepare(self) -> "Sampler":
+        model = self.model()
+        return Sampler(
+            model,
+            bounds=cumulative(model.probability).ravel(),
+            start_bounds=cumulative(model.start_probability),
+            successor=(2 * model.next_state + model.terminated.astype(jnp.int32)).ravel(),
+            gamma=self.gamma,
+            max_episode_steps=self.max_episode_steps,
+        )
+
+    def reset(self, key: Array) -> tuple[Array, Any]:
+        return self.prepare().reset(key)
+
+    def step(self, key: Array, state: Any, action: Array) -> tuple[Array, Any, Array, Array]:
+        return self.prepare().step(key, state, action)
+
+    def legal_actions(self, observation: Array) -> Array | None:
+        legal = self.model().legal
+        return None if legal is None else pin(take(legal, observation))
+
+
+class Sampler(FiniteEnvironment):
+    """A model laid out for sampling. `successor` packs the next state and the termination bit."""
+
+    tables: Model
+    bounds: Array
+    start_bounds: Array
+    successor: Array
+
+    def model(self) -> Model:
+        return self.tables
+
+    def prepare(self) -> "Sampler":
+        return self
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return self.tables.probability.shape
+
+    def reset(self, key: Array) -> tuple[Array, Array]:
+        position = _search(key, self.start_bounds, jnp.int32(0), len(self.start_bounds))
+        state = take(self.tables.start_states, position).astype(jnp.int32)
+        return state, state
+
+    def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Array, Array, Array]:
+        _, actions, outcomes = self._shape
+        noise_key = None
+        if self.tables.reward_std is not None:
+            key, noise_key = jax.random.split(key)
+        first = jnp.asarray((state * actions + action) * outcomes, jnp.int32)
+        outcome = _search(key, self.bounds, first, outcomes)
+        successor = pin(take(self.successor, outcome))
+        reward = take(self.tables.reward.ravel(), outcome)
+        if self.tables.reward_std is not None and noise_key is not None:
+            reward += take(self.tables.reward_std.ravel(), outcome) * jax.random.normal(noise_key)
+        return successor >> 1, successor >> 1, pin(reward), (successor & 1) == 1
+
+
+def _search(key: Array, bounds: Array, first: Array, count: int) -> Array:
+    """Sample one of the `count` positions from `first` on, by bisecting their `bounds`."""
+    if count == 1:
+        return first
+    chance = pin(jax.random.uniform(key, dtype=jnp.float32)).astype(bounds.dtype)
+    while count > 1:
+        half = count // 2
+        first = pin(jnp.where(take(bounds, first + half - 1) <= chance, first + half, first))
+        count -= half
+    return first

@@ -1,0 +1,179 @@
+"""Gridworlds. The state is `row * columns + column`, counted from the top left."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrl_tab.core import fields
+from jaxrl_tab.core.batching import pin
+from jaxrl_tab.core.component import clean, naming
+from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.model import Model
+from jaxrl_tab.core.protocols import time_limit
+from jaxrl_tab.envs import gridmap
+from jaxrl_tab.envs.finite import FiniteEnvironment
+from jaxrl_tab.envs.gridmap import FLOOR, GOAL, START, WALL
+
+# (down, right), clockwise from north.
+KING_MOVES = np.array([(-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1)])
+
+
+def _by_symbol(rewards: Any) -> dict[str, Any]:
+    if not isinstance(rewards, Mapping) or any(len(str(symbol)) != 1 for symbol in rewards):
+        raise ConfigError(f"must map single characters to numbers; got {rewards!r:.60}")
+    checked = {}
+    for symbol, reward in rewards.items():
+        with naming(repr(symbol)):
+            checked[str(symbol)] = clean(fields.Spec(convert=fields.Range()), reward)
+    return checked
+
+
+_MAP = fields.Spec(
+    doc="'#' wall, '.' floor, 'S' start, 'G' exit.",
+    static=True,
+    convert=gridmap.tidy,
+    accepts="text",
+)
+_REWARDS = fields.Spec(
+    doc="Reward for a step that ends on a symbol, in place of `step_reward`.",
+    convert=_by_symbol,
+    accepts="a number for each symbol",
+)
+
+
+class Grid(FiniteEnvironment):
+    """A world drawn as a text map.
+
+    Actions go clockwise from north: four, or eight with king's moves. A move into a wall stays put,
+    and the edge of the map stops it. With several starts, each is equally likely.
+    """
+
+    map: str = fields.declare(_MAP, fields.MISSING)
+    step_reward: float = fields.number(-1.0, doc="Reward for any other step.")
+    rewards: dict[str, float] | None = fields.declare(_REWARDS, None)
+    exits: str = fields.text(GOAL, doc="Symbols that end the episode.")
+    cliffs: str = fields.text("", doc="Symbols that send the agent back to the start.")
+    slip: float = fields.number(0.0, 0, 1, doc="Chance of a move at right angles, half each way.")
+    wind: tuple[int, ...] | None = fields.static(None, doc="Upward push on leaving each column.")
+    king_moves: bool = fields.flag(doc="Whether diagonal moves are allowed.")
+    max_episode_steps: int | None = time_limit(10_000)
+
+    @property
+    def cells(self) -> np.ndarray:
+        """The map's symbols by `[row, column]`."""
+        return gridmap.cells(self.map)
+
+    @property
+    def moves(self) -> np.ndarray:
+        """Each action's step as (down, right)."""
+        return KING_MOVES if self.king_moves else KING_MOVES[::2]
+
+    def validate(self) -> None:
+        symbols = set(self.map) - {"\n"}
+        if START not in symbols:
+            raise self.error("map", f"needs a start cell, {START!r}")
+        named = {"rewards": set(self.rewards or ()), "exits": self.exits, "cliffs": self.cliffs}
+        if strays := symbols.difference(WALL, FLOOR, START, *named.values()):
+            row, column = np.argwhere(self.cells == min(strays))[0] + 1
+            cause = f"{min(strays)!r} in row {row}, column {column} has no meaning"
+            raise self.error("map", f"{cause}; name it in rewards, exits or cliffs")
+        for name, used in named.items():
+            reserved = {WALL} if name == "rewards" else {WALL, START}
+            if clash := reserved.intersection(used):
+                raise self.error(name, f"cannot include {min(clash)!r}")
+            if (absent := set(used) - symbols) and used != GOAL:
+                raise self.error(name, f"{min(absent)!r} is not on the map")
+        if both := set(self.exits) & set(self.cliffs):
+            raise self.error("cliffs", f"{min(both)!r} is also an exit")
+        if self.cliffs and self.map.count(START) > 1:
+            raise self.error("cliffs", "need a map with a single start")
+        if self.wind is not None:
+            columns = self.cells.shape[1]
+            if not isinstance(self.wind, tuple) or len(self.wind) != columns:
+                raise self.error("wind", f"needs a number for each of the {columns} columns")
+            with naming(f"{type(self).__name__}.wind"):
+                whole = fields.Range(-1000, 1000, whole=True)
+                object.__setattr__(self, "wind", tuple(map(whole, self.wind)))
+
+    def model(self) -> Model:
+        # Pinned, or XLA would fold a large map's tables into constants while compiling.
+        codes = pin(jnp.asarray(self.cells.view(np.int32).ravel()))
+
+        def marked(symbols: str) -> Array:
+            return jnp.isin(codes, np.array([ord(symbol) for symbol in symbols], np.int32))
+
+        landing = self._landings(marked(WALL))
+        actions = len(self.moves)
+        turns = np.array([0, -1, 1]) * (actions // 4)
+        entered = landing[:, (np.arange(actions)[:, None] + turns) % actions]
+        pay = jnp.full(len(codes), self.step_reward, float)
+        for symbol, reward in (self.rewards or {}).items():
+            pay = jnp.where(marked(symbol), reward, pay)
+        starts = np.flatnonzero(self.cells == START).astype(np.int32)
+        chances = jnp.array([1 - self.slip, self.slip / 2, self.slip / 2], float)
+        return Model(
+            probability=jnp.broadcast_to(chances, entered.shape),
+            next_state=jnp.where(marked(self.cliffs)[entered], starts[0], entered),
+            reward=pay[entered],
+            terminated=marked(self.exits)[entered],
+            terminal=marked(WALL + self.exits + self.cliffs),
+            start_states=jnp.asarray(starts),
+            start_probability=jnp.full(len(starts), 1 / len(starts)),
+        )
+
+    def _landings(self, wall: Array) -> Array:
+        """The cell that each move ends on, by `[state, move]`."""
+        rows, columns = self.cells.shape
+        here = jnp.arange(rows * columns, dtype=jnp.int32)[:, None]
+        down, right = self.moves.T.astype(np.int32)[:, None]
+        wind = jnp.asarray(self.wind or (0,) * columns, jnp.int32)[here % columns]
+        column = jnp.clip(here % columns + right, 0, columns - 1)
+
+        def push(distance: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+            """The move, then the wind a cell at a time, so that neither passes through a wall."""
+            cell, blocked = carry
+            row = here // columns + down - jnp.clip(wind, -distance, distance)
+            target = (jnp.clip(row, 0, rows - 1) * columns + column).astype(jnp.int32)
+            blocked |= wall[target]
+            return jnp.where(blocked, cell, target), blocked
+
+        begin = jnp.broadcast_to(here, column.shape), jnp.zeros(column.shape, bool)
+        return jax.lax.fori_loop(0, max(map(abs, self.wind or (0,))) + 1, push, begin)[0]
+
+
+class NamedGrid(FiniteEnvironment, base=True):
+    """A gridworld with a fixed map and no slip."""
+
+    max_episode_steps: int | None = time_limit(10_000)
+
+    def grid(self) -> Grid:
+        """The `Grid` that it stands for."""
+        raise NotImplementedError
+
+    def model(self) -> Model:
+        model = self.grid().model()
+        outcomes = ("probability", "next_state", "reward", "terminated")
+        return model._replace(**{name: getattr(model, name)[..., :1] for name in outcomes})
+
+
+class CliffWalking(NamedGrid):
+    """The cliff of Sutton and Barto's Example 6.6: −1 a step, and −100 for a fall."""
+
+    def grid(self) -> Grid:
+        rows = "............\n" * 3 + "SCCCCCCCCCCG"
+        return Grid(rows, rewards={"C": -100}, cliffs="C")
+
+
+class WindyGridworld(NamedGrid):
+    """The windy gridworld of Sutton and Barto's Example 6.5: −1 a step."""
+
+    king_moves: bool = fields.flag(doc="Whether diagonal moves are allowed.")
+
+    def grid(self) -> Grid:
+        calm = "..........\n" * 3
+        wind = (0, 0, 0, 1, 1, 1, 2, 2, 1, 0)
+        return Grid(calm + "S......G..\n" + calm, wind=wind, king_moves=self.king_moves)

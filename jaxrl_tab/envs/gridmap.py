@@ -1,0 +1,35 @@
+"""Text maps."""
+
+import numpy as np
+
+from jaxrl_tab.core.errors import ConfigError
+
+WALL, FLOOR, START, GOAL = "#", ".", "S", "G"
+MOST_CELLS = 2**24
+
+
+def tidy(text: object) -> str:
+    """The map with one character a cell, and with no indentation or blank lines round it."""
+    if isinstance(text, list | tuple) and all(isinstance(row, str) for row in text):
+        text = "\n".join(text)
+    if not isinstance(text, str):
+        raise ConfigError(f"must be text, one row a line; got {text!r:.60}")
+    rows = [row.strip() for row in text.removeprefix("\ufeff").strip().splitlines()]
+    if not rows:
+        raise ConfigError("is empty")
+    if all(len(cell) == 1 for row in rows for cell in row.split()):  # typed with spaces between
+        rows = ["".join(row.split()) for row in rows]
+    for number, row in enumerate(rows, 1):
+        if len(row.split()) > 1:
+            raise ConfigError(f"row {number} has a space in it; write {FLOOR!r} for the floor")
+        if len(row) != len(rows[0]):
+            raise ConfigError(f"row {number} has {len(row)} cells, but row 1 has {len(rows[0])}")
+    if (count := len(rows) * len(rows[0])) > MOST_CELLS:
+        raise ConfigError(f"has {count:,} cells; the limit is {MOST_CELLS:,}")
+    return "\n".join(rows)
+
+
+def cells(text: str) -> np.ndarray:
+    """A tidy map's symbols by `[row, column]`."""
+    rows = text.split("\n")
+    return np.array(rows).view("U1").reshape(len(rows), -1)

@@ -1,0 +1,46 @@
+"""Mountain car."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl_tab.core import fields
+from jaxrl_tab.core.batching import pin
+from jaxrl_tab.core.protocols import Environment, time_limit
+from jaxrl_tab.core.spaces import Box
+
+LEFT_WALL, GOAL, TOP_SPEED = -1.2, 0.5, 0.07
+
+
+class MountainCar(Environment):
+    """An underpowered car must swing out of a valley (Sutton and Barto's Example 10.1).
+
+    The observation and the state are (position, velocity). Actions push left, not at all and right.
+    Every step pays −1, and the episode terminates at position 0.5.
+    """
+
+    force: float = fields.number(0.001, 0, doc="Acceleration from the engine.")
+    gravity: float = fields.number(0.0025, 0, doc="Acceleration on the steepest slope.")
+    max_episode_steps: int | None = time_limit(5000)
+
+    @property
+    def observation_space(self) -> Box:
+        return Box((LEFT_WALL, -TOP_SPEED), (GOAL, TOP_SPEED))
+
+    @property
+    def num_actions(self) -> int:
+        return 3
+
+    def reset(self, key: Array) -> tuple[Array, Array]:
+        position = jax.random.uniform(key, dtype=jnp.float32, minval=-0.6, maxval=-0.4)
+        state = jnp.array([position, 0], float)
+        return state, state
+
+    def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Array, Array, Array]:
+        position, velocity = state
+        push = self.force * (jnp.asarray(action, float) - 1)
+        velocity += push - self.gravity * jnp.cos(3 * position)
+        velocity = pin(jnp.clip(velocity, -TOP_SPEED, TOP_SPEED))
+        position = jnp.clip(position + velocity, LEFT_WALL, GOAL)
+        state = jnp.stack([position, jnp.where(position <= LEFT_WALL, 0, velocity)])
+        return state, state, jnp.asarray(-1, float), position >= GOAL

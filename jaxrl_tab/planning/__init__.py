@@ -1,0 +1,11 @@
+"""Dynamic programming on an environment's finite model.
+
+Called on plain values, a solver works in float64 and returns NumPy arrays. Under `jit` or `vmap` it
+works in JAX's current precision, and its error bound allows for that. Time limits are ignored.
+"""
+
+from jaxrl_tab.planning.evaluation import evaluate_policy
+from jaxrl_tab.planning.optimal import policy_iteration, value_iteration
+from jaxrl_tab.planning.solution import Solution
+
+__all__ = ["Solution", "evaluate_policy", "policy_iteration", "value_iteration"]

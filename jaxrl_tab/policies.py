@@ -1,0 +1,180 @@
+"""How an agent turns what it knows into action probabilities."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrl_tab import kernels, schedules
+from jaxrl_tab.core import fields, unrolled
+from jaxrl_tab.core.batching import pin, take
+from jaxrl_tab.core.component import Component, children, is_traced
+from jaxrl_tab.core.protocols import Clock, Decision, Environment, model_or_none
+from jaxrl_tab.core.spaces import Discrete
+from jaxrl_tab.schedules import Progress, Schedule
+
+__all__ = [
+    "EpsilonGreedy",
+    "FixedPolicy",
+    "Greedy",
+    "Policy",
+    "Rule",
+    "Softmax",
+    "Table",
+    "Uniform",
+]
+
+
+class Situation(NamedTuple):
+    """What a policy chooses from. `visits` is by action, and `None` unless the policy counts."""
+
+    observation: Array
+    values: Array
+    legal: Array | None
+    clock: Clock
+    visits: Array | None = None
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(self.clock, None if self.visits is None else unrolled.total(self.visits))
+
+
+class Policy(Component, base=True):
+    """Action probabilities, given the agent's action values."""
+
+    def probabilities(self, situation: Situation) -> Array:
+        raise NotImplementedError
+
+    def decide(self, key: Array, situation: Situation) -> Decision:
+        """Sample an action."""
+        probabilities = self.probabilities(situation)
+        chance = pin(jax.random.uniform(key, dtype=jnp.float32))
+        action = pin(kernels.sample(probabilities, chance.astype(probabilities.dtype)))
+        return Decision(action, unrolled.pick(probabilities, action))
+
+    def check(self, env: Environment) -> None:
+        """Raise a `ConfigError` if this policy cannot act in `env`."""
+
+    @property
+    def counts_visits(self) -> bool:
+        """Whether the agent must count visits for it."""
+        return any(map(schedules.counts_visits, children(self).values()))
+
+
+class Greedy(Policy):
+    """The best legal action, with ties broken at random."""
+
+    def probabilities(self, situation: Situation) -> Array:
+        return kernels.greedy(situation.values, situation.legal)
+
+
+class EpsilonGreedy(Policy):
+    """Greedy, but with probability `epsilon` any legal action."""
+
+    epsilon: float | Schedule = schedules.scheduled(0.1, 0, 1, doc="Chance of a random action.")
+
+    def probabilities(self, situation: Situation) -> Array:
+        epsilon = schedules.current(self.epsilon, situation.progress)
+        return kernels.epsilon_greedy(situation.values, epsilon, situation.legal)
+
+
+class Softmax(Policy):
+    """Probability in proportion to exp(value / `temperature`)."""
+
+    temperature: float | Schedule = schedules.scheduled(1.0, 0, doc="0 is greedy.")
+
+    def probabilities(self, situation: Situation) -> Array:
+        temperature = schedules.current(self.temperature, situation.progress)
+        return kernels.softmax(situation.values, temperature, situation.legal)
+
+
+class FixedPolicy(Policy, base=True):
+    """A policy that depends on the observation alone, so that it has values to predict."""
+
+    def at(self, observation: Array, legal: Array) -> Array:
+        """The action probabilities here."""
+        raise NotImplementedError
+
+    def probabilities(self, situation: Situation) -> Array:
+        everything = jnp.ones(len(situation.values), bool)
+        legal = everything if situation.legal is None else situation.legal
+        return self.at(situation.observation, legal)
+
+    def tabulate(self, env: Environment) -> Array:
+        """Its `[state, action]` probabilities in a finite environment."""
+        model = env.model()
+        legal = jnp.ones(model.probability.shape[:2], bool) if model.legal is None else model.legal
+        return jax.vmap(self.at)(jnp.arange(model.num_states, dtype=jnp.int32), legal)
+
+
+class Uniform(FixedPolicy):
+    """Every legal action alike."""
+
+    def at(self, observation: Array, legal: Array) -> Array:
+        return kernels.uniform(legal)
+
+
+class Table(FixedPolicy):
+    """Given `[state, action]` probabilities, or one action for each state."""
+
+    table: Array = fields.array(doc="Probabilities by state and action, or an action by state.")
+
+    def validate(self) -> None:
+        if self.table.ndim not in (1, 2):
+            raise self.error("table", f"must be [state] or [state, action]; got {self.table.shape}")
+
+    def at(self, observation: Array, legal: Array) -> Array:
+        entry = take(self.table, observation)
+        return entry.astype(float) if entry.ndim else jax.nn.one_hot(entry, len(legal), dtype=float)
+
+    def check(self, env: Environment) -> None:
+        space = env.observation_space
+        if not isinstance(space, Discrete):
+            raise self.error("table", f"{type(env).__name__} has no discrete states; give a Rule")
+        shape = (space.size, env.num_actions)
+        if self.table.shape != shape[: self.table.ndim]:
+            raise self.error(
+                "table", f"must have shape {shape} or {shape[:1]}; got {self.table.shape}"
+            )
+        if not is_traced((self, env)):
+            with jax.ensure_compile_time_eval():
+                self._check_rows(env)
+
+    def _check_rows(self, env: Environment) -> None:
+        table, model = np.asarray(self.table), model_or_none(env)
+        if table.ndim == 1:
+            table = table[:, None] == np.arange(env.num_actions)
+        used = True if model is None else ~np.asarray(model.terminal)
+        illegal = False if model is None or model.legal is None else ~np.asarray(model.legal)
+        faults = {
+            "is not a distribution over the actions": (table < 0).any(1)
+            | (abs(table.sum(1) - 1) > 1e-4),
+            "takes an illegal action": ((table > 0) & illegal).any(1),
+        }
+        for cause, rows in faults.items():
+            if (rows := rows & used).any():
+                raise self.error("table", f"state {rows.argmax()} {cause}")
+
+
+class Rule(FixedPolicy):
+    """A JAX function from an observation to an action, or to action probabilities."""
+
+    function: Callable[[Array], Array] = fields.static(doc="Takes an observation.")
+
+    def at(self, observation: Array, legal: Array) -> Array:
+        answer = jnp.asarray(self.function(observation))
+        if answer.ndim == 0:
+            answer = jax.nn.one_hot(answer.astype(jnp.int32), len(legal))
+        return answer.astype(float)
+
+
+def as_policy(value: Any) -> Any:
+    """The policy that a table, a function or a planner's solution stands for."""
+    if isinstance(value, Component | str):
+        return value
+    if hasattr(value, "optimal_actions"):
+        return Table(value.policy)
+    return Rule(value) if callable(value) else Table(value)
