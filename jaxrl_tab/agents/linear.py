@@ -1,0 +1,118 @@
+"""What linear agents share, so that each one's file holds only its update."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl_tab import schedules
+from jaxrl_tab.core import fields
+from jaxrl_tab.core.batching import pin
+from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition
+from jaxrl_tab.features import Active, Features, Tabular
+from jaxrl_tab.policies import EpsilonGreedy, FixedPolicy, Policy, Situation, Uniform, as_policy
+from jaxrl_tab.schedules import PerFeature, Progress, Schedule
+from jaxrl_tab.weights import Reading, Weights
+
+
+class LinearState(NamedTuple):
+    """`visits` exists only if a schedule or policy counts them. `extra` is the agent's own."""
+
+    weights: Any
+    visits: Weights | None = None
+    drawn: Any = None
+    extra: Any = None
+
+
+class LinearAgent(Agent, base=True):
+    """An agent whose estimate is linear in its features. A subclass writes `learn`.
+
+    Each decision's `memo` is the `Reading` that it was made from.
+    """
+
+    alpha: float | Schedule = schedules.scheduled(PerFeature(0.1), 0, doc="Step size.")
+    features: Features = fields.part(Tabular(), Features, doc="What the estimate is linear in.")
+    policy: Policy = fields.part(EpsilonGreedy(), Policy, coerce=as_policy, doc="How it acts.")
+    initial_value: float = fields.number(0.0, doc="First estimate, split among active features.")
+
+    def check(self, env: Environment) -> None:
+        self.features.size(env)
+        self.policy.check(env)
+
+    def init(self, env: Environment, key: Array) -> LinearState:
+        shape = self.features.size(env), 1 if self.predicts else env.num_actions
+        drawn = self.features.draw(env, key)
+        example = jax.eval_shape(lambda: self.features.encode(env, env.reset(key)[0], drawn))
+        table = jnp.full(shape, self.initial_value / example.width, float)
+        visits = Weights(jnp.zeros(shape, jnp.int32)) if self.counts_visits else None
+        if visits is not None and example.indices is None:
+            raise self.error("features", "are dense, so visits cannot be counted for a schedule")
+        return LinearState(self.hold(table, example), visits, drawn)
+
+    def hold(self, table: Array, example: Active) -> Any:
+        """The first weights, in the form that `learn` uses."""
+        return Weights(table)
+
+    @property
+    def counts_visits(self) -> bool:
+        return schedules.counts_visits(self.alpha) or self.policy.counts_visits
+
+    def act(
+        self, env: Environment, state: LinearState, key: Array, observation: Array, clock: Clock
+    ) -> Decision:
+        reading = self.read(env, state, observation)
+        reading = reading._replace(by_action=pin(reading.by_action))
+        values, visits = reading.values, None
+        if self.predicts:
+            values = jnp.zeros(env.num_actions)
+        elif state.visits is not None and self.policy.counts_visits:
+            visits = state.visits.read(reading.active).values / reading.active.width
+        situation = Situation(observation, values, env.legal_actions(observation), clock, visits)
+        return self.policy.decide(key, situation)._replace(memo=reading)
+
+    def read(self, env: Environment, state: LinearState, observation: Array) -> Reading:
+        """The features and values of an observation."""
+        return state.weights.read(pin(self.features.encode(env, observation, state.drawn)))
+
+    def visit(self, state: LinearState, step: Transition) -> tuple[LinearState, Array]:
+        """Count this step's visit, and give its step size."""
+        active, column, earlier = step.memo.active, self.column(step), None
+        if state.visits is not None:
+            earlier = pin(state.visits.read(active).value(column))
+            # Derived from the reading, so that XLA reads first and then adds in place.
+            one = (earlier >= 0).astype(jnp.int32)
+            state = state._replace(visits=state.visits.add(active, column, one))
+            earlier = earlier / active.width
+        return state, schedules.current(self.alpha, Progress(step.clock, earlier, active.width))
+
+    def column(self, step: Transition) -> Any:
+        """The column of the weights that this step updates."""
+        return 0 if self.predicts else step.action
+
+    def values(self, env: Environment, state: LinearState, observation: Array) -> Array:
+        values = self.read(env, state, observation).values
+        return values[0] if self.predicts else values
+
+    def weights(self, state: LinearState) -> Array:
+        return state.weights.table[:, 0] if self.predicts else state.weights.table
+
+
+class LinearControl(LinearAgent, base=True):
+    """A linear agent that learns action values, and acts on them."""
+
+
+class LinearPrediction(LinearAgent, base=True):
+    """A linear agent that learns the state values of a fixed policy."""
+
+    predicts: ClassVar[bool] = True
+
+    policy: FixedPolicy = fields.part(
+        Uniform(),
+        FixedPolicy,
+        coerce=as_policy,
+        doc="The policy to evaluate: a table, a function or a planner's solution will do.",
+    )
+
+    def target_policy(self) -> FixedPolicy:
+        return self.policy

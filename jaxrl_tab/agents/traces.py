@@ -1,0 +1,44 @@
+"""What agents with eligibility traces share."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl_tab import kernels, schedules
+from jaxrl_tab.agents.linear import LinearAgent, LinearState
+from jaxrl_tab.core import fields
+from jaxrl_tab.core.protocols import Decision, Transition
+from jaxrl_tab.features import Active
+from jaxrl_tab.weights import with_traces
+
+_RULES = {"accumulating": kernels.accumulating_trace, "replacing": kernels.replacing_trace}
+
+
+class TraceAgent(LinearAgent, base=True):
+    """A linear agent that spreads each error back along a trace."""
+
+    lam: float = fields.number(0.9, 0, 1, doc="Trace decay, λ.")
+    trace: str = fields.choice("accumulating", tuple(_RULES), doc="What a visit does to the trace.")
+
+    def hold(self, table: Array, example: Active) -> Any:
+        return with_traces(table, example)
+
+    def mark(self, state: LinearState, step: Transition) -> tuple[LinearState, Array]:
+        """z ← z + x, or x where it replaces. Also gives the step size for this step's error.
+
+        A step size that counts visits belongs to the visit, so it goes into the trace instead.
+        """
+        state, alpha = self.visit(state, step)
+        one = jnp.ones(())
+        size, alpha = (alpha, one) if schedules.counts_visits(self.alpha) else (one, alpha)
+        weights = state.weights.mark(step.memo, self.column(step), _RULES[self.trace], size)
+        return state._replace(weights=weights), alpha
+
+    def follow(
+        self, state: LinearState, step: Transition, change: Array, following: Decision
+    ) -> tuple[LinearState, Decision]:
+        """w ← w + `change` · z, then z ← γλz, or 0 if the episode has ended either way."""
+        decay = jnp.where(step.last, 0, step.discount * self.lam)
+        weights, reading = state.weights.follow(change, decay, following.memo)
+        return state._replace(weights=weights), following._replace(memo=reading)

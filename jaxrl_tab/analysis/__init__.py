@@ -1,0 +1,1 @@
+"""Reading a study: statistics and plots."""

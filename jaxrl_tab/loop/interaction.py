@@ -1,0 +1,233 @@
+"""The one interaction loop: how a run starts, takes a step and finishes."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxrl_tab.core.batching import in_any_run, pin, select, update_if, when
+from jaxrl_tab.core.fields import LARGEST_INTEGER
+from jaxrl_tab.core.protocols import UPKEEP_PERIOD, Agent, Clock, Decision, Transition, Upkeep
+from jaxrl_tab.core.random import Purpose, streams, with_key
+from jaxrl_tab.loop.metrics import solve_references
+from jaxrl_tab.loop.record import Ending, Record
+from jaxrl_tab.loop.tally import Tally
+from jaxrl_tab.loop.task import Task
+
+
+class Run(NamedTuple):
+    """One run's outcome: its curves and `diverged`, and the state that the agent ended in."""
+
+    metrics: dict[str, Array]
+    agent_state: Any
+
+
+class Upcoming(NamedTuple):
+    """Where the next step begins. An agent that acts ahead has already made its `decision`."""
+
+    observation: Array
+    env_state: Any
+    decision: Decision | None
+
+
+class Carry(NamedTuple):
+    """Everything that a run carries from step to step."""
+
+    upcoming: Upcoming
+    agent_state: Any
+    tally: Tally
+    record: Record
+    own_references: dict[str, Any]
+    first_weight: Array
+
+
+class Interaction:
+    """One run of a task, as pure functions.
+
+    Under `vmap` all runs of a batch are at the same step, so the step is passed in, unbatched.
+    """
+
+    def __init__(self, task: Task, key: Array) -> None:
+        self.task, self.agent, self.budget = task, task.agent, task.budget
+        self.streams = pin([tuple(stream) for stream in streams(key)])
+        self.env = self._keyed(Purpose.DRAW, 0, task.env.draw).prepare()
+
+    def first_agent_state(self) -> Any:
+        return self._keyed(Purpose.INIT, 0, lambda key: self.agent.init(self.env, key))
+
+    def start(self) -> Carry:
+        env, agent, metrics = self.env, self.agent, self.task.metrics
+        agent_state, shared = self.first_agent_state(), self.task.references is not None
+        carry = Carry(
+            upcoming=self._begin_episode(agent_state, Clock(jnp.int32(0), jnp.int32(0))),
+            agent_state=agent_state,
+            tally=Tally.empty([metric.name for metric in metrics if metric.each_step]),
+            record=Record.empty(self.budget, [metric.name for metric in metrics], agent_state),
+            own_references={} if shared else solve_references(env, agent, metrics),
+            first_weight=jnp.max(abs(agent.weights(agent_state))),
+        )
+        return jax.tree.map(_strongly_typed, carry)
+
+    def step(self, carry: Carry, step: Array) -> tuple[Carry, Transition]:
+        """Act, learn, and begin a new episode if this one ended."""
+        (observation, env_state, decided), clock = carry.upcoming, Clock(step, carry.tally.episodes)
+        decision = decided or self._act(carry.agent_state, observation, clock)
+        next_env_state, transition = self._transition(carry, decision, clock)
+        agent_state, next_decision = self._learn(carry.agent_state, transition)
+        references = self.task.references or carry.own_references
+        measured = {
+            metric.name: metric.each_step(self.env, env_state, transition, references[metric.name])
+            for metric in self.task.metrics
+            if metric.each_step
+        }
+        tally = carry.tally.add(transition, measured)
+        upcoming = Upcoming(transition.next_observation, next_env_state, next_decision)
+
+        def restart() -> Upcoming:
+            return self._begin_episode(agent_state, Clock(step + 1, tally.episodes))
+
+        if self._acts_ahead:
+            upcoming = when(transition.last, restart, upcoming)
+        else:  # a reset alone costs less than asking whether any run needs one
+            upcoming = select(transition.last, restart(), upcoming)
+        return carry._replace(upcoming=upcoming, agent_state=agent_state, tally=tally), transition
+
+    def advance(self, carry: Carry, step: Array, until: Any) -> tuple[Carry, Array]:
+        """Take steps until step `until`, or until every run of the batch has spent its budget."""
+
+        def stretch(now: tuple[Carry, Array]) -> tuple[Carry, Array]:
+            # Pauses stay out of the inner loop, where a branch would make XLA copy the weights.
+            edge, stop = self._next_edge(*now), jnp.minimum(until, _next_upkeep(*now))
+            carry, step = lax.while_loop(
+                lambda now: (now[1] < stop) & ~in_any_run(self.spent(*now) >= edge),
+                lambda now: (self.step(*now)[0], now[1] + 1),
+                now,
+            )
+            return self._pause(carry, step, edge), step
+
+        def unfinished(now: tuple[Carry, Array]) -> Array:
+            return (now[1] < until) & in_any_run(self.spent(*now) < self.budget.total)
+
+        return lax.while_loop(unfinished, stretch, (carry, step))
+
+    def scan(self, carry: Carry, steps: int) -> tuple[Carry, Transition]:
+        """Take the first `steps` steps and list them. Slower, but reverse mode can follow it."""
+
+        def body(before: Carry, step: Array) -> tuple[Carry, Transition]:
+            carry, transition = self.step(before, step)
+            carry = self._pause(carry, step + 1, self._next_edge(before, step))
+            return carry, transition._replace(memo=None)
+
+        return lax.scan(body, carry, jnp.arange(steps, dtype=jnp.int32))
+
+    def spent(self, carry: Carry, step: Array) -> Array:
+        """How much of the budget is used."""
+        return carry.tally.episodes if self.budget.by_episodes else step
+
+    def finish(self, carry: Carry) -> Run:
+        ending = carry.record.ending or self._ending(carry, self.budget.total)
+        weights = self.agent.weights(ending.agent_state)
+        metrics = {name: curve[:-1] for name, curve in carry.record.curves.items()}
+        metrics["diverged"] = ending.diverged(weights, carry.first_weight, self.env.gamma)
+        return Run(metrics, ending.agent_state)
+
+    @property
+    def _acts_ahead(self) -> bool:
+        return type(self.agent).learn_and_act is not Agent.learn_and_act
+
+    def _keyed(self, purpose: Purpose, count: Any, function: Callable[[Array], Any]) -> Any:
+        return with_key(function, self.streams[purpose], count)
+
+    def _begin_episode(self, agent_state: Any, clock: Clock) -> Upcoming:
+        # Keyed by episode, so that all agents get the same starts however long their episodes are.
+        observation, env_state = self._keyed(Purpose.RESET, clock.episode, self.env.reset)
+        decision = self._act(agent_state, observation, clock) if self._acts_ahead else None
+        return Upcoming(observation, env_state, decision)
+
+    def _act(self, state: Any, observation: Array, clock: Clock) -> Decision:
+        def act(key: Array) -> Decision:
+            return self.agent.act(self.env, state, key, observation, clock)
+
+        return self._keyed(Purpose.ACT, clock.step, act)
+
+    def _learn(self, state: Any, transition: Transition) -> tuple[Any, Decision | None]:
+        def learn(key: Array) -> tuple[Any, Decision | None]:
+            if self._acts_ahead:
+                return self.agent.learn_and_act(self.env, state, key, transition)
+            return self.agent.learn(self.env, state, key, transition), None
+
+        return self._keyed(Purpose.LEARN, transition.clock.step, learn)
+
+    def _transition(self, carry: Carry, decision: Decision, clock: Clock) -> tuple[Any, Transition]:
+        before, limit = carry.upcoming, self.env.max_episode_steps
+        observation, env_state, reward, terminated = self._keyed(
+            Purpose.STEP,
+            clock.step,
+            lambda key: self.env.step(key, before.env_state, decision.action),
+        )
+        terminated = jnp.asarray(terminated, bool)
+        overdue = False if limit is None else clock.step + 1 - carry.tally.episode_began >= limit
+        return env_state, Transition(
+            observation=before.observation,
+            action=decision.action,
+            reward=jnp.asarray(reward, float),
+            next_observation=observation,
+            discount=jnp.where(terminated, 0, jnp.asarray(self.env.gamma, float)),
+            terminated=terminated,
+            truncated=~terminated & overdue,
+            probability=decision.probability,
+            clock=clock,
+            memo=decision.memo,
+        )
+
+    def _next_edge(self, carry: Carry, step: Array) -> Array:
+        return self.budget.next_edge(self.spent(carry, step))
+
+    def _ending(self, carry: Carry, step: Array) -> Ending:
+        return Ending(carry.agent_state, step, carry.tally.largest_reward)
+
+    def _pause(self, carry: Carry, step: Array, edge: Array) -> Carry:
+        """Do any upkeep that is due, and close the bin of each run that has reached its `edge`."""
+        state = _keep_up(carry.agent_state, step)
+        carry = carry._replace(agent_state=state)
+        closing = self.spent(carry, step) >= edge
+        references = self.task.references or carry.own_references
+
+        def close(books: tuple[Tally, Record]) -> tuple[Tally, Record]:
+            measured = {
+                metric.name: metric.at_bin_end(self.env, self.agent, state, references[metric.name])
+                for metric in self.task.metrics
+                if metric.at_bin_end
+            }
+            tally, record = books
+            return record.close(self.budget, closing, tally, self._ending(carry, step), measured)
+
+        tally, record = update_if(in_any_run(closing), close, (carry.tally, carry.record))
+        return carry._replace(tally=tally, record=record)
+
+
+def _needs_upkeep(part: Any) -> bool:
+    return isinstance(part, Upkeep)
+
+
+def _next_upkeep(carry: Carry, step: Array) -> Any:
+    if not any(map(_needs_upkeep, jax.tree.leaves(carry.agent_state, is_leaf=_needs_upkeep))):
+        return LARGEST_INTEGER
+    return step + jnp.minimum(UPKEEP_PERIOD - step % UPKEEP_PERIOD, LARGEST_INTEGER - step)
+
+
+def _keep_up(agent_state: Any, step: Array) -> Any:
+    def keep_up(part: Any) -> Any:
+        if not _needs_upkeep(part):
+            return part
+        return update_if(step % UPKEEP_PERIOD == 0, lambda due: due.upkeep(step), part)
+
+    return jax.tree.map(keep_up, agent_state, is_leaf=_needs_upkeep)
+
+
+def _strongly_typed(value: Any) -> Array:
+    """A weakly typed carry would make JAX trace the step twice."""
+    value = jnp.asarray(value)
+    return lax.convert_element_type(value, value.dtype) if value.weak_type else value

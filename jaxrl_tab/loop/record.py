@@ -1,0 +1,64 @@
+"""A run's curves, and the state that it ended in."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl_tab.core.batching import put, select, when
+from jaxrl_tab.loop.budget import Budget
+from jaxrl_tab.loop.tally import Opening, Tally, close_bin
+
+# Weights count as diverged at this many times the largest return that the rewards could sum to.
+DIVERGENCE_MARGIN = 1e4
+_ONLY_BY_STEPS = ("reward", "episodes")
+
+
+class Ending(NamedTuple):
+    """A run as it stood when its budget was spent."""
+
+    agent_state: Any
+    steps: Array
+    largest_reward: Array
+
+    def diverged(self, weights: Array, first_weight: Array, gamma: Any) -> Array:
+        """Whether any of its `weights` is non-finite or absurdly large."""
+        horizon = 1 / jnp.maximum(1 - gamma, 1 / jnp.asarray(self.steps, float))
+        plausible = jnp.maximum(horizon * jnp.maximum(self.largest_reward, 1), first_weight)
+        return ~jnp.all(abs(weights) / DIVERGENCE_MARGIN < plausible)
+
+
+class Record(NamedTuple):
+    """What changes only when a bin closes.
+
+    Each curve has a spare last entry, where runs that are not closing a bin write. By episodes, the
+    runs of a batch finish at different steps and go on unrecorded, so `ending` keeps a copy.
+    """
+
+    curves: dict[str, Array]
+    opening: Opening
+    ending: Ending | None
+
+    @classmethod
+    def empty(cls, budget: Budget, metrics: list[str], agent_state: Any) -> "Record":
+        entries, _, _ = close_bin(Tally.empty(metrics), Opening.first(), jnp.int32(1))
+        curves = {
+            name: jnp.full(budget.bins + 1, jnp.nan if entry.dtype.kind == "f" else 0, entry.dtype)
+            for name, entry in entries.items()
+            if not (budget.by_episodes and name in _ONLY_BY_STEPS)
+        }
+        ending = Ending(agent_state, jnp.int32(0), jnp.zeros(())) if budget.by_episodes else None
+        return cls(curves, Opening.first(), ending)
+
+    def close(
+        self, budget: Budget, closing: Array, tally: Tally, now: Ending, measured: dict[str, Array]
+    ) -> tuple[Tally, "Record"]:
+        """Where `closing`, write the bin's entries with those `measured`, and open the next bin."""
+        spent = tally.episodes if budget.by_episodes else now.steps
+        entries, next_tally, next_opening = close_bin(tally, self.opening, now.steps)
+        slot = jnp.where(closing, budget.bins_filled(spent) - 1, budget.bins)
+        entries |= measured
+        curves = {name: put(curve, slot, entries[name]) for name, curve in self.curves.items()}
+        ending = self.ending and when(closing & (spent == budget.total), lambda: now, self.ending)
+        tally, opening = select(closing, (next_tally, next_opening), (tally, self.opening))
+        return tally, Record(curves, opening, ending)

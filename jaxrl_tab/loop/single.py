@@ -1,0 +1,67 @@
+"""One run as a pure function."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl_tab.core.component import has_sweep
+from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.fields import LARGEST_INTEGER
+from jaxrl_tab.core.protocols import Agent, Environment
+from jaxrl_tab.loop.budget import Budget
+from jaxrl_tab.loop.interaction import Interaction, Run
+from jaxrl_tab.loop.metrics import resolve
+from jaxrl_tab.loop.task import Task
+
+
+def run(
+    env: Environment,
+    agent: Agent,
+    key: Array,
+    *,
+    steps: int | None = None,
+    episodes: int | None = None,
+    bins: int | None = None,
+    metrics: Any = (),
+) -> Run:
+    """Let `agent` learn in `env` for a budget of `steps` or of `episodes`.
+
+    This is pure: `jit`, `vmap` and differentiate it. Gradients hold the sampled actions and
+    transitions fixed, and reverse mode needs a budget in steps. With `jax.random.key(seed)` it
+    follows the run that a `Study` makes for that seed, to rounding.
+    """
+    if not hasattr(key, "dtype") or (key.ndim == 0 and jnp.issubdtype(key.dtype, jnp.number)):
+        raise ConfigError(f"key: must be a JAX key, such as jax.random.key(0); got {key!r}")
+    budget = Budget.of(steps, episodes, bins)
+    if has_sweep(env) or has_sweep(agent):
+        raise ConfigError("a sweep needs a Study; run takes one setting")
+    task = Task(env, agent, budget, resolve(metrics)).solved()
+    return _compiled_run(None if budget.by_episodes else budget.total, task, key)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _run(steps: int | None, task: Task, key: Array) -> Run:
+    return _advance_to_end(task, key)
+
+
+@_run.defjvp
+def _differentiate(steps: int | None, primals: Any, tangents: Any) -> tuple[Run, Run]:
+    """The fast loop has no fixed length, which reverse mode needs."""
+
+    def scan_to_end(task: Task, key: Array) -> Run:
+        interaction = Interaction(task, key)
+        return interaction.finish(interaction.scan(interaction.start(), steps or 0)[0])
+
+    return jax.jvp(_advance_to_end if steps is None else scan_to_end, primals, tangents)
+
+
+_compiled_run = jax.jit(_run, static_argnums=0)
+
+
+def _advance_to_end(task: Task, key: Array) -> Run:
+    interaction = Interaction(task, key)
+    carry, _ = interaction.advance(interaction.start(), jnp.int32(0), LARGEST_INTEGER)
+    return interaction.finish(carry)

@@ -1,0 +1,94 @@
+"""Running totals of a run, reduced to one entry for each bin."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl_tab.core.protocols import Transition
+
+
+class Sum(NamedTuple):
+    """Kahan's compensated sum. A plain float32 one is 1% off after a million terms."""
+
+    total: Array
+    excess: Array
+
+    @classmethod
+    def zero(cls) -> "Sum":
+        return cls(jnp.zeros(()), jnp.zeros(()))
+
+    def add(self, term: Array) -> "Sum":
+        term = term - self.excess
+        total = self.total + term
+        return Sum(total, (total - self.total) - term)
+
+
+class Tally(NamedTuple):
+    """The totals that every step updates. Sums and `cutoffs` restart with each bin."""
+
+    reward: Sum
+    reward_at_last_end: Array
+    largest_reward: Array
+    episodes: Array
+    cutoffs: Array
+    episode_began: Array
+    metrics: dict[str, Sum]
+
+    @classmethod
+    def empty(cls, metrics: list[str]) -> "Tally":
+        zero, none = jnp.zeros(()), jnp.int32(0)
+        return cls(Sum.zero(), zero, zero, none, none, none, {name: Sum.zero() for name in metrics})
+
+    def add(self, step: Transition, metrics: dict[str, Array]) -> "Tally":
+        reward = self.reward.add(step.reward)
+        return Tally(
+            reward=reward,
+            reward_at_last_end=jnp.where(step.last, reward.total, self.reward_at_last_end),
+            largest_reward=jnp.maximum(self.largest_reward, abs(step.reward)),
+            episodes=self.episodes + step.last.astype(jnp.int32),
+            cutoffs=self.cutoffs + step.truncated.astype(jnp.int32),
+            episode_began=jnp.where(step.last, step.clock.step + 1, self.episode_began),
+            metrics={name: total.add(metrics[name]) for name, total in self.metrics.items()},
+        )
+
+
+class Opening(NamedTuple):
+    """Where the run stood when the current bin opened, part of the way through an episode."""
+
+    step: Array
+    episodes: Array
+    episode_began: Array
+    episode_reward: Array
+
+    @classmethod
+    def first(cls) -> "Opening":
+        return cls(jnp.int32(0), jnp.int32(0), jnp.int32(0), jnp.zeros(()))
+
+
+def close_bin(
+    tally: Tally, opening: Opening, step: Array
+) -> tuple[dict[str, Array], Tally, Opening]:
+    """The bin's entries after `step` steps, and the tally and opening of the next bin."""
+    steps, episodes = (step - opening.step).astype(float), tally.episodes - opening.episodes
+    ended = episodes > 0
+
+    def per_episode(total: Array) -> Array:
+        return jnp.where(ended, total / jnp.maximum(episodes, 1).astype(float), jnp.nan)
+
+    entries = {
+        "reward": tally.reward.total / steps,
+        "episodes": episodes,
+        "terminations": episodes - tally.cutoffs,
+        "episode_return": per_episode(opening.episode_reward + tally.reward_at_last_end),
+        "episode_length": per_episode((tally.episode_began - opening.episode_began).astype(float)),
+        **{name: total.total / steps for name, total in tally.metrics.items()},
+    }
+    unfinished = tally.reward.total - tally.reward_at_last_end
+    unfinished += jnp.where(ended, 0, opening.episode_reward)
+    restarted = Tally.empty(list(tally.metrics))._replace(
+        largest_reward=tally.largest_reward,
+        episodes=tally.episodes,
+        episode_began=tally.episode_began,
+    )
+    return entries, restarted, Opening(step, tally.episodes, tally.episode_began, unfinished)

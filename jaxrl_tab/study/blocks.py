@@ -1,0 +1,105 @@
+"""Dividing a grid's runs into blocks that each make one compiled call.
+
+A run's bits must not depend on the rest of the study, and XLA's rounding can depend on the program.
+So the program follows from the static settings alone. A block has one environment, each number of
+the agent is given run by run whether it is swept or not, and a short block is padded to full width.
+"""
+
+import collections
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxrl_tab.core.protocols import Agent
+from jaxrl_tab.loop.budget import Budget
+from jaxrl_tab.loop.metrics import Metric
+from jaxrl_tab.loop.task import Task
+from jaxrl_tab.study.grid import Grid
+
+
+class Group(NamedTuple):
+    """Settings that differ only in the agent's numbers, so that their runs can share blocks.
+
+    `numbers` has a column for each such leaf of the agent, with a row for each of `settings`, which
+    are flat positions in the grid.
+    """
+
+    task: Task
+    settings: np.ndarray
+    numbers: list[np.ndarray]
+
+
+class Block(NamedTuple):
+    """Some runs of a group: for each, its row in the group and its position among the seeds."""
+
+    group: Group
+    rows: np.ndarray
+    seed_positions: np.ndarray
+
+    @property
+    def settings(self) -> np.ndarray:
+        return self.group.settings[self.rows]
+
+
+def is_number(leaf: Any) -> bool:
+    return not np.ndim(leaf)
+
+
+def with_numbers(agent: Agent, numbers: list[Any]) -> Agent:
+    """`agent` with its scalar leaves replaced, in order."""
+    replacements = iter(numbers)
+    return jax.tree.map(lambda leaf: next(replacements) if is_number(leaf) else leaf, agent)
+
+
+def groups(grid: Grid, budget: Budget, metrics: tuple[Metric, ...]) -> list[Group]:
+    """The grid's settings in groups, each checked. Their references are not yet solved."""
+    agents = grid.variants("agent")
+    alike = collections.defaultdict(list)
+    for position, agent in enumerate(agents):
+        leaves, structure = jax.tree.flatten(agent)
+        numbers = [leaf for leaf in leaves if is_number(leaf)]
+        arrays = (np.asarray(leaf) for leaf in leaves if not is_number(leaf))
+        content = tuple((array.shape, array.dtype, array.tobytes()) for array in arrays)
+        # A target policy's numbers change the true values, which a group shares.
+        target = (
+            tuple(filter(is_number, jax.tree.leaves(agent.target_policy())))
+            if agent.predicts
+            else ()
+        )
+        alike[structure, content, target].append((position, numbers))
+
+    found = []
+    for order, env in enumerate(grid.variants("env")):
+        for members in alike.values():
+            positions, rows = zip(*members, strict=True)
+            task = Task(env, agents[positions[0]], budget, metrics)
+            numbers = [_canonical(column) for column in zip(*rows, strict=True)]
+            found.append(Group(task, order * len(agents) + np.array(positions), numbers))
+    return found
+
+
+def blocks(group: Group, seeds: int, width: int) -> Iterator[Block]:
+    """The group's runs, at most `width` at a time."""
+    runs = len(group.settings) * seeds
+    for first in range(0, runs, width):
+        yield Block(group, *np.divmod(np.arange(first, min(first + width, runs)), seeds))
+
+
+def block_width(state_bytes: int, platform: str) -> int:
+    """The runs in a block: a power of two that follows from one run's state and the device kind.
+
+    On a CPU, wide blocks spread XLA's cost for each kernel and narrow ones stay in cache.
+    """
+    if platform == "cpu":
+        width = min(max(2**20 / state_bytes, 64), 1024, 2**28 / state_bytes)
+    else:
+        width = min(2**14, 2**31 / state_bytes)
+    return 2 ** max(int(math.log2(width)), 0)
+
+
+def _canonical(column: tuple[Any, ...]) -> np.ndarray:
+    values = np.array(column)
+    return values.astype(jax.dtypes.canonicalize_dtype(values.dtype))

@@ -1,0 +1,33 @@
+"""XLA options for a study's programs. They only ever change speed, or avoid a fault of XLA's."""
+
+import functools
+from typing import Any
+
+import jax
+
+_CPU_OPTIONS: dict[str, Any] = {
+    # Keeps `pin` in force until kernels have been fused.
+    "xla_disable_hlo_passes": "cse_barrier_expander",
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_cpu_copy_insertion_use_region_analysis": True,
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    # These fusions can give a wrong value in one lane (JAX 0.10.2, a product then a reduction).
+    "xla_cpu_experimental_ynn_fusion_type": "",
+}
+
+
+@functools.cache
+def compiler_options(platform: str) -> dict[str, Any]:
+    """Those of the options for `platform` that this release of XLA knows."""
+    wanted = _CPU_OPTIONS if platform == "cpu" else {}
+    if _accepts(wanted):
+        return wanted
+    return {name: value for name, value in wanted.items() if _accepts({name: value})}
+
+
+def _accepts(options: dict[str, Any]) -> bool:
+    try:
+        jax.jit(lambda: 0).lower().compile(options)
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True

@@ -1,0 +1,45 @@
+"""Weights with an eligibility trace."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+from jax import Array
+
+from jaxrl_tab.core.component import Component
+from jaxrl_tab.features import Active
+from jaxrl_tab.weights.plain import Reading
+
+TraceRule = Callable[[Array, Array], Array]
+
+
+class TracedWeights(Component, base=True):
+    """Weights w and their trace z. A step marks its visit, reads on, and follows the trace."""
+
+    @property
+    def table(self) -> Array:
+        """The weights."""
+        raise NotImplementedError
+
+    def read(self, active: Active) -> Reading:
+        """wᵀx for every action."""
+        raise NotImplementedError
+
+    def trace(self, reading: Reading, action: Any) -> Array:
+        """zᵀx for one action."""
+        raise NotImplementedError
+
+    def mark(
+        self, reading: Reading, action: Any, rule: TraceRule, size: Any = 1.0, nudge: Any = None
+    ) -> Self:
+        """z ← rule(z, `size` · x), and w ← w + `nudge` · x. The rule must leave z be where x is 0.
+
+        `reading` must be the latest: from `read` or `follow`, with no change to the weights since.
+        """
+        raise NotImplementedError
+
+    def follow(self, change: Array, decay: Array, reading: Reading) -> tuple[Self, Reading]:
+        """w ← w + `change` · z, then z ← `decay` · z; at most once a step.
+
+        Also brings `reading` up to date, which costs less than reading again.
+        """
+        raise NotImplementedError

@@ -1,0 +1,103 @@
+"""What every agent promises. An agent exported from `rl.agents` is covered with no further work."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxrl_tab as rl
+from jaxrl_tab.core.component import settable
+from jaxrl_tab.core.listing import components
+from jaxrl_tab.loop.budget import Budget
+from jaxrl_tab.loop.interaction import Interaction
+from jaxrl_tab.loop.task import Task
+from tests.support import KEY, random_mdp
+
+every_agent = pytest.mark.parametrize(
+    "agent", [cls() for cls in components(rl.agents).values()], ids=lambda a: type(a).__name__
+)
+TRACES = []
+
+
+class Watched(rl.Environment):
+    """Notes each time that its step is traced."""
+
+    inner: rl.Environment
+
+    observation_space = property(lambda self: self.inner.observation_space)
+    num_actions = property(lambda self: self.inner.num_actions)
+
+    def prepare(self):
+        return self.unchecked(inner=self.inner.prepare())
+
+    def model(self):
+        return self.inner.model()
+
+    def legal_actions(self, observation):
+        return self.inner.legal_actions(observation)
+
+    def reset(self, key):
+        return self.inner.reset(key)
+
+    def step(self, key, state, action):
+        TRACES.append(None)
+        return self.inner.step(key, state, action)
+
+
+def _illegal(env, env_state, step, reference):
+    return (~env.legal_actions(step.observation)[step.action]).astype(float)
+
+
+def interaction(agent, steps):
+    return Interaction(
+        Task(random_mdp(max_episode_steps=2), agent, Budget.of(steps, None, 1)).solved(), KEY
+    )
+
+
+@every_agent
+def test_jit_equals_eager(agent):
+    def three_steps():
+        loop = interaction(agent, 3)
+        carry = loop.start()
+        for step in range(3):
+            carry, _ = loop.step(carry, jnp.int32(step))
+        return agent.weights(carry.agent_state)
+
+    np.testing.assert_allclose(jax.jit(three_steps)(), three_steps(), rtol=1e-5, atol=1e-6)
+
+
+@every_agent
+@pytest.mark.parametrize("x64", [False, True])
+def test_types_are_stable_under_strict_promotion(agent, x64):
+    def start_and_step():
+        loop = interaction(agent, 3)
+        first = loop.start()
+        values = agent.values(loop.env, first.agent_state, first.upcoming.observation)
+        return first, loop.step(first, jnp.int32(0))[0], agent.weights(first.agent_state), values
+
+    with jax.enable_x64(x64), jax.numpy_rank_promotion("raise"):
+        first, second, weights, values = jax.eval_shape(start_and_step)
+    described = [[(a.shape, a.dtype) for a in jax.tree.leaves(c)] for c in (first, second)]
+    assert described[0] == described[1]
+    assert weights.dtype == values.dtype == (np.float64 if x64 else np.float32)
+    assert values.shape in ((), (3,))
+
+
+@every_agent
+def test_a_sweep_traces_once_and_acts_legally(agent):
+    numbers = {
+        name: value
+        for name, spec in settable(type(agent)).items()
+        if not spec.static and isinstance(value := getattr(agent, name), float) and value
+    }
+    swept = {name: rl.sweep([value, value / 2]) for name, value in list(numbers.items())[:2]}
+    if "alpha" in settable(type(agent)):
+        swept["alpha"] = rl.sweep([0.01, 0.02])
+    env = Watched(random_mdp(), gamma=rl.sweep([0.5, 0.9]), max_episode_steps=11)
+    metrics = [rl.Metric("illegal", each_step=_illegal)]
+    TRACES.clear()
+    data = rl.Study(env, agent.replace(**swept), seeds=3, steps=150, metrics=metrics).run().data
+    assert len(TRACES) == 1
+    assert data.illegal.max() == 0
+    assert not data.diverged.any()
+    assert data.episodes.sum("step").min() >= 150 // 11
