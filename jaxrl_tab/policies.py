@@ -12,6 +12,7 @@ from jaxrl_tab import kernels, schedules
 from jaxrl_tab.core import fields, unrolled
 from jaxrl_tab.core.batching import pin, take
 from jaxrl_tab.core.component import Component, children, is_traced
+from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Clock, Decision, Environment, model_or_none
 from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.schedules import Progress, Schedule
@@ -109,6 +110,18 @@ class FixedPolicy(Policy, base=True):
         legal = jnp.ones(model.probability.shape[:2], bool) if model.legal is None else model.legal
         return jax.vmap(self.at)(jnp.arange(model.num_states, dtype=jnp.int32), legal)
 
+    def check_covers(self, target: "FixedPolicy", env: Environment) -> None:
+        """Refuse to stand in for a `target` that takes an action which this policy never does."""
+        if is_traced((self, target, env)):
+            return
+        with jax.core.eval_context():
+            if (model := model_or_none(env)) is not None:
+                missed = (target.tabulate(env) > 0) & (self.tabulate(env) == 0)
+                for state, action in np.argwhere(missed & ~model.terminal[:, None])[:1]:
+                    raise ConfigError(
+                        f"never takes action {action} in state {state}, but policy does"
+                    )
+
 
 class Uniform(FixedPolicy):
     """Every legal action alike."""
@@ -140,7 +153,7 @@ class Table(FixedPolicy):
                 "table", f"must have shape {shape} or {shape[:1]}; got {self.table.shape}"
             )
         if not is_traced((self, env)):
-            with jax.ensure_compile_time_eval():
+            with jax.core.eval_context():
                 self._check_rows(env)
 
     def _check_rows(self, env: Environment) -> None:

@@ -7,8 +7,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab import schedules
-from jaxrl_tab.core import fields
+from jaxrl_tab.core import fields, unrolled
 from jaxrl_tab.core.batching import pin
+from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition
 from jaxrl_tab.features import Active, Features, Tabular
 from jaxrl_tab.policies import EpsilonGreedy, FixedPolicy, Policy, Situation, Uniform, as_policy
@@ -36,8 +37,15 @@ class LinearAgent(Agent, base=True):
     policy: Policy = fields.part(EpsilonGreedy(), Policy, coerce=as_policy, doc="How it acts.")
     initial_value: float = fields.number(0.0, doc="First estimate, split among active features.")
 
+    initial_weights: Any = fields.array(
+        None, doc="First weights, in place of `initial_value`.", kw_only=True
+    )
+
     def check(self, env: Environment) -> None:
-        self.features.size(env)
+        size, given = self.features.size(env), self.initial_weights
+        shape = (size,) if self.predicts else (size, env.num_actions)
+        if given is not None and given.shape != shape:
+            raise self.error("initial_weights", f"must have shape {shape}; got {given.shape}")
         self.policy.check(env)
 
     def init(self, env: Environment, key: Array) -> LinearState:
@@ -45,6 +53,8 @@ class LinearAgent(Agent, base=True):
         drawn = self.features.draw(env, key)
         example = jax.eval_shape(lambda: self.features.encode(env, env.reset(key)[0], drawn))
         table = jnp.full(shape, self.initial_value / example.width, float)
+        if self.initial_weights is not None:
+            table = jnp.asarray(self.initial_weights, float).reshape(shape)
         visits = Weights(jnp.zeros(shape, jnp.int32)) if self.counts_visits else None
         if visits is not None and example.indices is None:
             raise self.error("features", "are dense, so visits cannot be counted for a schedule")
@@ -56,20 +66,36 @@ class LinearAgent(Agent, base=True):
 
     @property
     def counts_visits(self) -> bool:
-        return schedules.counts_visits(self.alpha) or self.policy.counts_visits
+        return schedules.counts_visits(self.alpha) or self.acting.counts_visits
+
+    @property
+    def acting(self) -> Policy:
+        """The policy that chooses the actions."""
+        return self.policy
 
     def act(
         self, env: Environment, state: LinearState, key: Array, observation: Array, clock: Clock
     ) -> Decision:
         reading = self.read(env, state, observation)
         reading = reading._replace(by_action=pin(reading.by_action))
+        situation = self.situation(env, state, observation, reading, clock)
+        return self.acting.decide(key, situation)._replace(memo=reading)
+
+    def situation(
+        self,
+        env: Environment,
+        state: LinearState,
+        observation: Array,
+        reading: Reading,
+        clock: Clock,
+    ) -> Situation:
+        """What a policy sees at an observation with this `reading`."""
         values, visits = reading.values, None
         if self.predicts:
             values = jnp.zeros(env.num_actions)
-        elif state.visits is not None and self.policy.counts_visits:
+        elif state.visits is not None:
             visits = state.visits.read(reading.active).values / reading.active.width
-        situation = Situation(observation, values, env.legal_actions(observation), clock, visits)
-        return self.policy.decide(key, situation)._replace(memo=reading)
+        return Situation(observation, values, env.legal_actions(observation), clock, visits)
 
     def read(self, env: Environment, state: LinearState, observation: Array) -> Reading:
         """The features and values of an observation."""
@@ -114,5 +140,37 @@ class LinearPrediction(LinearAgent, base=True):
         doc="The policy to evaluate: a table, a function or a planner's solution will do.",
     )
 
+    behavior: FixedPolicy | None = fields.part(
+        None,
+        FixedPolicy,
+        coerce=as_policy,
+        doc="The policy that acts, if not `policy`.",
+        kw_only=True,
+    )
+
+    def check(self, env: Environment) -> None:
+        super().check(env)
+        if self.behavior is not None:
+            with naming(f"{type(self).__name__}.behavior"):
+                self.behavior.check(env)
+                self.behavior.check_covers(self.policy, env)
+
+    @property
+    def acting(self) -> FixedPolicy:
+        return self.behavior or self.policy
+
     def target_policy(self) -> FixedPolicy:
         return self.policy
+
+    def ratio(self, env: Environment, step: Transition) -> Any:
+        """The importance ratio of this step's action: 1 on-policy."""
+        return self.ratio_at(env, step.observation, Decision(step.action, step.probability))
+
+    def ratio_at(self, env: Environment, observation: Array, decision: Decision) -> Any:
+        """The importance ratio of a decision: 0 where, as in a terminal state, it had no chance."""
+        if self.behavior is None:
+            return 1.0
+        legal = env.legal_actions(observation)
+        legal = jnp.ones(env.num_actions, bool) if legal is None else legal
+        target = unrolled.pick(self.policy.at(observation, legal), decision.action)
+        return target / jnp.where(decision.probability > 0, decision.probability, jnp.inf)

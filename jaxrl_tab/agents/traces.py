@@ -24,21 +24,28 @@ class TraceAgent(LinearAgent, base=True):
     def hold(self, table: Array, example: Active) -> Any:
         return with_traces(table, example)
 
-    def mark(self, state: LinearState, step: Transition) -> tuple[LinearState, Array]:
-        """z ← z + x, or x where it replaces. Also gives the step size for this step's error.
+    def mark(
+        self, state: LinearState, step: Transition, size: Any = 1.0
+    ) -> tuple[LinearState, Array]:
+        """z ← z + `size` · x, or that alone where it replaces. Also gives the step size.
 
         A step size that counts visits belongs to the visit, so it goes into the trace instead.
         """
         state, alpha = self.visit(state, step)
-        one = jnp.ones(())
-        size, alpha = (alpha, one) if schedules.counts_visits(self.alpha) else (one, alpha)
+        if schedules.counts_visits(self.alpha):
+            size, alpha = size * alpha, jnp.ones(())
         weights = state.weights.mark(step.memo, self.column(step), _RULES[self.trace], size)
         return state._replace(weights=weights), alpha
 
     def follow(
-        self, state: LinearState, step: Transition, change: Array, following: Decision
+        self,
+        state: LinearState,
+        step: Transition,
+        change: Array,
+        following: Decision,
+        kept: Any = 1.0,
     ) -> tuple[LinearState, Decision]:
-        """w ← w + `change` · z, then z ← γλz, or 0 if the episode has ended either way."""
-        decay = jnp.where(step.last, 0, step.discount * self.lam)
+        """w ← w + `change` · z, then z ← `kept` · γλz, or 0 if the episode has ended."""
+        decay = jnp.where(step.last, 0, kept * step.discount * self.lam)
         weights, reading = state.weights.follow(change, decay, following.memo)
         return state._replace(weights=weights), following._replace(memo=reading)

@@ -179,13 +179,18 @@ def as_array(value: Any) -> Any:
     return copy
 
 
-def array(default: Any = MISSING, *, doc: str = "") -> Any:
+def array(default: Any = MISSING, *, doc: str = "", kw_only: bool = False) -> Any:
     """An array of numbers. The runs of a block share it."""
-    return declare(Spec(doc=doc, convert=as_array, accepts="an array"), default)
+    return declare(Spec(doc=doc, convert=as_array, accepts="an array"), default, kw_only=kw_only)
 
 
 def part(
-    default: Any, kind: type, *, coerce: Callable[[Any], Any] | None = None, doc: str = ""
+    default: Any,
+    kind: type,
+    *,
+    coerce: Callable[[Any], Any] | None = None,
+    doc: str = "",
+    kw_only: bool = False,
 ) -> Any:
     """Another component. `coerce` builds one from a value that is not yet of that `kind`."""
 
@@ -198,4 +203,5 @@ def part(
             raise ConfigError(f"must be a {kind.__name__} component; got {value!r:.60}")
         return value
 
-    return declare(PartSpec(doc=doc, convert=convert, accepts=kind.__name__, kind=kind), default)
+    spec = PartSpec(doc=doc, convert=convert, accepts=kind.__name__, kind=kind)
+    return declare(spec, default, kw_only=kw_only)

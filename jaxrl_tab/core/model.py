@@ -1,6 +1,6 @@
 """The finite model, which serves both sampling and planning."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -24,6 +24,34 @@ class Model(NamedTuple):
     start_probability: Array
     reward_std: Array | None = None
     legal: Array | None = None
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        probability: Any,
+        next_state: Any,
+        reward: Any,
+        terminal: Any = False,
+        start: Any = 0,
+        legal: Array | None = None,
+    ) -> "Model":
+        """A model whose episodes end on entering a `terminal` state.
+
+        The first three broadcast against each other. `start` lists equally likely first states.
+        """
+        probability, next_state, reward = jnp.broadcast_arrays(probability, next_state, reward)
+        terminal, start = jnp.broadcast_to(terminal, len(next_state)), jnp.atleast_1d(start)
+        return cls(
+            probability=probability.astype(float),
+            next_state=next_state.astype(jnp.int32),
+            reward=reward.astype(float),
+            terminated=terminal[next_state],
+            terminal=terminal,
+            start_states=start.astype(jnp.int32),
+            start_probability=jnp.full(len(start), 1 / len(start), float),
+            legal=legal,
+        )
 
     @property
     def num_states(self) -> int:

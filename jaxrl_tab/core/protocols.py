@@ -48,6 +48,11 @@ class Environment(Component, base=True):
         """A mask of the actions allowed here, or `None` if all always are."""
         return None
 
+    @property
+    def step_cost(self) -> float:
+        """Roughly the arithmetic operations in a step, if over 1,000. It narrows blocks."""
+        return 0
+
     def draw(self, key: Array) -> "Environment":
         """This task with whatever is drawn once per run filled in; `self` if nothing is."""
         return self
@@ -153,6 +158,14 @@ class Agent(Component, base=True):
     def weights(self, state: Any) -> Array:
         """What has been learned, as `[feature]` or `[feature, action]`."""
         raise NotImplementedError
+
+    def diagnostics(self, state: Any) -> dict[str, Array]:
+        """Scalars that every result should show. They are read at the end of each bin."""
+        return {}
+
+    def step_cost(self, env: Environment) -> float:
+        """Roughly the arithmetic operations in a step, if over 1,000. It narrows blocks."""
+        return 0
 
     def target_policy(self) -> Any:
         """The fixed policy whose values an agent that `predicts` estimates."""

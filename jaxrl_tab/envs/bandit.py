@@ -8,6 +8,7 @@ from jax import Array
 
 from jaxrl_tab.core import fields, unrolled
 from jaxrl_tab.core.batching import pin
+from jaxrl_tab.core.component import is_traced
 from jaxrl_tab.core.model import Model
 from jaxrl_tab.core.protocols import Environment, discount
 from jaxrl_tab.core.spaces import Discrete
@@ -23,6 +24,7 @@ class Bandit(Environment):
     arms: int = fields.integer(None, 1, 2**20, static=True, doc="10, unless `means` says.")
     means: Any = fields.array(None, doc="Each arm's mean; None draws them for each run.")
     noise: float = fields.number(1.0, 0, doc="Standard deviation of a reward.")
+    noises: Any = fields.array(None, doc="One for each arm, in place of `noise`.")
     center: float = fields.number(0.0, doc="Mean of the drawn means.")
     spread: float = fields.number(1.0, 0, doc="Standard deviation of the drawn means.")
     gamma: float = discount(0.0)
@@ -32,6 +34,10 @@ class Bandit(Environment):
             raise self.error("means", f"needs one number for each arm; got {self.means.shape}")
         if self.arms not in (None, self.num_actions):
             raise self.error("arms", f"is {self.arms}, but means has {self.num_actions} entries")
+        if self.noises is not None and self.noises.shape != (self.num_actions,):
+            raise self.error("noises", f"needs {self.num_actions} numbers; got {self.noises.shape}")
+        if self.noises is not None and not is_traced(self.noises) and (self.noises < 0).any():
+            raise self.error("noises", f"must not be negative; got {self.noises.min()}")
 
     @property
     def observation_space(self) -> Discrete:
@@ -51,20 +57,45 @@ class Bandit(Environment):
         return jnp.int32(0), jnp.asarray(self.draw(key).means, float)
 
     def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Array, Array, Array]:
-        reward = unrolled.pick(state, action) + self.noise * pin(jax.random.normal(key))
+        noise = unrolled.pick(self._noise, action)
+        reward = unrolled.pick(state, action) + noise * pin(jax.random.normal(key))
         return jnp.int32(0), state, reward, jnp.bool_(False)
 
     def model(self) -> Model:
         if self.means is None:
             raise self.error("means", "differ from run to run; give them, or call draw(key) first")
-        shape = (1, self.num_actions, 1)
-        return Model(
-            probability=jnp.ones(shape),
-            next_state=jnp.zeros(shape, jnp.int32),
-            reward=jnp.asarray(self.means, float).reshape(shape),
-            terminated=jnp.zeros(shape, bool),
-            terminal=jnp.zeros(1, bool),
-            start_states=jnp.zeros(1, jnp.int32),
-            start_probability=jnp.ones(1),
-            reward_std=jnp.full(shape, self.noise, float),
+        model = Model.of(probability=1.0, next_state=0, reward=self.means.reshape(1, -1, 1))
+        return model._replace(
+            reward_std=jnp.broadcast_to(self._noise[None, :, None], model.reward.shape)
         )
+
+    def regret(self, state: Array, action: Array) -> Array:
+        """How far this arm's mean is now below the best."""
+        return unrolled.largest(state) - unrolled.pick(state, action)
+
+    @property
+    def _noise(self) -> Array:
+        return jnp.asarray(self.noise if self.noises is None else self.noises, float).reshape(-1)
+
+
+class DriftingBandit(Bandit):
+    """Arm means that start level and take a normal step after every pull (Exercise 2.5).
+
+    Its model is that of the first step; `regret` and `optimal_action` follow the drift.
+    """
+
+    spread: float = fields.number(0.0, 0, doc="Standard deviation of the first means.")
+    drift: float = fields.number(0.01, 0, doc="Standard deviation of each step of a mean.")
+
+    def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Array, Array, Array]:
+        pull_key, drift_key = jax.random.split(key)
+        observation, _, reward, terminated = super().step(pull_key, state, action)
+        drifted = state + self.drift * jax.random.normal(drift_key, state.shape)
+        return observation, drifted, reward, terminated
+
+
+class TwoDoors(Bandit):
+    """The left door is the better, but one bad first try can put a greedy agent off it for good."""
+
+    means: Any = fields.array((3.0, 2.0), doc="Mean reward behind each door.")
+    noises: Any = fields.array((3.0, 1.0), doc="Standard deviation behind each door.")

@@ -32,7 +32,7 @@ def _by_symbol(rewards: Any) -> dict[str, Any]:
     return checked
 
 
-_MAP = fields.Spec(
+MAP = fields.Spec(
     doc="'#' wall, '.' floor, 'S' start, 'G' exit.",
     static=True,
     convert=gridmap.tidy,
@@ -52,7 +52,7 @@ class Grid(FiniteEnvironment):
     and the edge of the map stops it. With several starts, each is equally likely.
     """
 
-    map: str = fields.declare(_MAP, fields.MISSING)
+    map: str = fields.declare(MAP, fields.MISSING)
     step_reward: float = fields.number(-1.0, doc="Reward for any other step.")
     rewards: dict[str, float] | None = fields.declare(_REWARDS, None)
     exits: str = fields.text(GOAL, doc="Symbols that end the episode.")
@@ -115,14 +115,12 @@ class Grid(FiniteEnvironment):
             pay = jnp.where(marked(symbol), reward, pay)
         starts = np.flatnonzero(self.cells == START).astype(np.int32)
         chances = jnp.array([1 - self.slip, self.slip / 2, self.slip / 2], float)
-        return Model(
-            probability=jnp.broadcast_to(chances, entered.shape),
+        return Model.of(
+            probability=chances,
             next_state=jnp.where(marked(self.cliffs)[entered], starts[0], entered),
             reward=pay[entered],
-            terminated=marked(self.exits)[entered],
             terminal=marked(WALL + self.exits + self.cliffs),
-            start_states=jnp.asarray(starts),
-            start_probability=jnp.full(len(starts), 1 / len(starts)),
+            start=starts,
         )
 
     def _landings(self, wall: Array) -> Array:

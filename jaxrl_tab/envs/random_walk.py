@@ -34,12 +34,10 @@ class RandomWalk(FiniteEnvironment):
         steps = jnp.concatenate([-lengths, lengths])
         there = jnp.clip(here[:, None, None] + steps[None, None], 0, last)
         reward = jnp.select([there == 0, there == last], [self.left_reward, self.right_reward], 0.0)
-        return Model(
-            probability=jnp.full(there.shape, 1 / len(steps), float),
+        return Model.of(
+            probability=1 / len(steps),
             next_state=there,
-            reward=reward.astype(float),
-            terminated=(there == 0) | (there == last),
+            reward=reward,
             terminal=(here == 0) | (here == last),
-            start_states=jnp.array([last // 2], jnp.int32),
-            start_probability=jnp.ones(1),
+            start=last // 2,
         )

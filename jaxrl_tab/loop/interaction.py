@@ -60,11 +60,12 @@ class Interaction:
     def start(self) -> Carry:
         env, agent, metrics = self.env, self.agent, self.task.metrics
         agent_state, shared = self.first_agent_state(), self.task.references is not None
+        curves = [metric.name for metric in metrics] + list(agent.diagnostics(agent_state))
         carry = Carry(
             upcoming=self._begin_episode(agent_state, Clock(jnp.int32(0), jnp.int32(0))),
             agent_state=agent_state,
             tally=Tally.empty([metric.name for metric in metrics if metric.each_step]),
-            record=Record.empty(self.budget, [metric.name for metric in metrics], agent_state),
+            record=Record.empty(self.budget, curves, agent_state),
             own_references={} if shared else solve_references(env, agent, metrics),
             first_weight=jnp.max(abs(agent.weights(agent_state))),
         )
@@ -201,6 +202,7 @@ class Interaction:
                 for metric in self.task.metrics
                 if metric.at_bin_end
             }
+            measured |= self.agent.diagnostics(state)
             tally, record = books
             return record.close(self.budget, closing, tally, self._ending(carry, step), measured)
 

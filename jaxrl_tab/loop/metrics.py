@@ -1,17 +1,16 @@
-"""What a run can measure beyond its rewards."""
+"""From the names and functions that users give to the metrics of a run."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-import jax
-import jax.numpy as jnp
 from jax import Array
 
-from jaxrl_tab import kernels, planning
-from jaxrl_tab.core.component import is_traced, naming
+from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.errors import ConfigError, unknown
-from jaxrl_tab.core.protocols import Agent, Environment, Transition
+from jaxrl_tab.core.protocols import Agent, Environment
+from jaxrl_tab.loop import exact_metrics, linear_metrics
+from jaxrl_tab.loop.metric import Metric
 
 RESERVED = (
     *("reward", "episodes", "terminations", "episode_return", "episode_length"),
@@ -19,18 +18,7 @@ RESERVED = (
 )
 
 
-class Metric(NamedTuple):
-    """A curve to record.
-
-    `solve(env, agent)` gives an exact reference, once for each task. It must not depend on the
-    agent's numeric fields. Then either `at_bin_end(env, agent, agent_state, reference)` is read
-    once a bin, or `each_step(env, env_state, transition, reference)` is averaged over the bin.
-    """
-
-    name: str
-    at_bin_end: Callable[[Environment, Agent, Any, Any], Array] | None = None
-    each_step: Callable[[Environment, Any, Transition, Any], Array] | None = None
-    solve: Callable[[Environment, Agent], Any] | None = None
+BUILT_IN = {metric.name: metric for metric in (*exact_metrics.METRICS, *linear_metrics.METRICS)}
 
 
 @dataclass(frozen=True)
@@ -41,38 +29,6 @@ class _UserFunction:
 
     def __call__(self, env: Environment, agent: Agent, state: Any, reference: Any) -> Array:
         return self.function(env, agent, state)
-
-
-def _true_values(env: Environment, agent: Agent) -> Array:
-    if agent.predicts:
-        solution = planning.evaluate_policy(env, agent.target_policy())
-    else:
-        solution = planning.value_iteration(env)
-    if not is_traced(solution) and not solution.converged:
-        raise ConfigError(
-            "the true values are not finite, or were not found; "
-            "at gamma = 1 the policy must end its episodes"
-        )
-    return (
-        jnp.where(solution.converged, solution.values, jnp.nan)
-        if is_traced(solution)
-        else solution.values
-    )
-
-
-def _value_error(env: Environment, agent: Agent, state: Any, truth: Array) -> Array:
-    model = env.model()
-
-    def estimate(observation: Array) -> Array:
-        values = agent.values(env, state, observation)
-        return kernels.best_value(values, env.legal_actions(observation)) if values.ndim else values
-
-    estimates = jax.vmap(estimate)(jnp.arange(model.num_states, dtype=jnp.int32))
-    errors = jnp.where(model.terminal, 0, estimates - truth)
-    return jnp.sqrt(jnp.sum(errors**2) / jnp.sum(~model.terminal, dtype=errors.dtype))
-
-
-BUILT_IN = {"value_error": Metric("value_error", at_bin_end=_value_error, solve=_true_values)}
 
 
 def resolve(metrics: Any) -> tuple[Metric, ...]:

@@ -27,6 +27,7 @@ class Backup(Component):
     next_state: Array
     may_end: Array
     legal: Array
+    start: Array
     gamma: Array
     largest_reward: Array
     discounted: bool | None = fields.static(doc="Whether γ < 1, if that is known when compiling.")
@@ -44,6 +45,7 @@ class Backup(Component):
                 next_state=model.next_state.T,
                 may_end=((probability > 0) & model.terminated.T).any(0),
                 legal=legal.T,
+                start=model.start,
                 gamma=jnp.asarray(env.gamma, float),
                 largest_reward=unrolled.total(probability * abs(model.reward.T)).max(),
                 discounted=discounted,

@@ -88,13 +88,14 @@ def blocks(group: Group, seeds: int, width: int) -> Iterator[Block]:
         yield Block(group, *np.divmod(np.arange(first, min(first + width, runs)), seeds))
 
 
-def block_width(state_bytes: int, platform: str) -> int:
-    """The runs in a block: a power of two that follows from one run's state and the device kind.
+def block_width(state_bytes: int, step_cost: float, platform: str) -> int:
+    """The runs in a block: a power of two that follows from one run's size and the device kind.
 
     On a CPU, wide blocks spread XLA's cost for each kernel and narrow ones stay in cache.
     """
     if platform == "cpu":
         width = min(max(2**20 / state_bytes, 64), 1024, 2**28 / state_bytes)
+        width = min(width, max(2**18 / max(step_cost, 1), 8))
     else:
         width = min(2**14, 2**31 / state_bytes)
     return 2 ** max(int(math.log2(width)), 0)

@@ -35,7 +35,8 @@ class Program:
         self.state_bytes = sum(
             math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(agent_state)
         )
-        self.width = block_width(max(self.state_bytes, 1), platform)
+        step_cost = task.env.step_cost + task.agent.step_cost(task.env)
+        self.width = block_width(max(self.state_bytes, 1), step_cost, platform)
 
     def run(
         self,
