@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from jaxrl_tab.core import fields
     from jaxrl_tab.core.errors import ConfigError
     from jaxrl_tab.core.protocols import Agent, Environment
-    from jaxrl_tab.core.sweep import sweep
+    from jaxrl_tab.core.sweep import log_sweep, random_sweep, sweep
     from jaxrl_tab.loop import Metric, Run, run
     from jaxrl_tab.study import Result, Study
 
@@ -27,9 +27,11 @@ __all__ = [
     "features",
     "fields",
     "kernels",
+    "log_sweep",
     "planning",
     "plot",
     "policies",
+    "random_sweep",
     "run",
     "schedules",
     "stats",
@@ -43,7 +45,7 @@ _HOMES = {
     ".core": ("fields",),
     ".core.errors": ("ConfigError",),
     ".core.protocols": ("Agent", "Environment"),
-    ".core.sweep": ("sweep",),
+    ".core.sweep": ("log_sweep", "random_sweep", "sweep"),
     ".loop": ("Metric", "Run", "run"),
     ".study": ("Result", "Study"),
 }

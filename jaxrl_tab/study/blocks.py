@@ -71,13 +71,22 @@ def groups(grid: Grid, budget: Budget, metrics: tuple[Metric, ...]) -> list[Grou
         )
         alike[structure, content, target].append((position, numbers))
 
+    kind_of, row_of = np.empty((2, len(agents)), int)
+    columns = []
+    for kind, members in enumerate(alike.values()):
+        positions, rows = map(list, zip(*members, strict=True))
+        kind_of[positions], row_of[positions] = kind, range(len(rows))
+        columns.append([_canonical(column) for column in zip(*rows, strict=True)])
+
+    envs, env_of, agent_of = grid.variants("env"), *map(grid.variant_positions, ("env", "agent"))
+    pairing = env_of * len(alike) + kind_of[agent_of]
+    order = np.argsort(pairing, kind="stable")
     found = []
-    for order, env in enumerate(grid.variants("env")):
-        for members in alike.values():
-            positions, rows = zip(*members, strict=True)
-            task = Task(env, agents[positions[0]], budget, metrics)
-            numbers = [_canonical(column) for column in zip(*rows, strict=True)]
-            found.append(Group(task, order * len(agents) + np.array(positions), numbers))
+    for settings in np.split(order, np.flatnonzero(np.diff(pairing[order])) + 1):
+        own = agent_of[settings]
+        task = Task(envs[env_of[settings[0]]], agents[own[0]], budget, metrics)
+        numbers = [column[row_of[own]] for column in columns[kind_of[own[0]]]]
+        found.append(Group(task, settings, numbers))
     return found
 
 

@@ -9,20 +9,33 @@ import numpy as np
 
 from jaxrl_tab.core.component import Component, children
 from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.core.sweep import Sweep
+from jaxrl_tab.core.sweep import MOST_SETTINGS, Sweep
 from jaxrl_tab.loop.metrics import RESERVED
+from jaxrl_tab.study.labels import labels_for
 
-MOST_SETTINGS = 10**6
 Path = tuple[str, ...]
+# Statistics and their tables use these names beside the dimensions'.
+_COLUMNS = ("finished", "runs", "score", "low", "high", "estimate", "standard_error")
 
 
-class Axis(NamedTuple):
-    """One swept field."""
+class SweptField(NamedTuple):
+    """One swept field, and the name of its coordinate."""
 
     name: str
     path: Path
     values: tuple[Any, ...]
     labels: list[Any]
+
+
+class Axis(NamedTuple):
+    """One dimension: a field, or several that vary together."""
+
+    name: str
+    fields: list[SweptField]
+
+    @property
+    def size(self) -> int:
+        return len(self.fields[0].values)
 
 
 class Grid:
@@ -31,31 +44,61 @@ class Grid:
     def __init__(self, env: Any, agent: Any, taken: Sequence[str] = ()) -> None:
         self.parts = {"env": env, "agent": agent}
         sweeps = dict(_sweeps(self.parts, ()))
-        names = _names(list(sweeps), (*RESERVED, *taken))
-        self.axes = [
-            Axis(name, path, sweep.values, _labels(name, sweep))
-            for name, (path, sweep) in zip(names, sweeps.items(), strict=True)
-        ]
-        self.shape = tuple(len(axis.values) for axis in self.axes)
-        if (size := math.prod(self.shape)) > MOST_SETTINGS:
-            cause = f"make {size:,} settings; the limit is {MOST_SETTINGS:,}"
+        taken = (*RESERVED, *_COLUMNS, *taken)
+        shared = {sweep.along for sweep in sweeps.values() if sweep.along}
+        if clash := shared.intersection(taken):
+            raise ConfigError(f"along: the name {min(clash)!r} is already taken")
+        names = _names(list(sweeps), (*taken, *shared))
+        members = collections.defaultdict(list)
+        for name, (path, sweep) in zip(names, sweeps.items(), strict=True):
+            field = SweptField(name, path, sweep.values, labels_for(sweep))
+            members[sweep.along or name].append(field)
+        self.axes = [_axis(name, fields) for name, fields in members.items()]
+        self.shape = tuple(axis.size for axis in self.axes)
+        self.size = math.prod(self.shape)
+        if self.size > MOST_SETTINGS:
+            cause = f"make {self.size:,} settings; the limit is {MOST_SETTINGS:,}"
             raise ConfigError(f"the sweeps of {', '.join(names)} {cause}")
 
     def variants(self, part: str) -> list[Any]:
         """Each setting of `"env"` or `"agent"`, built and so checked, in row-major order."""
-        axes = [axis for axis in self.axes if axis.path[0] == part]
+        return [self.variant(part, point) for point in np.ndindex(*self._shape_of(part))]
+
+    def variant(self, part: str, point: Sequence[int]) -> Any:
+        """`"env"` or `"agent"` at one point of the grid."""
+        choices = {
+            field.path[1:]: field.values[index]
+            for axis, index in zip(self.axes, point, strict=True)
+            for field in axis.fields
+            if field.path[0] == part
+        }
+        return _filled(self.parts[part], choices)
+
+    def variant_positions(self, part: str) -> np.ndarray:
+        """For each setting of the grid, the position of its `part` among `variants(part)`."""
+        shape = self._shape_of(part)
+        return np.broadcast_to(np.arange(math.prod(shape)).reshape(shape), self.shape).ravel()
+
+    def _shape_of(self, part: str) -> list[int]:
         return [
-            _filled(
-                self.parts[part],
-                {a.path[1:]: a.values[i] for a, i in zip(axes, point, strict=True)},
-            )
-            for point in np.ndindex(*(len(axis.values) for axis in axes))
+            axis.size if any(field.path[0] == part for field in axis.fields) else 1
+            for axis in self.axes
         ]
+
+
+def _axis(name: str, fields: list[SweptField]) -> Axis:
+    if len({len(field.values) for field in fields}) > 1:
+        lengths = ", ".join(f"{field.name} has {len(field.values)}" for field in fields)
+        raise ConfigError(f"{name}: sweeps that vary together need as many values; {lengths}")
+    uses = collections.Counter(fields[0].labels)
+    if fields[0].name == name and len(uses) < len(fields[0].labels):
+        raise ConfigError(f"{name}: the sweep lists {uses.most_common(1)[0][0]!r} twice")
+    return Axis(name, fields)
 
 
 def _sweeps(value: Any, path: Path) -> Iterator[tuple[Path, Sweep]]:
     if isinstance(value, Sweep):
-        yield path, value
+        yield path, value.drawn(".".join(path))
     for name, child in children(value).items():
         yield from _sweeps(child, (*path, name))
 
@@ -80,16 +123,3 @@ def _names(paths: list[Path], taken: Sequence[str]) -> list[str]:
 
     uses = collections.Counter([*map(short, paths), *taken])
     return [short(path) if uses[short(path)] == 1 else ".".join(path) for path in paths]
-
-
-def _labels(name: str, sweep: Sweep) -> list[Any]:
-    labels = list(sweep.values if sweep.labels is None else sweep.labels)
-    if sweep.labels is None and not all(
-        isinstance(v, int | float | str | tuple | None) for v in labels
-    ):
-        raise ConfigError(f"{name}: these values need labels, as in sweep({{'a': ..., 'b': ...}})")
-    if not all(isinstance(label, int | float) for label in labels):
-        labels = [str(label) for label in labels]
-    if repeated := [label for label, uses in collections.Counter(labels).items() if uses > 1]:
-        raise ConfigError(f"{name}: the sweep lists {repeated[0]!r} twice")
-    return labels

@@ -43,7 +43,7 @@ class Outcomes:
     def dataset(self, attributes: dict[str, Any]) -> "xr.Dataset":
         import xarray as xr
 
-        coordinates = {axis.name: axis.labels for axis in self.grid.axes} | {"seed": self.seeds}
+        coordinates = {a.name: a.fields[0].labels for a in self.grid.axes} | {"seed": self.seeds}
         variables = {}
         for name, values in self.arrays.items():
             own = _WEIGHT_DIMENSIONS if name == "weights" else (self.budget.unit,)

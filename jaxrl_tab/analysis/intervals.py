@@ -1,0 +1,165 @@
+"""Intervals over seeds.
+
+A NaN is never skipped: it makes the estimate NaN. Only runs that a partial study has not yet done
+are left out, and `runs` counts the rest.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import xarray as xr
+from scipy import special
+
+from jaxrl_tab.core import fields
+from jaxrl_tab.core.component import naming
+from jaxrl_tab.core.errors import ConfigError, unknown
+
+_MOST_RESAMPLED = 2**23  # numbers held at once
+
+
+def confidence_interval(
+    values: xr.DataArray,
+    *,
+    level: float = 0.95,
+    method: str | None = None,
+    statistic: str = "mean",
+    resamples: int = 2000,
+) -> xr.Dataset:
+    """Where the true mean lies: `estimate`, `low`, `high`, `standard_error`, `runs`, `diverged`.
+
+    `method` is "t" or "bootstrap" (of percentiles, and seeded). `statistic="iqm"` asks for the
+    interquartile mean, which needs the bootstrap.
+    """
+    level = _share("level", level)
+    if statistic not in _STATISTICS:
+        raise unknown("statistic", statistic, _STATISTICS)
+    method = method or ("t" if statistic == "mean" else "bootstrap")
+    if method not in ("t", "bootstrap"):
+        raise unknown("method", method, ("t", "bootstrap"))
+    if method == "t" and statistic != "mean":
+        raise ConfigError("method: the t interval is only for the mean; use 'bootstrap'")
+    with naming("resamples"):
+        resamples = fields.Range(100, 10**6, whole=True)(resamples)
+    measure = _STATISTICS[statistic]
+
+    def interval(rows: np.ndarray) -> tuple[np.ndarray, ...]:
+        estimate, count = measure(rows), rows.shape[1]
+        if count < 2:
+            return estimate, *np.full((3, len(rows)), np.nan)
+        if method == "bootstrap":
+            return estimate, *_bootstrap(rows, measure, level, resamples)
+        error = rows.std(1, ddof=1) / np.sqrt(count)
+        reach = error * special.stdtrit(count - 1, (1 + level) / 2)
+        return estimate, estimate - reach, estimate + reach, error
+
+    return _over_seeds(values, interval, ("estimate", "low", "high", "standard_error"))
+
+
+def tolerance_interval(
+    values: xr.DataArray, *, coverage: float = 0.9, level: float = 0.95
+) -> xr.Dataset:
+    """Where single runs lie: with confidence `level`, `low` to `high` holds `coverage` of them.
+
+    The ends are order statistics, so any distribution will do, and `estimate` is the median. With
+    too few seeds (under 46 at the defaults) the ends are infinite.
+    """
+    coverage, level = _share("coverage", coverage), _share("level", level)
+
+    def interval(rows: np.ndarray) -> tuple[np.ndarray, ...]:
+        count = rows.shape[1]
+        # The share between the k-th smallest and the k-th largest is Beta(n + 1 − 2k, 2k).
+        depths = np.arange(1, count // 2 + 1)
+        depth = np.sum(special.betaincc(count + 1 - 2 * depths, 2 * depths, coverage) >= level)
+        ordered = np.pad(np.sort(rows), ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
+        return np.median(rows, 1), ordered[:, depth], ordered[:, -1 - depth]
+
+    return _over_seeds(values, interval, ("estimate", "low", "high"))
+
+
+def compare(
+    first: xr.DataArray, second: xr.DataArray, *, level: float = 0.95, method: str = "t"
+) -> xr.Dataset:
+    """The confidence interval of `first` − `second`, seed by seed.
+
+    Runs with the same seed share the environment's randomness, which the difference cancels.
+    `diverged` counts the pairs in which either run did.
+    """
+    if set(_seeded(first).seed.values) != set(_seeded(second).seed.values):
+        raise ConfigError("seed: a paired comparison needs the same seeds on both sides")
+    first, second = xr.align(first, second)
+    difference = first.reset_coords(drop=True) - second.reset_coords(drop=True)
+    if not difference.size:
+        raise ConfigError("the two sides share no setting; select one of each with .sel(...)")
+    diverged = _flag(first, "diverged", False) | _flag(second, "diverged", False)
+    finished = _flag(first, "finished", True) & _flag(second, "finished", True)
+    difference = difference.assign_coords(diverged=diverged, finished=finished)
+    return confidence_interval(difference, level=level, method=method)
+
+
+def _interquartile_mean(rows: np.ndarray) -> np.ndarray:
+    cut = rows.shape[-1] // 4
+    return np.sort(rows)[..., cut : rows.shape[-1] - cut].mean(-1)
+
+
+_STATISTICS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "mean": lambda rows: rows.mean(-1),
+    "iqm": _interquartile_mean,
+}
+
+
+def _bootstrap(
+    rows: np.ndarray, measure: Callable[[np.ndarray], np.ndarray], level: float, resamples: int
+) -> np.ndarray:
+    """Each row's interval and standard error.
+
+    Plain percentiles are too narrow on few seeds, so these are widened as t widens the normal.
+    """
+    count = rows.shape[1]
+    tail = special.ndtr(np.sqrt(count / (count - 1)) * special.stdtrit(count - 1, (1 - level) / 2))
+    batch = max(_MOST_RESAMPLED // count, 1)
+    sizes = np.diff([*range(0, resamples, batch), resamples])
+    found = np.empty((3, len(rows)))
+    for position, row in enumerate(rows):
+        stream = np.random.default_rng(0)
+        draws = np.concatenate([measure(stream.choice(row, (size, count))) for size in sizes])
+        found[:, position] = *np.quantile(draws, [tail, 1 - tail]), draws.std(ddof=1)
+    return found
+
+
+def _over_seeds(
+    values: xr.DataArray,
+    summarize: Callable[[np.ndarray], tuple[np.ndarray, ...]],
+    names: tuple[str, ...],
+) -> xr.Dataset:
+    """Apply `summarize` to `[row, seed]` arrays of the finished runs."""
+    values = _seeded(values).transpose(..., "seed")
+    finished = _flag(values, "finished", True).broadcast_like(values).transpose(*values.dims)
+    rows, done = (array.values.reshape(-1, values.sizes["seed"]) for array in (values, finished))
+    counts, found = done.sum(1), np.full((len(names), len(rows)), np.nan)
+    for count in np.unique(counts[counts > 0]):
+        alike = counts == count
+        sample = rows[done & alike[:, None]].reshape(-1, count).astype(float)
+        with np.errstate(invalid="ignore", over="ignore"):
+            found[:, alike] = np.where(np.isnan(sample).any(1), np.nan, summarize(sample))
+    frame = values.isel(seed=0, drop=True).drop_vars(["diverged", "finished"], errors="ignore")
+    columns = dict(zip(names, found, strict=True)) | {"runs": counts}
+    summary = xr.Dataset({n: frame.copy(data=c.reshape(frame.shape)) for n, c in columns.items()})
+    if "diverged" in values.coords:
+        summary["diverged"] = _flag(values, "diverged", False).sum("seed")
+    return summary
+
+
+def _flag(values: xr.DataArray, name: str, default: bool) -> xr.DataArray:
+    flags = values[name] if name in values.coords else xr.full_like(values.seed, default, bool)
+    return flags.reset_coords(drop=True)
+
+
+def _seeded(values: xr.DataArray) -> xr.DataArray:
+    if not isinstance(values, xr.DataArray) or not values.sizes.get("seed"):
+        raise ConfigError("values: must be a DataArray over seed, such as area_under_curve gives")
+    return values
+
+
+def _share(name: str, value: float) -> float:
+    with naming(name):
+        return fields.Range(above=0, high=0.999999)(value)

@@ -1,0 +1,227 @@
+"""Plots of a study's data. Each takes a result, or any selection of its data."""
+
+import itertools
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from jaxrl_tab.analysis.intervals import confidence_interval, tolerance_interval
+from jaxrl_tab.analysis.ranking import describe, is_numbering, rank
+from jaxrl_tab.analysis.scores import Data, Score, as_score, by_agent, curves, time_of
+from jaxrl_tab.core.errors import ConfigError, unknown
+
+_BANDS: dict[str, Any] = {"confidence": confidence_interval, "tolerance": tolerance_interval}
+_MOST_LINES = 10
+_MOST_TICKS = 10
+_MOST_WRITTEN_CELLS = 120
+
+
+def learning_curves(
+    data: Data,
+    variable: str | None = None,
+    *,
+    score: Score | str | None = None,
+    top: int = 8,
+    band: str = "confidence",
+    ax: Axes | None = None,
+    **interval: Any,
+) -> Axes:
+    """The mean curves of the `top` settings, with "confidence" or "tolerance" bands.
+
+    Agents take turns, so each one's best is shown. A setting with diverged runs is dashed.
+    """
+    if band not in _BANDS:
+        raise unknown("band", band, _BANDS)
+    datasets, score = by_agent(data), as_score(data, score or variable)
+    variable, table, ax = variable or score.variable, rank(data, score), axes(ax)
+    turns = table.groupby("agent").cumcount().sort_values(kind="stable").index[:top]
+    for _, row in table.loc[sorted(turns)].iterrows():
+        dataset = datasets[row.agent]
+        one = dataset.sel({name: row[name] for name in dataset.diverged.dims if name != "seed"})
+        summary, time = _BANDS[band](curves(one, variable), **interval), time_of(one)
+        words = [row.agent] if len(datasets) > 1 else []
+        words.append(describe({name: row[name] for name in swept(dataset)}))
+        label = " ".join(words).strip() or row.agent
+        if row.diverged:
+            label += f" ({row.diverged} of {row.runs} diverged)"
+        _line(ax, summary[time].values, summary, label, linestyle="--" if row.diverged else "-")
+    what = variable.replace("_", " ")
+    if variable in ("terminations", "episodes"):
+        what = f"{Score(variable, maximize=score.sign > 0).name.removeprefix('total ')} per bin"
+    ax.set(xlabel=time, ylabel=what)
+    shown = f"the best {len(turns)} of {len(table):,} settings" if len(turns) < len(table) else None
+    _finish(ax, shown, int(table.diverged.sum()))
+    return ax
+
+
+def sensitivity(
+    data: Data,
+    over: str | None = None,
+    score: Score | str | None = None,
+    *,
+    diverged: float | None = None,
+    ax: Axes | None = None,
+    **interval: Any,
+) -> Axes:
+    """The score against one swept field, by default the step size: a line for each other setting.
+
+    A cross on the lower edge marks a setting with diverged runs. Only the best ten lines are drawn.
+    """
+    datasets, score = by_agent(data), as_score(data, score)
+    known = list(dict.fromkeys(name for one in datasets.values() for name in swept(one)))
+    if not known:
+        raise ConfigError("over: the study sweeps nothing")
+    over = over or next((name for name in known if name.endswith("alpha")), known[0])
+    if over not in known:
+        raise unknown("swept field", over, known)
+    table, ax = rank(data, score, diverged=diverged, **interval), axes(ax)
+    lines = []
+    for agent, dataset in datasets.items():
+        rows = table[table.agent == agent].rename(columns={"score": "estimate"})
+        along = dataset[over].dims if over in swept(dataset) else ()
+        others = [name for name in swept(dataset) if dataset[name].dims != along]
+        for _, line in rows.groupby(["agent", *others]):
+            words = [agent] if len(datasets) > 1 or not others else []
+            words.append(describe({name: line[name].iloc[0] for name in others}))
+            lines.append((" ".join(words).strip(), line))
+    cutoff = sorted(line.index[0] for _, line in lines)[:_MOST_LINES][-1]
+    shown = [(label, line) for label, line in lines if line.index[0] <= cutoff]
+    values = table[over].dropna().infer_objects()
+    numeric = values.dtype.kind in "if"
+    for order, (label, line) in enumerate(shown):
+        if line[over].isna().all():  # this agent has no such field
+            line = pd.concat([line.assign(**{over: x}) for x in values.unique()])
+        line = line.sort_values(over)
+        x = line[over].to_numpy(float) if numeric else np.array([literal(v) for v in line[over]])
+        joined = "-" if numeric and line[over].is_unique else ""
+        color = _line(ax, x, line, label, marker="o", markersize=4, linestyle=joined)
+        failed = x[line.diverged > 0]
+        height = np.full(len(failed), 0.02 + 0.02 * order)
+        ax.scatter(failed, height, marker="x", color=color, transform=ax.get_xaxis_transform())
+    if numeric:
+        _scale(ax, np.unique(values))
+    ax.set(xlabel=literal(over), ylabel=score.name)
+    note = f"the best {len(shown)} of {len(lines):,} lines" if len(shown) < len(lines) else None
+    _finish(ax, note, int(table.diverged.sum()), " (×)")
+    return ax
+
+
+def heat_map(
+    data: Data,
+    x: str | None = None,
+    y: str | None = None,
+    score: Score | str | None = None,
+    *,
+    diverged: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """One agent's mean score over two dimensions, at the best value of any others.
+
+    Brighter is better. A cell with diverged runs shows ×, and how many there are.
+    """
+    (dataset, *others), score = by_agent(data).values(), as_score(data, score)
+    dimensions = [str(name) for name in dataset.diverged.dims if name != "seed"]
+    if others or len(dimensions) < 2:
+        raise ConfigError("data: a heat map needs one agent with two sweeps, as in result['name']")
+    x = x or next(name for name in dimensions if name != y)
+    y = y or next(name for name in dimensions if name != x)
+    for name, choices in ((x, dimensions), (y, [d for d in dimensions if d != x])):
+        if name not in choices:
+            raise unknown("dimension", name, choices)
+    table, ax = rank(dataset, score, diverged=diverged), axes(ax)
+    cells = table.drop_duplicates([x, y]).set_index([y, x])
+    cells = cells.reindex(pd.MultiIndex.from_product([dataset[y].values, dataset[x].values]))
+    shape = dataset.sizes[y], dataset.sizes[x]
+    means, failures = (cells[name].to_numpy().reshape(shape) for name in ("score", "diverged"))
+    colors = plt.get_cmap("viridis" if score.sign > 0 else "viridis_r").with_extremes(bad="0.85")
+    image = ax.imshow(means, cmap=colors, origin="lower", aspect="auto")
+    for row, column in itertools.product(*map(range, shape)):
+        mean, failed = means[row, column], failures[row, column]
+        words = [f"{mean:.3g}"] if means.size <= _MOST_WRITTEN_CELLS and np.isfinite(mean) else []
+        if words := words + [f"× {failed}"] * bool(failed):
+            ink = ink_on(image.to_rgba(means[row, column : column + 1])[0])
+            ax.text(column, row, "\n".join(words), ha="center", va="center", color=ink, size=8)
+    for axis, name in ((ax.xaxis, x), (ax.yaxis, y)):
+        ticks = range(0, dataset.sizes[name], -(-dataset.sizes[name] // _MOST_TICKS))
+        axis.set_ticks(ticks, [literal(dataset[name].values[tick]) for tick in ticks])
+        axis.set_label_text(literal(name))
+    ax.figure.colorbar(image, ax=ax, label=score.name)
+    rest = ", ".join(name for name in dimensions if name not in (x, y))
+    _title(ax, f"at the best {rest}" if rest else None, int(table.diverged.sum()), " (×)")
+    return ax
+
+
+def overview(data: Data, score: Score | str | None = None, **options: Any) -> Figure:
+    """Learning curves, beside the sensitivity if anything is swept."""
+    panels = 1 + any(map(swept, by_agent(data).values()))
+    figure, row = plt.subplots(1, panels, figsize=(6 * panels, 4.4), squeeze=False)
+    figure.subplots_adjust(left=0.14 / panels, right=0.98, top=0.92, bottom=0.12)
+    learning_curves(data, score=score, top=6, ax=row[0, 0])
+    if panels > 1:
+        sensitivity(data, score=score, ax=row[0, 1], **options)
+    return figure
+
+
+def swept(dataset: xr.Dataset) -> list[str]:
+    """The names of the swept fields."""
+    dimensions = [(name,) for name in dataset.diverged.dims if name != "seed"]
+    names = (name for name in dataset.coords if dataset[name].dims in dimensions)
+    return [str(name) for name in names if not is_numbering(dataset, name)]
+
+
+def axes(ax: Axes | None, **options: Any) -> Any:
+    """`ax`, or new axes."""
+    return plt.subplots(layout="constrained", subplot_kw=options)[1] if ax is None else ax
+
+
+def literal(value: Any) -> str:
+    """`value` as text that matplotlib will not read as mathematics."""
+    return f"{value:g}" if isinstance(value, float) else str(value).replace("$", r"\$")
+
+
+def ink_on(color: Any) -> str:
+    """The colour of text that can be read on `color`."""
+    return "black" if np.dot(color[:3], (0.3, 0.6, 0.1)) > 0.5 else "white"
+
+
+def _line(ax: Axes, x: np.ndarray, summary: Any, label: str, **style: Any) -> Any:
+    estimate, low, high = (np.asarray(summary[name]) for name in ("estimate", "low", "high"))
+    if len(x) == 1:
+        style |= {"marker": "o"}
+    # A legend leaves out any label that starts with an underscore.
+    (line,) = ax.plot(x, estimate, label=" " * label.startswith("_") + literal(label), **style)
+    if style["linestyle"] and len(x) > 1:
+        ax.fill_between(x, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+    else:
+        ax.vlines(x, low, high, color=line.get_color(), alpha=0.5)
+    return line.get_color()
+
+
+def _scale(ax: Axes, values: np.ndarray) -> None:
+    if values[0] > 0 and values[-1] >= 10 * values[0]:
+        ax.set_xscale("log")
+        ax.xaxis.set_minor_formatter(NullFormatter())
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        if len(values) <= _MOST_TICKS:
+            room, ticks = np.log(values[-1] / values[0]) / _MOST_TICKS, [values[0]]
+            for value in values:
+                ticks += [value] * bool(np.log(value / ticks[-1]) >= room)
+            ax.set_xticks(ticks)
+
+
+def _finish(ax: Axes, note: str | None, diverged: int, mark: str = "") -> None:
+    ax.legend(fontsize="small", framealpha=0.7)
+    ax.grid(alpha=0.25)
+    ax.spines[["top", "right"]].set_visible(False)
+    _title(ax, note, diverged, mark)
+
+
+def _title(ax: Axes, note: str | None, diverged: int, mark: str) -> None:
+    notes = [note, f"{diverged:,} runs diverged{mark}" if diverged else None]
+    ax.set_title(literal("; ".join(filter(None, notes))), loc="left", fontsize="medium")
