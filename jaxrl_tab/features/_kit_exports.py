@@ -1,1 +1,13 @@
-__all__: list[str] = []
+from jaxrl_tab.features.bases import Fourier, Polynomial, Radial
+from jaxrl_tab.features.discrete import Matrix, RandomMatrix, StateAggregation
+from jaxrl_tab.features.hashed_tiles import HashedTileCoding
+
+__all__ = [
+    "Fourier",
+    "HashedTileCoding",
+    "Matrix",
+    "Polynomial",
+    "Radial",
+    "RandomMatrix",
+    "StateAggregation",
+]

@@ -1,0 +1,72 @@
+"""The class that `to_gymnasium` returns. Importing this module needs Gymnasium."""
+
+from typing import Any
+
+import gymnasium
+import jax
+import numpy as np
+from jax import Array
+
+from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.protocols import Environment
+from jaxrl_tab.core.spaces import Discrete
+
+
+class GymnasiumEnv(gymnasium.Env):
+    """Keeps the state and the clock that the pure environment leaves to its caller."""
+
+    def __init__(self, env: Environment) -> None:
+        space, self._limit = env.observation_space, env.max_episode_steps
+        self.action_space = gymnasium.spaces.Discrete(env.num_actions)
+        if isinstance(space, Discrete):
+            self.observation_space = gymnasium.spaces.Discrete(space.size)
+        else:
+            low, high = np.array(space, np.float32)
+            self.observation_space = gymnasium.spaces.Box(low, high)
+        self._env, self._running = jax.device_put(env), False
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        observation, self._state, legal = _reset(self._env, self._words())
+        self._steps, self._running = 0, True
+        return self._shown(observation, legal)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if not self._running:
+            raise gymnasium.error.ResetNeeded("call reset first, and after each episode")
+        if not self.action_space.contains(np.asarray(action)):
+            raise ConfigError(f"action: must be in {self.action_space}; got {action!r}")
+        if self._legal is not None and not self._legal[action]:
+            raise ConfigError(f"action: {action} is illegal here; see info['action_mask']")
+        observation, self._state, reward, terminated, legal = _step(
+            self._env, self._words(), self._state, np.int32(action)
+        )
+        self._steps, terminated = self._steps + 1, bool(terminated)
+        truncated = not terminated and self._steps == self._limit
+        self._running = not (terminated or truncated)
+        observation, info = self._shown(observation, legal)
+        return observation, float(reward), terminated, truncated, info
+
+    def _words(self) -> np.ndarray:
+        return self.np_random.integers(2**32, size=2, dtype=np.uint32)
+
+    def _shown(self, observation: Array, legal: Array | None) -> tuple[Any, dict[str, Any]]:
+        self._legal = None if legal is None else np.asarray(legal)
+        info = {} if self._legal is None else {"action_mask": self._legal.astype(np.int8)}
+        return np.array(observation, self.observation_space.dtype)[()], info
+
+
+def _key(words: Array) -> Array:
+    return jax.random.wrap_key_data(words, impl="threefry2x32")
+
+
+@jax.jit
+def _reset(env: Environment, words: Array) -> tuple[Any, ...]:
+    observation, state = env.reset(_key(words))
+    return observation, state, env.legal_actions(observation)
+
+
+@jax.jit
+def _step(env: Environment, words: Array, state: Any, action: Array) -> tuple[Any, ...]:
+    outcome = env.step(_key(words), state, action)
+    return *outcome, env.legal_actions(outcome[0])

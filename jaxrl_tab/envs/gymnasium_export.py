@@ -1,0 +1,26 @@
+"""Handing an environment to code written for Gymnasium."""
+
+from typing import Any
+
+import jax
+
+from jaxrl_tab.core import fields
+from jaxrl_tab.core.component import has_sweep, naming
+from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.extras import import_extra
+from jaxrl_tab.core.protocols import Environment
+
+
+def to_gymnasium(env: Environment, seed: int = 0) -> Any:
+    """`env` as a `gymnasium.Env`, with its time limit. `seed` fixes what is drawn once per run.
+
+    Where some actions are illegal, `info["action_mask"]` marks the others.
+    """
+    import_extra("gymnasium")
+    from jaxrl_tab.envs.gymnasium_env import GymnasiumEnv
+
+    if not isinstance(env, Environment) or has_sweep(env):
+        raise ConfigError(f"env: must be one environment, with no sweep; got {env!r:.60}")
+    with naming("seed"):
+        key = jax.random.key(fields.Range(0, whole=True)(seed))
+    return GymnasiumEnv(env.draw(key).prepare())

@@ -1,0 +1,102 @@
+"""Features that list the states of a discrete environment."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl_tab.core import fields
+from jaxrl_tab.core.batching import take
+from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.protocols import Environment, model_or_none
+from jaxrl_tab.core.spaces import Discrete
+from jaxrl_tab.features.base import MOST_FEATURES, Active, Features
+
+
+class _ByState(Features, base=True):
+    def states(self, env: Environment) -> int:
+        space = env.observation_space
+        if not isinstance(space, Discrete):
+            raise ConfigError(
+                f"features: {type(self).__name__} needs discrete states, and "
+                f"{type(env).__name__} has continuous observations; try TileCoding"
+            )
+        return space.size
+
+
+class StateAggregation(_ByState):
+    """One weight for each of `groups` even runs of neighbouring states.
+
+    Terminal states at either end are not counted, so a 1000-state walk has ten groups of 100.
+    """
+
+    groups: int = fields.integer(10, 1, static=True, doc="Number of groups.")
+
+    def size(self, env: Environment) -> int:
+        most = min(self.states(env), fields.LARGEST_INTEGER // self.states(env))
+        if self.groups > most:
+            raise self.error("groups", f"must be at most {most:,} here; got {self.groups:,}")
+        return self.groups
+
+    def draw(self, env: Environment, key: Array | None) -> tuple[Array, Array]:
+        """The first state that is counted, and how many are."""
+        model = model_or_none(env)
+        terminal = jnp.zeros(1, bool) if model is None else model.terminal
+        before, after = (jnp.argmin(end).astype(jnp.int32) for end in (terminal, terminal[::-1]))
+        return before, self.states(env) - before - after
+
+    def encode(self, env: Environment, observation: Array, drawn: Any = None) -> Active:
+        first, count = drawn or self.draw(env, None)
+        place = jnp.clip(jnp.asarray(observation, jnp.int32) - first, 0, count - 1)
+        return Active(indices=jax.lax.div(place * self.groups, count).reshape(1))
+
+
+class Matrix(_ByState):
+    """Each state's features are its row of a given matrix."""
+
+    matrix: Any = fields.array(doc="[state, feature].")
+
+    def validate(self) -> None:
+        if self.matrix.ndim != 2 or not self.matrix.size:
+            raise self.error("matrix", f"must be [state, feature]; got {self.matrix.shape}")
+
+    def size(self, env: Environment) -> int:
+        rows, columns = self.matrix.shape
+        if rows != self.states(env):
+            cause = f"has {rows} rows, but there are {self.states(env)} states, terminal ones too"
+            raise self.error("matrix", cause)
+        return columns
+
+    def encode(self, env: Environment, observation: Array, drawn: Any = None) -> Active:
+        return Active(vector=take(jnp.asarray(self.matrix, float), observation))
+
+
+class RandomMatrix(_ByState):
+    """A matrix that each run draws for itself. The defaults are those of the Collision task."""
+
+    columns: int = fields.integer(6, 1, static=True, doc="Number of features.")
+    ones: int | None = fields.integer(
+        3, 1, optional=True, doc="Ones in a row of zeros; None for normal entries, N(0, 1/columns)."
+    )
+
+    def validate(self) -> None:
+        if isinstance(self.ones, int) and self.ones > self.columns:
+            raise self.error("ones", f"must be at most columns, {self.columns}; got {self.ones}")
+
+    def size(self, env: Environment) -> int:
+        if self.states(env) * self.columns > MOST_FEATURES:
+            raise self.error("columns", f"times states must be at most {MOST_FEATURES:,}")
+        return self.columns
+
+    def draw(self, env: Environment, key: Array) -> Array:
+        shape = self.states(env), self.columns
+        if self.ones is None:
+            return jax.random.normal(key, shape, jnp.float32).astype(float) / self.columns**0.5
+        shuffled = jnp.argsort(jax.random.bits(key, shape, jnp.uint32), axis=1)
+        return (shuffled < self.ones).astype(float)
+
+    def encode(self, env: Environment, observation: Array, drawn: Any = None) -> Active:
+        if drawn is None:
+            raise ConfigError("drawn: RandomMatrix needs the matrix from draw(env, key)")
+        return Active(vector=take(drawn, observation))

@@ -1,0 +1,134 @@
+"""What linear prediction converges to, and how far given weights are from the truth."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxrl_tab.core import fields, unrolled
+from jaxrl_tab.core.component import has_sweep, naming
+from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.protocols import Environment
+from jaxrl_tab.features import Features
+from jaxrl_tab.planning.backup import Backup
+from jaxrl_tab.planning.evaluation import evaluate_policy, fixed_policy
+from jaxrl_tab.planning.linear_system import fixed_point
+from jaxrl_tab.planning.solution import MAX_ITERATIONS, solver
+from jaxrl_tab.planning.visits import visitation
+
+_MOST_FEATURES, _MOST_ENTRIES = 4096, 2**24
+_FEATURES = fields.part(fields.MISSING, Features).metadata["spec"]
+
+
+class FixedPoint(NamedTuple):
+    """The `weights` at which TD(λ)'s expected update, `b` − `a` w, is 0; the shortest, if many are.
+
+    `features` is `[state, feature]`, `shares` is μ, and `true_values` are the target policy's. The
+    projected Bellman error of w is the length of `offset` − `slope` w.
+    """
+
+    weights: Array
+    features: Array
+    shares: Array
+    true_values: Array
+    a: Array
+    b: Array
+    slope: Array
+    offset: Array
+
+    def value_error(self, weights: Array) -> Array:
+        """√(Σ μ (Xw − v)²) (Sutton and Barto, 2018, eq. 9.1). `weights` may have leading axes."""
+        return weighted_error(self.shares, weights @ self.features.T, self.true_values)
+
+    def projected_bellman_error(self, weights: Array) -> Array:
+        """The μ-weighted length of the part of the one-step Bellman error that X can represent."""
+        return ((self.offset - weights @ self.slope.T) ** 2).sum(-1) ** 0.5
+
+
+def td_fixed_point(
+    env: Environment,
+    features: Features,
+    policy: Any = None,
+    *,
+    behavior: Any = None,
+    lam: Any = 0.0,
+    drawn: Any = None,
+) -> FixedPoint:
+    """Where linear TD(λ) settles when it evaluates `policy`, if it settles at all.
+
+    States are weighted by the visits of `behavior`, or else of `policy`. At λ = 1 the answer has
+    the least value error. Features that are drawn for each run need that draw, as `drawn`.
+    """
+    with naming("features"):
+        if has_sweep(_FEATURES.clean(features)):
+            raise ConfigError("must be one setting, with no sweep")
+    with naming("lam"):
+        lam = fields.Range(0, 1)(lam)
+    check_size(env, features)
+    target = fixed_policy(env, policy)
+    with naming("behavior"):
+        shares = visitation(env, target if behavior is None else behavior)
+    values = evaluate_policy(env, target).values
+    return _td_fixed_point(env, target, env, features, drawn, shares, values, lam)
+
+
+@solver
+def _td_fixed_point(
+    backup: Backup,
+    policy: Array,
+    env: Environment,
+    features: Features,
+    drawn: Any,
+    shares: Array,
+    values: Array,
+    lam: Any,
+) -> FixedPoint:
+    def ahead(column: Array) -> Array:
+        return backup.gamma * unrolled.total(policy * backup.ahead(column))
+
+    def along_trace(column: Array) -> Array:
+        summed, sweeps = fixed_point(lambda x: lam * ahead(x), column, MAX_ITERATIONS)
+        return jnp.where(sweeps < MAX_ITERATIONS, summed, jnp.nan)
+
+    matrix, rewards = feature_matrix(env, features, drawn), unrolled.total(policy * backup.reward)
+    falls = matrix - lax.map(ahead, matrix.T).T
+    with jax.default_matmul_precision("highest"):
+        weighted, basis = matrix.T * shares[None], projection(matrix, shares)
+        a, b = weighted @ lax.map(along_trace, falls.T).T, weighted @ along_trace(rewards)
+        weights = jnp.linalg.pinv(a) @ b
+        return FixedPoint(weights, matrix, shares, values, a, b, basis @ falls, basis @ rewards)
+
+
+def weighted_error(shares: Array, estimates: Array, truth: Array) -> Array:
+    """The root mean square difference over states, in NumPy or JAX."""
+    return ((estimates - truth) ** 2 * shares).sum(-1) ** 0.5
+
+
+def check_size(env: Environment, features: Features) -> None:
+    """Refuse features whose matrix would be too large to factorize."""
+    size = features.size(env)
+    if size > _MOST_FEATURES or size * jax.eval_shape(env.model).num_states > _MOST_ENTRIES:
+        limits = f"{_MOST_FEATURES:,} features, and {_MOST_ENTRIES:,} features × states"
+        raise ConfigError(f"features: are {size:,}; the limits of an exact answer are {limits}")
+
+
+def feature_matrix(env: Environment, features: Features, drawn: Any = None) -> Array:
+    """Every state's features, as `[state, feature]`."""
+
+    def row(state: Array) -> Array:
+        indices, vector = features.encode(env, state, drawn)
+        return jnp.zeros(features.size(env)).at[indices].set(1) if vector is None else vector
+
+    return jax.vmap(row)(jnp.arange(env.model().num_states, dtype=jnp.int32)).astype(float)
+
+
+def projection(matrix: Array, shares: Array) -> Array:
+    """The map from values by state to coordinates in the columns' span, orthonormal under μ.
+
+    It never forms XᵀDX, which is singular where features are redundant, as Baird's are.
+    """
+    roots = jnp.sqrt(shares)
+    basis, lengths, _ = jnp.linalg.svd(roots[:, None] * matrix, full_matrices=False)
+    spanned = lengths > 10 * len(lengths) ** 0.5 * jnp.finfo(lengths.dtype).eps * lengths[0]
+    return jnp.where(spanned[:, None], basis.T, 0) * roots[None]
