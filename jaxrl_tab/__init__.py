@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from jaxrl_tab.core.version import VERSION
+
 # Names load on first use, so that importing the package or asking for help costs nothing.
 if TYPE_CHECKING:
     from jaxrl_tab import agents, envs, features, kernels, planning, policies, schedules, weights
@@ -11,9 +13,9 @@ if TYPE_CHECKING:
     from jaxrl_tab.core.protocols import Agent, Environment
     from jaxrl_tab.core.sweep import log_sweep, random_sweep, sweep
     from jaxrl_tab.loop import Metric, Run, run
-    from jaxrl_tab.study import Result, Study
+    from jaxrl_tab.study import Result, Study, load
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "Agent",
     "ConfigError",
@@ -27,6 +29,7 @@ __all__ = [
     "features",
     "fields",
     "kernels",
+    "load",
     "log_sweep",
     "planning",
     "plot",
@@ -47,7 +50,7 @@ _HOMES = {
     ".core.protocols": ("Agent", "Environment"),
     ".core.sweep": ("log_sweep", "random_sweep", "sweep"),
     ".loop": ("Metric", "Run", "run"),
-    ".study": ("Result", "Study"),
+    ".study": ("Result", "Study", "load"),
 }
 
 

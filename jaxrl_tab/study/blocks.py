@@ -54,6 +54,11 @@ def with_numbers(agent: Agent, numbers: list[Any]) -> Agent:
     return jax.tree.map(lambda leaf: next(replacements) if is_number(leaf) else leaf, agent)
 
 
+def numbers_of(agent: Agent) -> list[np.ndarray]:
+    """The agent's scalar leaves, each as a column of one row."""
+    return [_canonical((leaf,)) for leaf in jax.tree.leaves(agent) if is_number(leaf)]
+
+
 def groups(grid: Grid, budget: Budget, metrics: tuple[Metric, ...]) -> list[Group]:
     """The grid's settings in groups, each checked. Their references are not yet solved."""
     agents = grid.variants("agent")
@@ -90,11 +95,11 @@ def groups(grid: Grid, budget: Budget, metrics: tuple[Metric, ...]) -> list[Grou
     return found
 
 
-def blocks(group: Group, seeds: int, width: int) -> Iterator[Block]:
-    """The group's runs, at most `width` at a time."""
-    runs = len(group.settings) * seeds
-    for first in range(0, runs, width):
-        yield Block(group, *np.divmod(np.arange(first, min(first + width, runs)), seeds))
+def blocks(group: Group, wanted: np.ndarray, width: int) -> Iterator[Block]:
+    """The runs that a `[row, seed]` mask marks, at most `width` at a time."""
+    runs = np.flatnonzero(wanted)
+    for first in range(0, len(runs), width):
+        yield Block(group, *np.divmod(runs[first : first + width], wanted.shape[1]))
 
 
 def block_width(state_bytes: int, step_cost: float, platform: str) -> int:

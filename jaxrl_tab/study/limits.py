@@ -1,16 +1,68 @@
-"""Refusing a study that is too large, before it starts."""
+"""What a study will take, and refusing one that is too large before it starts."""
+
+import shutil
+from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
 from jaxrl_tab.core.errors import ConfigError
 
 MOST_RUNS = 10**8
+_REMEDY = "use fewer bins, seeds, settings or workers, or keep no weights"
 
 
-def check_memory(needed: int) -> None:
-    """Refuse a study whose `needed` bytes exceed this machine's memory."""
-    if needed > (available := psutil.virtual_memory().total):
+class Plan(NamedTuple):
+    """A study's size. `to_run` leaves out what a folder already has, and sizes are in bytes.
+
+    `working_bytes` is the state of the blocks that run at once, and `disk_bytes` what is still to
+    be written.
+    """
+
+    settings: int
+    runs: int
+    to_run: int
+    blocks: int
+    compiles: int
+    result_bytes: int
+    working_bytes: int
+    disk_bytes: int
+
+    def __str__(self) -> str:
+        memory = f"{size(self.result_bytes)} for the result, {size(self.working_bytes)} to work in"
+        lines = {
+            "settings": f"{self.settings:,}",
+            "runs": f"{self.runs:,}",
+            "to run": f"{self.to_run:,}",
+            "blocks": f"{self.blocks:,}",
+            "compiles": f"{self.compiles:,}",
+            "memory": memory,
+            "disk": size(self.disk_bytes),
+        }
+        return "\n".join(f"{name:9} {value}" for name, value in lines.items())
+
+
+def check_memory(result_bytes: int, working_bytes: int = 0) -> None:
+    """Refuse a study that needs more than this machine's memory."""
+    if (needed := result_bytes + working_bytes) > (total := psutil.virtual_memory().total):
         raise ConfigError(
-            f"the result needs {needed / 1e9:,.1f} GB, and this machine has "
-            f"{available / 1e9:.1f} GB; use fewer bins, seeds or settings, or keep no weights"
+            f"the study needs at least {size(needed)} of memory, {size(result_bytes)} of it for "
+            f"the result, and this machine has {size(total)}; {_REMEDY}"
         )
+
+
+def check_disk(folder: Path, needed: int) -> None:
+    """Refuse a study that needs more than the free space at `folder`."""
+    existing = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    if needed > (free := shutil.disk_usage(existing).free):
+        cause = f"the study needs {size(needed)} of disk space, and {size(free)} is free"
+        raise ConfigError(f"{folder}: {cause}; make room, or {_REMEDY}")
+
+
+def size(count: float) -> str:
+    """A number of bytes, as people say it."""
+    for unit in ("kB", "MB", "GB"):
+        count /= 1000
+        if count < 1000 or unit == "GB":
+            break
+    return f"{count:,.1f} {unit}"

@@ -1,54 +1,86 @@
 """Collecting one agent's blocks into a dataset."""
 
+import functools
 import math
-import threading
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxrl_tab.loop.budget import Budget
-from jaxrl_tab.study.grid import Grid
+from jaxrl_tab.study.layout import Layout
 
 if TYPE_CHECKING:
     import xarray as xr
 
+Outcome = dict[str, np.ndarray]
 _WEIGHT_DIMENSIONS = ("feature", "action")
 
 
 class Outcomes:
-    """Arrays over `[setting, seed, ...]`. Weights are padded with NaN to `weights_shape`."""
+    """Arrays over `[setting, seed, ...]`, and which runs are `finished`. Gaps hold NaN."""
 
-    def __init__(
-        self, grid: Grid, seeds: np.ndarray, budget: Budget, weights_shape: tuple[int, ...]
-    ) -> None:
-        self.grid, self.seeds, self.budget, self.weights_shape = grid, seeds, budget, weights_shape
-        self.arrays: dict[str, np.ndarray] = {}
-        self._allocating = threading.Lock()
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.finished = np.zeros((math.prod(layout.shape), len(layout.seeds)), bool)
+        self.arrays = {
+            name: np.full((*self.finished.shape, *shape), np.nan if "float" in dtype else 0, dtype)
+            for name, (dtype, shape) in layout.variables.items()
+        }
 
-    def put(
-        self, settings: np.ndarray, seed_positions: np.ndarray, outcome: dict[str, np.ndarray]
-    ) -> None:
-        """Store the outcome of some runs."""
+    @functools.cached_property
+    def keys(self) -> np.ndarray:
+        return self.layout.keys()
+
+    def put(self, settings: np.ndarray, seed_positions: np.ndarray, outcome: Outcome) -> None:
+        """Take the outcome of the runs at these positions."""
         for name, values in outcome.items():
-            with self._allocating:
-                if name not in self.arrays:
-                    own = self.weights_shape if name == "weights" else values.shape[1:]
-                    shape = math.prod(self.grid.shape), len(self.seeds), *own
-                    self.arrays[name] = np.full(
-                        shape, np.nan if values.dtype.kind == "f" else 0, values.dtype
-                    )
             place: Any = settings, seed_positions, *map(slice, values.shape[1:])
             self.arrays[name][place] = values
+        self.finished[settings, seed_positions] = True
 
-    def dataset(self, attributes: dict[str, Any]) -> "xr.Dataset":
+    def put_stored(self, keys: np.ndarray, seeds: np.ndarray, outcome: Outcome) -> None:
+        """Take the outcome of those of these runs that the layout has."""
+        rows, settings = _matches(keys, self.keys, self._key_order)
+        kept, seed_positions = _matches(seeds[rows], self.layout.seeds, self._seed_order)
+        if len(kept):
+            wanted = {name: values[rows[kept]] for name, values in outcome.items()}
+            self.put(settings[kept], seed_positions, wanted)
+
+    def dataset(self, partial: bool) -> "xr.Dataset":
+        """The labelled data. A `partial` study's also says which runs are `finished`."""
         import xarray as xr
 
-        coordinates = {a.name: a.fields[0].labels for a in self.grid.axes} | {"seed": self.seeds}
+        layout, budget = self.layout, self.layout.budget
+        arrays = self.arrays
+        if partial:  # a count that is not yet known must not read as 0
+            arrays = {
+                name: np.where(self.finished[..., None], values, np.nan)
+                if values.dtype.kind == "i"
+                else values
+                for name, values in arrays.items()
+            } | {"finished": self.finished}
+        runs = *(dimension.name for dimension in layout.dimensions), "seed"
         variables = {}
-        for name, values in self.arrays.items():
-            own = _WEIGHT_DIMENSIONS if name == "weights" else (self.budget.unit,)
-            dimensions = (*coordinates, *own[: values.ndim - 2])
-            variables[name] = dimensions, values.reshape(self.grid.shape + values.shape[1:])
-        return xr.Dataset(
-            variables, coordinates | {self.budget.unit: self.budget.edges}, attributes
-        )
+        for name, values in arrays.items():
+            own = _WEIGHT_DIMENSIONS if name == "weights" else (budget.unit,)
+            shape = layout.shape + values.shape[1:]
+            variables[name] = (*runs, *own[: values.ndim - 2]), values.reshape(shape)
+        labels = {k: v for d in layout.dimensions for k, v in d.coordinates().items()}
+        labels |= {"seed": layout.seeds, budget.unit: budget.edges}
+        return xr.Dataset(variables, labels, layout.attributes | {"agent": layout.agent})
+
+    @functools.cached_property
+    def _key_order(self) -> np.ndarray:
+        return np.argsort(self.keys)
+
+    @functools.cached_property
+    def _seed_order(self) -> np.ndarray:
+        return np.argsort(self.layout.seeds)
+
+
+def _matches(values: np.ndarray, among: np.ndarray, order: np.ndarray) -> tuple[Any, Any]:
+    """Every pair of positions at which the two are equal. `order` sorts `among`."""
+    first = np.searchsorted(among, values, "left", order)
+    counts = np.searchsorted(among, values, "right", order) - first
+    rows = np.repeat(np.arange(len(values)), counts)
+    within = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
+    return rows, order[first[rows] + within]

@@ -1,35 +1,140 @@
 """A study's outcome as labelled data."""
 
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import numpy as np
 
 from jaxrl_tab.core.errors import ConfigError, unknown
+from jaxrl_tab.core.protocols import Agent, Environment
+from jaxrl_tab.loop.task import Task
+from jaxrl_tab.study import export
+from jaxrl_tab.study.replay import replay
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
+
+_MOST_LISTED = 12
+
+
+class Origin(NamedTuple):
+    """What a replay needs: the task of an agent at a point of its grid, and the precision."""
+
+    task: Callable[[str, Sequence[int]], Task]
+    x64: bool
 
 
 class Result(Mapping[str, "xr.Dataset"]):
     """One `xarray.Dataset` for each agent, by name."""
 
-    def __init__(self, datasets: Mapping[str, "xr.Dataset"]) -> None:
-        self._datasets = dict(datasets)
+    def __init__(self, datasets: Mapping[str, "xr.Dataset"], origin: Origin | None = None) -> None:
+        self._datasets, self._origin = dict(datasets), origin
 
-    @property
+    @functools.cached_property
     def data(self) -> "xr.Dataset":
         """The one agent's data, or all agents' along `agent` if they share their dimensions."""
-        import xarray as xr
-
-        first, *others = datasets = list(self.values())
-        if not others:
-            return first
-        if any(
-            not first.coords.equals(other.coords) or set(first) != set(other) for other in others
-        ):
+        if not export.joinable(self):
             choices = " or ".join(f"result[{name!r}]" for name in self)
             raise ConfigError(f"data: the agents' sweeps or variables differ; use {choices}")
-        joined = xr.concat(datasets, "agent", data_vars="all", combine_attrs="drop_conflicts")
-        return joined.assign_coords(agent=list(self))
+        return export.joined(self)
+
+    @property
+    def runs(self) -> int:
+        """The number of runs in the study, done or not."""
+        return sum(dataset.diverged.size for dataset in self.values())
+
+    @property
+    def missing(self) -> int:
+        """The number of runs not yet done. They hold NaN, and are false in `finished`."""
+        return sum(int((~one.finished).sum()) for one in self.values() if "finished" in one)
+
+    def missing_runs(self) -> "pd.DataFrame":
+        """The agent, the setting and the seed of each run not yet done."""
+        import pandas as pd
+
+        tables = []
+        for agent, dataset in self.items():
+            done = dataset.get("finished", dataset.diverged | True)
+            table = done.expand_dims(agent=[agent]).to_dataframe("finished").reset_index()
+            tables.append(table[~table.finished].drop(columns="finished"))
+        return pd.concat(tables, ignore_index=True)
+
+    @property
+    def progress(self) -> str:
+        """How much is done, in words."""
+        if not self.missing:
+            return f"all {self.runs:,} runs are done"
+        gaps = [
+            f"{int((~done.all('seed')).sum()):,} of the {done.size // done.seed.size:,} "
+            f"settings of {agent}"
+            for agent, dataset in self.items()
+            if not (done := dataset.finished).all()
+        ]
+        return f"{self.missing:,} of {self.runs:,} runs are missing, in {' and '.join(gaps)}"
+
+    def components(self, agent: str | None = None, **setting: Any) -> tuple[Environment, Agent]:
+        """The environment and the agent of one setting."""
+        task = self._task(*self._find(agent, setting, with_seed=False))
+        return task.env, task.agent
+
+    def replay(
+        self, agent: str | None = None, *, step: slice | None = None, **run: Any
+    ) -> "xr.Dataset":
+        """One run's observations, actions and rewards by `step`, checked against its curves.
+
+        Name the run by its swept fields and its `seed`. `step=slice(first, last)` lists a part.
+        """
+        agent, place = self._find(agent, run, with_seed=True)
+        stored = self[agent].isel(place)
+        if not stored.get("finished", True):
+            raise ConfigError("that run is not yet done")
+        with jax.enable_x64(bool(self._origin and self._origin.x64)):
+            return replay(self._task(agent, place), stored, step)
+
+    def to_csv(self, path: str | Path) -> None:
+        """Write a row for each run and bin, with a column for each swept field and variable."""
+        export.write_csv(self, Path(path))
+
+    def to_netcdf(self, path: str | Path) -> None:
+        """Write `data`, or a group for each agent if their dimensions differ."""
+        export.write_netcdf(self, Path(path))
+
+    def _task(self, agent: str, place: dict[str, int]) -> Task:
+        if self._origin is None:
+            raise ConfigError("this result has only data, and not the study that made it")
+        return self._origin.task(agent, [index for name, index in place.items() if name != "seed"])
+
+    def _find(
+        self, agent: str | None, labels: dict[str, Any], with_seed: bool
+    ) -> tuple[str, dict[str, int]]:
+        """The position on each dimension that `labels` pick."""
+        if agent is None and len(self) > 1:
+            raise ConfigError(f"agent: choose one of {', '.join(self)}")
+        agent = next(iter(self)) if agent is None else agent
+        if agent not in self:
+            raise unknown("agent", agent, self)
+        runs = self[agent].diverged
+        for name in labels:
+            if name not in runs.coords:
+                raise unknown("swept field", name, map(str, runs.coords))
+        place = {}
+        for dimension in map(str, runs.dims if with_seed else runs.dims[:-1]):
+            given = {name: v for name, v in labels.items() if runs[name].dims == (dimension,)}
+            fits = np.ones(runs.sizes[dimension], bool)
+            for name, value in given.items():
+                fits &= _equal(runs[name].values, value)
+            if fits.sum() != 1:
+                name = next(iter(given), dimension)
+                options = ", ".join(map(str, runs[name].values[:_MOST_LISTED]))
+                options += ", …" * (len(fits) > _MOST_LISTED)
+                cause = f"{given[name]!r} picks {fits.sum()} values; " if given else ""
+                raise ConfigError(f"{name}: {cause}choose one of {options}")
+            place[dimension] = int(fits.argmax())
+        return agent, place
 
     def __getitem__(self, agent: str) -> "xr.Dataset":
         if agent not in self._datasets:
@@ -43,4 +148,20 @@ class Result(Mapping[str, "xr.Dataset"]):
         return len(self._datasets)
 
     def __repr__(self) -> str:
-        return "\n\n".join(f"{name}: {dataset!r}" for name, dataset in self.items())
+        parts = [f"{name}: {dataset!r}" for name, dataset in self.items()]
+        return "\n\n".join([self.progress] * bool(self.missing) + parts)
+
+
+def _equal(labels: np.ndarray, value: Any) -> np.ndarray:
+    """Which labels `value` names. It may be text, as on the command line."""
+    if labels.dtype.kind == "b":
+        return np.char.lower(labels.astype(str)) == str(value).lower()
+    if labels.dtype.kind not in "if":
+        return labels == str(value)
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        return np.zeros(len(labels), bool)
+    if labels.dtype.kind == "i" or number in labels:
+        return labels == number
+    return np.isclose(labels, number, rtol=1e-5, atol=0)  # as tables print it

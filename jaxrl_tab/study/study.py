@@ -1,7 +1,7 @@
 """The study: a grid of settings, times seeds."""
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,15 +14,17 @@ from jaxrl_tab.core.sweep import Sweep
 from jaxrl_tab.loop import metrics as metrics_module
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.metrics import Metric
-from jaxrl_tab.loop.task import has_model
-from jaxrl_tab.study.blocks import Block, Group, blocks, groups
+from jaxrl_tab.loop.task import Task, has_model
+from jaxrl_tab.study.blocks import Group, groups
+from jaxrl_tab.study.execution import Execution
 from jaxrl_tab.study.grid import Grid
-from jaxrl_tab.study.limits import MOST_RUNS, check_memory
-from jaxrl_tab.study.outcomes import Outcomes
-from jaxrl_tab.study.program import Program, program_for
+from jaxrl_tab.study.limits import MOST_RUNS, Plan, check_memory
+from jaxrl_tab.study.remote import Cluster
 from jaxrl_tab.study.result import Result
-from jaxrl_tab.study.workers import Report, default_workers, progress_bar, work_through
+from jaxrl_tab.study.workers import default_workers
 
+_MANY_SETTINGS = 10_000
+_FEWEST_BYTES_A_BIN = 12
 _KEEPABLE = ("weights",)
 _ENV = fields.part(fields.MISSING, Environment).metadata["spec"]
 _AGENT = fields.part(fields.MISSING, Agent).metadata["spec"]
@@ -74,6 +76,8 @@ class Study:
             self.grids[name] = Grid(self.env, one, [metric.name for metric in chosen])
             if self.runs > MOST_RUNS:
                 raise ConfigError(f"seeds: make {self.runs:,} runs; the limit is {MOST_RUNS:,}")
+            if self.grids[name].size > _MANY_SETTINGS:  # they take a while to build and check
+                check_memory(self.runs * self.budget.bins * _FEWEST_BYTES_A_BIN)
             if metrics is None:
                 chosen = _default_metrics(self.grids[name], one)
             self.groups[name] = groups(self.grids[name], self.budget, chosen)
@@ -81,62 +85,58 @@ class Study:
     @property
     def runs(self) -> int:
         """The number of runs."""
-        return len(self.seeds) * sum(math.prod(grid.shape) for grid in self.grids.values())
+        return len(self.seeds) * sum(grid.size for grid in self.grids.values())
 
-    def run(self, *, workers: int | None = None, progress: bool | None = None) -> Result:
-        """Do the runs, by default on all cores and with a progress bar if there is a terminal."""
-        with naming("workers"):
-            workers = (
-                default_workers() if workers is None else fields.Range(1, 4096, whole=True)(workers)
-            )
-        prepared = {
-            name: [self._prepare(group) for group in found] for name, found in self.groups.items()
-        }
-        outcomes = {
-            name: Outcomes(self.grids[name], self.seeds, self.budget, _weights_shape(pairs))
-            for name, pairs in prepared.items()
-        }
-        check_memory(self._result_bytes(outcomes))
+    def plan(self, folder: str | Path | None = None, *, workers: int | None = None) -> Plan:
+        """What `run` would take, or its refusal. Nothing is run or written."""
+        return Execution(self, folder, _workers(workers)).plan()
 
-        def work(job: tuple[str, Program, Block], report: Report) -> None:
-            name, program, block = job
-            reported = [0.0]
+    def run(
+        self,
+        folder: str | Path | None = None,
+        *,
+        workers: int | None = None,
+        progress: bool | None = None,
+        executor: Any = None,
+        shard: tuple[int, int] | str | None = None,
+    ) -> Result:
+        """Do the runs.
 
-            def report_share(share: float) -> None:
-                report((min(share, 1) - reported[0]) * len(block.rows))
-                reported[0] = min(share, 1)
+        Args:
+            folder: Where to save each block as it finishes. Runs already there are not repeated.
+            workers: Blocks to run at once. By default one for each core, or for each GPU.
+            progress: Whether to show a bar. By default, on a terminal or in a notebook.
+            executor: A Dask `distributed.Client`, whose workers then do the runs.
+            shard: `(i, n)` or `"i/n"`: do only the i-th of n shares, counted from 0 or from 1.
+        """
+        share = _shard(shard, folder)
+        cluster = None if executor is None else Cluster(executor, self.keep)
+        execution = Execution(self, folder, 0 if cluster else _workers(workers))
+        return execution.run(share, cluster, progress)
 
-            numbers = [column[block.rows] for column in block.group.numbers]
-            seeds = self.seeds[block.seed_positions].astype(np.uint32)
-            outcome = program.run(block.group.task, numbers, seeds, report_share)
-            outcomes[name].put(block.settings, block.seed_positions, outcome)
+    def task(self, agent: str, point: Sequence[int]) -> Task:
+        """The task of one agent at one point of its grid."""
+        parts = {part: self.grids[agent].variant(part, point) for part in ("env", "agent")}
+        return self.groups[agent][0].task.replace(**parts)
 
-        jobs = (
-            (name, program, block)
-            for name, pairs in prepared.items()
-            for group, program in pairs
-            for block in blocks(group, len(self.seeds), program.width)
-        )
-        with progress_bar(self.runs, progress) as advance:
-            work_through(jobs, work, workers, advance)
-        return Result(
-            {name: found.dataset(self._attributes(name)) for name, found in outcomes.items()}
-        )
 
-    def _prepare(self, group: Group) -> tuple[Group, Program]:
-        task = group.task.solved()
-        return group._replace(task=task), program_for(task, self.keep)
+def _workers(workers: Any) -> int:
+    with naming("workers"):
+        return default_workers() if workers is None else fields.Range(1, 4096, whole=True)(workers)
 
-    def _result_bytes(self, outcomes: dict[str, Outcomes]) -> int:
-        numbers = 0
-        for name, found in outcomes.items():
-            curves = (3 if self.budget.by_episodes else 5) + len(self.groups[name][0].task.metrics)
-            each = curves * self.budget.bins + len(self.keep) * math.prod(found.weights_shape)
-            numbers += each * math.prod(found.grid.shape) * len(self.seeds)
-        return 4 * numbers
 
-    def _attributes(self, name: str) -> dict[str, Any]:
-        return {"task": "prediction" if self.agents[name].predicts else "control"}
+def _shard(shard: Any, folder: Any) -> tuple[int, int]:
+    if shard is None:
+        return 0, 1
+    if folder is None:
+        raise ConfigError("shard: needs a folder for the shards to share")
+    try:
+        index, count = map(int, shard.split("/") if isinstance(shard, str) else shard)
+    except (TypeError, ValueError):
+        raise ConfigError(f"shard: must be i/n, such as 2/8; got {shard!r}") from None
+    if count < 1 or not 0 <= index <= count:
+        raise ConfigError(f"shard: i/n needs 0 ≤ i ≤ n, and n ≥ 1; got {index}/{count}")
+    return index, count
 
 
 def _named(agent: Any) -> dict[str, Agent]:
@@ -177,7 +177,3 @@ def _seeds(seeds: Any) -> np.ndarray:
 def _default_metrics(grid: Grid, agent: Agent) -> tuple[Metric, ...]:
     exact = agent.predicts and all(map(has_model, grid.variants("env")))
     return metrics_module.resolve(["value_error"] if exact else [])
-
-
-def _weights_shape(pairs: list[tuple[Group, Program]]) -> tuple[int, ...]:
-    return tuple(map(max, zip(*(program.weights_shape for _, program in pairs), strict=True)))

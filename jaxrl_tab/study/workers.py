@@ -4,9 +4,9 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import jax
 from rich.console import Console
@@ -16,38 +16,58 @@ T = TypeVar("T")
 Report = Callable[[float], None]
 
 
+class _StoppedError(Exception):
+    """Ends a job because another has failed, or the user has interrupted."""
+
+
+def local_devices() -> list[Any]:
+    """This process's devices, or only the one that `jax.default_device` names."""
+    chosen = jax.default_device.value
+    if chosen is None or isinstance(chosen, str):
+        return jax.local_devices(backend=chosen)
+    return [chosen]
+
+
 def default_workers() -> int:
-    """One for each core that this process may use. A GPU takes one block at a time."""
-    if jax.default_backend() != "cpu":
-        return 1
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """One for each core that this process may use, or one for each GPU."""
+    devices = local_devices()
+    if devices[0].platform != "cpu":
+        return len(devices)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(cores or 1, len(devices))
 
 
 def work_through(
-    jobs: Iterable[T], work: Callable[[T, Report], None], workers: int, advance: Report
+    jobs: Iterable[T],
+    work: Callable[[T, Report], None],
+    workers: int,
+    devices: Sequence[Any],
+    advance: Report,
 ) -> None:
     """Call `work(job, report)` for each job, and stop them all at the first error or interrupt.
 
-    A job reports how many more runs' worth of work it has done, and that is passed to `advance`.
+    Workers take `devices` in turn. A job reports how many more runs' worth of work it has done, and
+    that is passed to `advance`.
     """
     queue, taking, stopped = iter(jobs), threading.Lock(), threading.Event()
-    x64, device = jax.enable_x64.value, jax.default_device.value
+    x64, precision = jax.enable_x64.value, jax.default_matmul_precision.value
 
     def report(runs: float) -> None:
         if stopped.is_set():
-            raise CancelledError
+            raise _StoppedError
         advance(runs)
 
     def take() -> T | None:
         with taking:
             return None if stopped.is_set() else next(queue, None)
 
-    def serve() -> None:
-        try:  # these two settings belong to the caller's thread
+    def serve(device: Any) -> None:
+        try:  # JAX's settings belong to the caller's thread
             with (
                 jax.enable_x64(x64),
+                jax.default_matmul_precision(precision),
                 jax.default_device(device),
-                contextlib.suppress(CancelledError),
+                contextlib.suppress(_StoppedError),
             ):
                 while (job := take()) is not None:
                     work(job, report)
@@ -57,7 +77,7 @@ def work_through(
 
     with ThreadPoolExecutor(workers) as pool:
         try:
-            for worker in [pool.submit(serve) for _ in range(workers)]:
+            for worker in [pool.submit(serve, devices[n % len(devices)]) for n in range(workers)]:
                 worker.result()
         finally:
             stopped.set()

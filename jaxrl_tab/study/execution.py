@@ -1,0 +1,185 @@
+"""Doing a study's runs: finding what is missing, running it in blocks, and saving each."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxrl_tab.core.version import VERSION
+from jaxrl_tab.loop import metrics
+from jaxrl_tab.study.blocks import Block, Group, blocks
+from jaxrl_tab.study.description import Describer, Description
+from jaxrl_tab.study.layout import Dimension, Layout, Point, Variable
+from jaxrl_tab.study.limits import Plan, check_disk, check_memory
+from jaxrl_tab.study.loading import as_result, read_folder
+from jaxrl_tab.study.outcomes import Outcomes
+from jaxrl_tab.study.program import Program, program_for
+from jaxrl_tab.study.remote import Cluster
+from jaxrl_tab.study.result import Origin, Result
+from jaxrl_tab.study.store import DATA, Manifest, Store
+from jaxrl_tab.study.workers import Report, local_devices, progress_bar, work_through
+
+if TYPE_CHECKING:
+    from jaxrl_tab.study.study import Study
+
+# A block's state is held as the loop's input, its output and XLA's scratch space.
+_COPIES_OF_STATE = 3
+_BYTES_NAMING_A_RUN, _BYTES_A_FILE = 16, 4096
+
+
+class Part(NamedTuple):
+    """A group of one agent's settings, with its references solved."""
+
+    agent: str
+    group: Group
+    program: Program
+
+
+class Execution:
+    """A study, set against what its folder already holds. Until `run`, nothing is written."""
+
+    def __init__(self, study: "Study", folder: str | Path | None, workers: int) -> None:
+        self.study, self.workers = study, workers
+        self.store = None if folder is None else Store(folder)
+        self.describer = Describer()
+        self.parts = []
+        for name, groups in study.groups.items():
+            for group in groups:
+                task = group.task.solved()
+                program = program_for(task, study.keep)
+                self.parts.append(Part(name, group._replace(task=task), program))
+        self.layouts = {name: self._layout(name) for name in study.agents}
+        if self.store:
+            self.manifest = self.store.admit(Manifest.of(self.layouts, self.describer))
+        check_memory(self.result_bytes, self.working_bytes)
+        self.outcomes = {name: Outcomes(layout) for name, layout in self.layouts.items()}
+        self.damaged = self.store.read(self.outcomes) if self.store else []
+
+    @property
+    def result_bytes(self) -> int:
+        return sum(layout.runs * layout.run_bytes for layout in self.layouts.values())
+
+    @property
+    def working_bytes(self) -> int:
+        largest = max(self._footprint(part).bytes for part in self.parts)
+        at_once = sum(self._all_blocks(part) for part in self.parts)
+        return _COPIES_OF_STATE * largest * min(self.workers, at_once)
+
+    def plan(self, shard: tuple[int, int] = (0, 1)) -> Plan:
+        """The work that is left for `shard`. It is refused if the disk cannot take it."""
+        left = [(part, int(wanted.sum())) for part, wanted in self._wanted(shard) if wanted.any()]
+        count = sum(math.ceil(runs / part.program.width) for part, runs in left)
+        disk = count * _BYTES_A_FILE + sum(
+            runs * (self.layouts[part.agent].run_bytes + _BYTES_NAMING_A_RUN) for part, runs in left
+        )
+        if left or not (self.store and (self.store.folder / DATA).exists()):
+            disk += self.result_bytes
+        if self.store:
+            check_disk(self.store.folder, disk)
+        return Plan(
+            settings=self.study.runs // len(self.study.seeds),
+            runs=self.study.runs,
+            to_run=sum(runs for _, runs in left),
+            blocks=count,
+            compiles=len({part.program for part, _ in left}),
+            result_bytes=self.result_bytes,
+            working_bytes=self.working_bytes,
+            disk_bytes=disk,
+        )
+
+    def run(self, shard: tuple[int, int], cluster: Cluster | None, progress: bool | None) -> Result:
+        study, store, to_run = self.study, self.store, self.plan(shard).to_run
+        if store:
+            store.begin(self.manifest, self.describer.arrays, to_run > 0)
+            for path in self.damaged:
+                with contextlib.suppress(FileNotFoundError):
+                    path.replace(path.with_suffix(".damaged"))
+
+        def work(job: tuple[str, Block], report: Report) -> None:
+            (name, block), reported = job, [0.0]
+
+            def report_share(share: float) -> None:
+                report((min(share, 1) - reported[0]) * len(block.rows))
+                reported[0] = min(share, 1)
+
+            task, seeds = block.group.task, study.seeds[block.seed_positions]
+            numbers = [column[block.rows] for column in block.group.numbers]
+            runner = cluster or program_for(task, study.keep)  # for this thread's device
+            outcome = runner.run(task, numbers, seeds.astype(np.uint32), report_share)
+            if store:
+                store.save(name, self.outcomes[name].keys[block.settings], seeds, outcome)
+            self.outcomes[name].put(block.settings, block.seed_positions, outcome)
+
+        jobs = (
+            (part.agent, block)
+            for part, wanted in self._wanted(shard)
+            for block in blocks(part.group, wanted, part.program.width)
+        )
+        with progress_bar(to_run, progress) as advance:
+            threads = cluster.in_flight if cluster else self.workers
+            work_through(jobs, work, threads, local_devices(), advance)
+        if store:
+            store.read(self.outcomes)  # what other shards have done meanwhile
+        result = as_result(self.outcomes, Origin(study.task, jax.enable_x64.value))
+        if store and not result.missing and not (store.folder / DATA).exists():
+            has_more = sum(one.runs for one in self.manifest.layouts.values()) > study.runs
+            everything = read_folder(Store(store.folder)) if has_more else result
+            everything.to_netcdf(store.folder / DATA)
+        return result
+
+    def _wanted(self, shard: tuple[int, int]) -> Iterator[tuple[Part, np.ndarray]]:
+        """For each part, a `[row, seed]` mask of this shard's runs that are missing.
+
+        Shards take the whole study's blocks in turn, so a share never depends on what is done.
+        """
+        index, count = shard
+        for part in self.parts:
+            wanted = ~self.outcomes[part.agent].finished[part.group.settings]
+            own = np.arange(self._all_blocks(part)) % count == index % count
+            yield part, wanted & own.repeat(part.program.width)[: wanted.size].reshape(wanted.shape)
+            index -= len(own)
+
+    def _all_blocks(self, part: Part) -> int:
+        return math.ceil(len(part.group.settings) * len(self.study.seeds) / part.program.width)
+
+    def _footprint(self, part: Part) -> Any:
+        return part.program.footprint(part.group.task, part.group.numbers)
+
+    def _layout(self, name: str) -> Layout:
+        study, grid = self.study, self.study.grids[name]
+        task = study.groups[name][0].task
+        fixed: Description = {f"{task.budget.unit}s": task.budget.total, "bins": task.budget.bins}
+        fixed |= {"keep": sorted(set(study.keep)), "metrics": sorted(m.name for m in task.metrics)}
+        for metric in task.metrics:
+            ours = metrics.BUILT_IN.get(metric.name) == metric
+            function = getattr(metric.at_bin_end, "function", None)
+            parts = metric.name if ours else function or tuple(metric[1:])
+            fixed |= self._describe(parts, f"metrics.{metric.name}")
+        for path, part in grid.parts.items():
+            fixed |= self._describe(part, path)
+
+        dimensions = []
+        for axis in grid.axes:
+            paths = [".".join(map(str, field.path)) for field in axis.fields]
+            points = [Point([], {}) for _ in range(axis.size)]
+            for field, path in zip(axis.fields, paths, strict=True):
+                for point, label, value in zip(points, field.labels, field.values, strict=True):
+                    point.labels.append(label)
+                    point.settings.update(self._describe(value, path))
+            dimensions.append(Dimension(axis.name, [f.name for f in axis.fields], paths, points))
+
+        variables: dict[str, Variable] = {}
+        for part in {part.program: part for part in self.parts if part.agent == name}.values():
+            for variable, array in self._footprint(part).outcome.items():
+                own = Variable(array.dtype.name, list(array.shape[1:]))
+                variables[variable] = own.covering(variables.get(variable, own))
+        attributes = {"task": "prediction" if task.agent.predicts else "control"}
+        attributes |= {"jaxrl_tab": VERSION, "jax": jax.__version__}
+        return Layout(name, fixed, dimensions, study.seeds, variables, attributes)
+
+    def _describe(self, value: Any, path: str) -> Description:
+        return self.describer(value, path) if self.store else {}

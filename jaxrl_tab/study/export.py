@@ -1,0 +1,94 @@
+"""A result as one dataset, and as files for other tools."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from jaxrl_tab.study.files import whole_file
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+Datasets = Mapping[str, "xr.Dataset"]
+_ROWS_AT_ONCE = 2**18
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def joinable(datasets: Datasets) -> bool:
+    """Whether the agents have the same variables over the same dimensions."""
+    first, *others = datasets.values()
+    return all(
+        first.coords.equals(other.coords)
+        and set(first) == set(other)
+        and first.sizes == other.sizes
+        for other in others
+    )
+
+
+def joined(datasets: Datasets) -> "xr.Dataset":
+    """The one agent's dataset, or all of them along `agent`."""
+    import xarray as xr
+
+    if len(datasets) == 1:
+        return next(iter(datasets.values()))
+    options: Any = {"coords": "minimal", "compat": "override", "combine_attrs": "drop_conflicts"}
+    together = xr.concat(list(datasets.values()), "agent", data_vars="all", **options)
+    return together.assign_coords(agent=list(datasets))
+
+
+def write_netcdf(datasets: Datasets, path: Path) -> None:
+    import xarray as xr
+
+    data: Any = (
+        joined(datasets)
+        if joinable(datasets)
+        else xr.DataTree(children={_group(n): xr.DataTree(one) for n, one in datasets.items()})
+    )
+    with whole_file(path) as file:
+        data.to_netcdf(file, engine="h5netcdf")
+
+
+def write_csv(datasets: Datasets, path: Path) -> None:
+    """Tidy rows of the finished runs. Weights are left out."""
+    curves = {name: one.drop_vars("weights", errors="ignore") for name, one in datasets.items()}
+    labels = [name for one in curves.values() for name in one.coords]
+    labels.sort(key=lambda name: name in ("seed", "step", "episode"))
+    variables = [name for one in curves.values() for name in one if name != "finished"]
+    columns = list(dict.fromkeys(["agent", *labels, *variables]))
+    with whole_file(path) as file:
+        file.write((",".join(map(str, columns)) + "\n").encode())
+        for agent, dataset in curves.items():
+            for rows in _rows(dataset):
+                rows = rows.assign(agent=as_text(agent)).reindex(columns=columns)
+                rows.to_csv(file, header=False, index=False, lineterminator="\n")
+
+
+def as_text(cell: Any) -> Any:
+    """`cell`, with an apostrophe first if a spreadsheet would take it for a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{cell}" if is_formula else cell
+
+
+def _rows(dataset: "xr.Dataset") -> Iterator["pd.DataFrame"]:
+    words = {name: label for name, label in dataset.coords.items() if label.dtype.kind in "UO"}
+    dataset = dataset.assign_coords(
+        {n: (label.dims, [as_text(str(v)) for v in label.values]) for n, label in words.items()}
+    )
+    order = dataset.episode_return.dims
+    pending = [dataset]
+    while pending:
+        piece = pending.pop()
+        if math.prod(piece.sizes.values()) > _ROWS_AT_ONCE:
+            name = next(name for name in order if piece.sizes[name] > 1)
+            half = piece.sizes[name] // 2
+            pending += [piece.isel({name: slice(half, None)}), piece.isel({name: slice(half)})]
+            continue
+        rows = piece.to_dataframe(order).reset_index()
+        yield rows[rows.finished] if "finished" in rows else rows
+
+
+def _group(agent: str) -> str:
+    return quote(agent, safe="").replace(".", "%2E")

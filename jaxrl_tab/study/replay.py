@@ -1,0 +1,70 @@
+"""One run again, step by step.
+
+The run is advanced by the very program that a study uses, at its full width, so it has the same
+bits. A second program only looks at the transition that each step is about to make.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.loop.task import Task
+from jaxrl_tab.study.blocks import numbers_of
+from jaxrl_tab.study.program import program_for
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+MOST_STEPS = 10**6
+
+
+class ReplayError(RuntimeError):
+    """A replay did not reproduce the stored run."""
+
+
+def replay(task: Task, stored: "xr.Dataset", window: slice | None) -> "xr.Dataset":
+    """The steps in `window` of the run whose outcome is `stored`."""
+    import xarray as xr
+
+    steps = _steps(stored, task, window)
+    task, keep = task.solved(), tuple({"weights"}.intersection(stored))
+    seeds = np.array([stored.seed.item()], np.uint32)
+    program = program_for(task, keep)
+    columns, outcome = program.replay(task, numbers_of(task.agent), seeds, steps)
+    for name, (values,) in outcome.items():
+        expected = stored[name].values[*map(slice, values.shape)]
+        if not np.array_equal(values, expected, equal_nan=True):
+            raise ReplayError(
+                f"the replay's {name} differs from the stored one; the code, the JAX version "
+                f"({jax.__version__} here, {stored.attrs['jax']} there) or the device has changed"
+            )
+    variables = {
+        name: (("step", *_axes(name, column.ndim - 1)), column) for name, column in columns.items()
+    }
+    labels = {name: label for name, label in stored.coords.items() if not label.ndim}
+    return xr.Dataset(variables, labels | {"step": np.array(steps) + 1}, stored.attrs)
+
+
+def _steps(stored: "xr.Dataset", task: Task, window: slice | None) -> range:
+    """The steps to list, from 0. The window counts from 1 and has both ends, as `sel` does."""
+    total = task.budget.total
+    if task.budget.by_episodes:
+        episodes = np.diff(task.budget.edges, prepend=0)
+        total = round(float(stored.episode_length.values.astype(float) @ episodes))
+    if window is not None and (not isinstance(window, slice) or window.step is not None):
+        raise ConfigError(f"step: must be slice(first, last); got {window!r}")
+    first, last = (None, None) if window is None else (window.start, window.stop)
+    steps = range(max(int(first or 1), 1) - 1, total if last is None else min(int(last), total))
+    if not steps:
+        raise ConfigError(f"step: selects none of the run's steps, 1 to {total:,}")
+    if len(steps) > MOST_STEPS:
+        cause = f"a replay lists at most {MOST_STEPS:,} steps, and this is {len(steps):,}"
+        raise ConfigError(f"step: {cause}; choose the first and the last")
+    return steps
+
+
+def _axes(name: str, count: int) -> list[Any]:
+    stem = "component" if name.endswith("observation") else f"{name}_component"
+    return [stem] if count == 1 else [f"{stem}_{axis}" for axis in range(count)]
