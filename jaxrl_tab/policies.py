@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxrl_tab import kernels, schedules
 from jaxrl_tab.core import fields, unrolled
@@ -18,7 +18,9 @@ from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.schedules import Progress, Schedule
 
 __all__ = [
+    "UCB",
     "EpsilonGreedy",
+    "ExplorationFunction",
     "FixedPolicy",
     "Greedy",
     "Policy",
@@ -56,6 +58,10 @@ class Policy(Component, base=True):
         action = pin(kernels.sample(probabilities, chance.astype(probabilities.dtype)))
         return Decision(action, unrolled.pick(probabilities, action))
 
+    def appraise(self, values: Array, visits: Array) -> Array:
+        """What it takes actions to be worth, elementwise. Planning agents back these up."""
+        return values
+
     def check(self, env: Environment) -> None:
         """Raise a `ConfigError` if this policy cannot act in `env`."""
 
@@ -90,6 +96,51 @@ class Softmax(Policy):
     def probabilities(self, situation: Situation) -> Array:
         temperature = schedules.current(self.temperature, situation.progress)
         return kernels.softmax(situation.values, temperature, situation.legal)
+
+
+class UCB(Policy):
+    """Untried actions first, then the best value + `c` · √(ln t / visits) (Sutton and Barto, 2.7).
+
+    t counts the visits to this state, from 1.
+    """
+
+    c: float | Schedule = schedules.scheduled(2.0, 0, doc="Weight of the uncertainty.")
+
+    @property
+    def counts_visits(self) -> bool:
+        return True
+
+    def probabilities(self, situation: Situation) -> Array:
+        progress: Any = situation.progress
+        scale = schedules.current(self.c, progress) * jnp.sqrt(jnp.log1p(progress.visits))
+
+        def bound(value: Array, visits: Array) -> Array:
+            tried = visits > 0
+            return jnp.where(tried, value + scale * lax.rsqrt(jnp.where(tried, visits, 1)), jnp.inf)
+
+        bounds = unrolled.each(bound, situation.values, situation.visits)
+        return kernels.greedy(bounds, situation.legal)
+
+
+class ExplorationFunction(Policy):
+    """Greedy on f(u, n): `optimistic_value` until an action has had `tries`, then its value u.
+
+    These are R⁺ and Nₑ in Russell and Norvig's chapter on reinforcement learning.
+    """
+
+    optimistic_value: float = fields.number(2.0, doc="R⁺: the best that any action might be worth.")
+    tries: int = fields.integer(5, 0, doc="Nₑ: tries before an action's estimate is believed.")
+
+    @property
+    def counts_visits(self) -> bool:
+        return True
+
+    def appraise(self, values: Array, visits: Array) -> Array:
+        return jnp.where(visits < self.tries, self.optimistic_value, values)
+
+    def probabilities(self, situation: Situation) -> Array:
+        appraised = unrolled.each(self.appraise, situation.values, situation.visits)
+        return kernels.greedy(appraised, situation.legal)
 
 
 class FixedPolicy(Policy, base=True):

@@ -33,7 +33,7 @@ def chain(rewards, *, terminates=True, **options):
     return rl.envs.FiniteMDP(
         probability=np.eye(states)[following][:, None],
         reward=np.append(rewards, 0.0),
-        terminal=[states - 1] if terminates else None,
+        terminal=(np.arange(states) == states - 1) & terminates,
         **options,
     )
 
@@ -46,6 +46,9 @@ class Spy(rl.Agent):
     """Passes everything to `inner`."""
 
     inner: rl.Agent
+
+    def arrange(self, env):
+        return self.inner.arrange(env)
 
     def init(self, env, key):
         return self.inner.init(env, key), jnp.int32(-1)

@@ -1,18 +1,36 @@
 """Learning algorithms, each written once over features."""
 
+from jaxrl_tab.agents.adp import ActiveADP, PassiveADP
+from jaxrl_tab.agents.bandits import ActionValueBandit, GradientBandit, ThompsonSampling
+from jaxrl_tab.agents.expected_sarsa import ExpectedSarsa
+from jaxrl_tab.agents.lambda_return import LambdaReturn, LambdaReturnSarsa
 from jaxrl_tab.agents.linear import LinearControl, LinearPrediction
+from jaxrl_tab.agents.monte_carlo import MonteCarlo, MonteCarloControl
+from jaxrl_tab.agents.n_step import NStepSarsa, NStepTD
 from jaxrl_tab.agents.q_learning import QLearning
 from jaxrl_tab.agents.sarsa import Sarsa, SarsaLambda
 from jaxrl_tab.agents.td import TD, TDLambda
 
 __all__ = [
     "TD",
+    "ActionValueBandit",
+    "ActiveADP",
+    "ExpectedSarsa",
+    "GradientBandit",
+    "LambdaReturn",
+    "LambdaReturnSarsa",
     "LinearControl",
     "LinearPrediction",
+    "MonteCarlo",
+    "MonteCarloControl",
+    "NStepSarsa",
+    "NStepTD",
+    "PassiveADP",
     "QLearning",
     "Sarsa",
     "SarsaLambda",
     "TDLambda",
+    "ThompsonSampling",
 ]
 
 from jaxrl_tab.agents import _gp_exports

@@ -101,13 +101,15 @@ class LinearAgent(Agent, base=True):
         """The features and values of an observation."""
         return state.weights.read(pin(self.features.encode(env, observation, state.drawn)))
 
-    def visit(self, state: LinearState, step: Transition) -> tuple[LinearState, Array]:
-        """Count this step's visit, and give its step size."""
+    def visit(
+        self, state: LinearState, step: Transition, counts: Any = True
+    ) -> tuple[LinearState, Array]:
+        """Count this step's visit, if it `counts`, and give its step size."""
         active, column, earlier = step.memo.active, self.column(step), None
         if state.visits is not None:
             earlier = pin(state.visits.read(active).value(column))
             # Derived from the reading, so that XLA reads first and then adds in place.
-            one = (earlier >= 0).astype(jnp.int32)
+            one = ((earlier >= 0) & counts).astype(jnp.int32)
             state = state._replace(visits=state.visits.add(active, column, one))
             earlier = earlier / active.width
         return state, schedules.current(self.alpha, Progress(step.clock, earlier, active.width))

@@ -49,6 +49,25 @@ def update_if(flag: Array, update: Callable[[T], T], value: T) -> T:
     return lax.cond(flag, update, lambda same: same, value)
 
 
+def while_any_run(
+    needed: Callable[[T], Array], update: Callable[[T], T], value: T, at_most: int
+) -> T:
+    """Apply `update` while it is `needed` in any run. It must change nothing where it is not.
+
+    Neither function may close over a traced value. Differentiation takes `at_most` turns instead,
+    as reverse mode needs a fixed number.
+    """
+
+    def fixed_turns(value: T) -> T:
+        return lax.scan(lambda now, _: (update(now), None), value, length=at_most)[0]
+
+    loop = jax.custom_jvp(
+        lambda value: lax.while_loop(lambda v: in_any_run(needed(v)), update, value)
+    )
+    loop.defjvp(functools.partial(jax.jvp, fixed_turns))
+    return loop(value)
+
+
 def _stacked(plain: Callable[..., Array], writes: bool) -> Callable[..., Array]:
     """`plain(table, index, ...)`, batched as one long table so that an index stays one number."""
     flat = custom_vmap(plain)
@@ -82,7 +101,7 @@ _put = _stacked(
 )
 
 
-def take(table: Array, index: Array) -> Array:
+def take(table: Any, index: Any) -> Array:
     """`table[index]`."""
     return _take(jnp.asarray(table), _unsigned(index))
 

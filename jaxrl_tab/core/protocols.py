@@ -1,5 +1,6 @@
 """What the loop asks of an environment and of an agent, and what passes between them."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
 
 from jax import Array
@@ -60,6 +61,15 @@ class Environment(Component, base=True):
     def prepare(self) -> "Environment":
         """The same task with its tables built, so that `step` is cheap inside a loop."""
         return self
+
+    def starting_anywhere(self) -> "Environment":
+        """The prepared task, with episodes that begin in any non-terminal state alike."""
+        raise ConfigError(f"{type(self).__name__} cannot start from a chosen state")
+
+    @property
+    def events(self) -> dict[str, Callable[["Transition"], Array]]:
+        """Things worth counting, by name. Every result shows the mean of each, per step."""
+        return {}
 
     def model(self) -> Model:
         """The exact model, for planning and exact metrics."""
@@ -127,6 +137,10 @@ class Agent(Component, base=True):
 
     def check(self, env: Environment) -> None:
         """Raise a `ConfigError` if `env` does not suit. Called before anything compiles."""
+
+    def arrange(self, env: Environment) -> Environment:
+        """The environment as this algorithm needs it, such as with exploring starts."""
+        return env
 
     def init(self, env: Environment, key: Array) -> Any:
         """The state before any experience."""

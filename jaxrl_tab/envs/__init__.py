@@ -1,28 +1,40 @@
 """Environments: pure `reset` and `step` functions, most with an exact model."""
 
 from jaxrl_tab.envs.bandit import Bandit, DriftingBandit, TwoDoors
+from jaxrl_tab.envs.blackjack import Blackjack
+from jaxrl_tab.envs.car_rental import CarRental
+from jaxrl_tab.envs.cat_and_mouse import CatAndMouse
 from jaxrl_tab.envs.finite import FiniteEnvironment
+from jaxrl_tab.envs.gambler import Gambler
 from jaxrl_tab.envs.grid import CliffWalking, Grid, WindyGridworld
 from jaxrl_tab.envs.gymnasium_tables import from_gymnasium
 from jaxrl_tab.envs.mazes import DynaMaze, Maze, WalkingCorridor
 from jaxrl_tab.envs.mdp import FiniteMDP
 from jaxrl_tab.envs.mountain_car import MountainCar
 from jaxrl_tab.envs.random_walk import RandomWalk
+from jaxrl_tab.envs.six_rooms import SixRooms
+from jaxrl_tab.envs.world4x3 import World4x3
 
 __all__ = [
     "Bandit",
+    "Blackjack",
+    "CarRental",
+    "CatAndMouse",
     "CliffWalking",
     "DriftingBandit",
     "DynaMaze",
     "FiniteEnvironment",
     "FiniteMDP",
+    "Gambler",
     "Grid",
     "Maze",
     "MountainCar",
     "RandomWalk",
+    "SixRooms",
     "TwoDoors",
     "WalkingCorridor",
     "WindyGridworld",
+    "World4x3",
     "from_gymnasium",
 ]
 

@@ -36,11 +36,18 @@ class FiniteEnvironment(Environment, base=True):
         return Sampler(
             model,
             bounds=cumulative(model.probability).ravel(),
+            starts=model.start_states,
             start_bounds=cumulative(model.start_probability),
             successor=(2 * model.next_state + model.terminated.astype(jnp.int32)).ravel(),
             gamma=self.gamma,
             max_episode_steps=self.max_episode_steps,
         )
+
+    def starting_anywhere(self) -> "Sampler":
+        sampler = self.prepare()
+        allowed = ~sampler.tables.terminal
+        states = jnp.arange(len(allowed), dtype=jnp.int32)
+        return sampler.unchecked(starts=states, start_bounds=cumulative(allowed.astype(float)))
 
     def reset(self, key: Array) -> tuple[Array, Any]:
         return self.prepare().reset(key)
@@ -58,6 +65,7 @@ class Sampler(FiniteEnvironment):
 
     tables: Model
     bounds: Array
+    starts: Array
     start_bounds: Array
     successor: Array
 
@@ -73,7 +81,7 @@ class Sampler(FiniteEnvironment):
 
     def reset(self, key: Array) -> tuple[Array, Array]:
         position = _search(key, self.start_bounds, jnp.int32(0), len(self.start_bounds))
-        state = take(self.tables.start_states, position).astype(jnp.int32)
+        state = take(self.starts, position).astype(jnp.int32)
         return state, state
 
     def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Array, Array, Array]:

@@ -3,6 +3,7 @@
 from jaxrl_tab.kernels.actions import (
     best_value,
     epsilon_greedy,
+    expected_value,
     greedy,
     sample,
     softmax,
@@ -20,6 +21,7 @@ __all__ = [
     "epsilon_greedy",
     "expected_next",
     "expected_sarsa_error",
+    "expected_value",
     "greedy",
     "q_learning_error",
     "replacing_trace",

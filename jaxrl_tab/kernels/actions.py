@@ -23,6 +23,12 @@ def best_value(values: Array, legal: Array | None = None) -> Array:
     return jnp.where(largest(legal), best, 0)
 
 
+def expected_value(values: Array, probabilities: Array) -> Array:
+    """Σ πQ. An action of probability 0 adds nothing, whatever its value."""
+    chex.assert_equal_shape([values, probabilities])
+    return total(each(lambda value, p: p * jnp.where(p > 0, value, 0), values, probabilities))
+
+
 def uniform(legal: Array) -> Array:
     """Equal probability for each action in the mask."""
     chex.assert_rank(legal, 1)

@@ -9,8 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrl_tab.core import unrolled
-from jaxrl_tab.kernels.actions import best_value
+from jaxrl_tab.kernels.actions import best_value, expected_value
 
 
 def td_error(
@@ -39,7 +38,5 @@ def expected_sarsa_error(
     next_values: Array,
     next_probabilities: Array,
 ) -> Array:
-    """δ = r + γ Σ π′Q′ − Q (eq. 6.9). An action of probability 0 adds nothing."""
-    chex.assert_equal_shape([next_values, next_probabilities])
-    weighted = next_probabilities * jnp.where(next_probabilities > 0, next_values, 0)
-    return td_error(value, reward, discount, unrolled.total(weighted))
+    """δ = r + γ Σ π′Q′ − Q (eq. 6.9)."""
+    return td_error(value, reward, discount, expected_value(next_values, next_probabilities))

@@ -52,7 +52,7 @@ class Interaction:
     def __init__(self, task: Task, key: Array) -> None:
         self.task, self.agent, self.budget = task, task.agent, task.budget
         self.streams = pin([tuple(stream) for stream in streams(key)])
-        self.env = self._keyed(Purpose.DRAW, 0, task.env.draw).prepare()
+        self.env = self.agent.arrange(self._keyed(Purpose.DRAW, 0, task.env.draw).prepare())
 
     def first_agent_state(self) -> Any:
         return self._keyed(Purpose.INIT, 0, lambda key: self.agent.init(self.env, key))
@@ -60,11 +60,12 @@ class Interaction:
     def start(self) -> Carry:
         env, agent, metrics = self.env, self.agent, self.task.metrics
         agent_state, shared = self.first_agent_state(), self.task.references is not None
-        curves = [metric.name for metric in metrics] + list(agent.diagnostics(agent_state))
+        events = list(env.events)
+        curves = [*(metric.name for metric in metrics), *events, *agent.diagnostics(agent_state)]
         carry = Carry(
             upcoming=self._begin_episode(agent_state, Clock(jnp.int32(0), jnp.int32(0))),
             agent_state=agent_state,
-            tally=Tally.empty([metric.name for metric in metrics if metric.each_step]),
+            tally=Tally.empty([metric.name for metric in metrics if metric.each_step] + events),
             record=Record.empty(self.budget, curves, agent_state),
             own_references={} if shared else solve_references(env, agent, metrics),
             first_weight=jnp.max(abs(agent.weights(agent_state))),
@@ -83,6 +84,7 @@ class Interaction:
             for metric in self.task.metrics
             if metric.each_step
         }
+        measured |= {name: count(transition) for name, count in self.env.events.items()}
         tally = carry.tally.add(transition, measured)
         upcoming = Upcoming(transition.next_observation, next_env_state, next_decision)
 

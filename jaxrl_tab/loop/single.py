@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl_tab.core.component import has_sweep
+from jaxrl_tab.core.component import has_sweep, is_traced
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.fields import LARGEST_INTEGER
 from jaxrl_tab.core.protocols import Agent, Environment
@@ -39,7 +39,8 @@ def run(
     if has_sweep(env) or has_sweep(agent):
         raise ConfigError("a sweep needs a Study; run takes one setting")
     task = Task(env, agent, budget, resolve(metrics)).solved()
-    return _compiled_run(None if budget.by_episodes else budget.total, task, key)
+    may_differentiate = is_traced(task) and not budget.by_episodes
+    return _compiled_run(budget.total if may_differentiate else None, task, key)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))

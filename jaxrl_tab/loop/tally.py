@@ -19,7 +19,7 @@ class Sum(NamedTuple):
         return cls(jnp.zeros(()), jnp.zeros(()))
 
     def add(self, term: Array) -> "Sum":
-        term = term - self.excess
+        term = jnp.asarray(term, float) - self.excess
         total = self.total + term
         return Sum(total, (total - self.total) - term)
 

@@ -4,12 +4,21 @@ Called on plain values, a solver works in float64 and returns NumPy arrays. Unde
 works in JAX's current precision, and its error bound allows for that. Time limits are ignored.
 """
 
+from jaxrl_tab.planning.criteria import average_reward, finite_horizon
 from jaxrl_tab.planning.evaluation import evaluate_policy
 from jaxrl_tab.planning.optimal import policy_iteration, value_iteration
 from jaxrl_tab.planning.solution import Solution
 from jaxrl_tab.planning.visits import visitation
 
-__all__ = ["Solution", "evaluate_policy", "policy_iteration", "value_iteration", "visitation"]
+__all__ = [
+    "Solution",
+    "average_reward",
+    "evaluate_policy",
+    "finite_horizon",
+    "policy_iteration",
+    "value_iteration",
+    "visitation",
+]
 
 from jaxrl_tab.planning import _kit_exports
 from jaxrl_tab.planning._kit_exports import *  # noqa

@@ -30,6 +30,7 @@ class Backup(Component):
     start: Array
     gamma: Array
     largest_reward: Array
+    exploring: Array | None
     discounted: bool | None = fields.static(doc="Whether γ < 1, if that is known when compiling.")
 
     @classmethod
@@ -48,6 +49,7 @@ class Backup(Component):
                 start=model.start,
                 gamma=jnp.asarray(env.gamma, float),
                 largest_reward=unrolled.total(probability * abs(model.reward.T)).max(),
+                exploring=None,
                 discounted=discounted,
             )
         )
@@ -64,12 +66,26 @@ class Backup(Component):
 
     def ahead(self, values: Array) -> Array:
         """The expected `values` of the next state. For a mask, the chance of entering it."""
-        return kernels.expected_next(values.astype(float), self.continuing, self.next_state)
+        return self._mixed(
+            kernels.expected_next(values.astype(float), self.continuing, self.next_state)
+        )
 
     def action_values(self, values: Array) -> Array:
-        return kernels.bellman_backup(
-            values, self.reward, self.gamma, self.continuing, self.next_state
-        )
+        return self.reward + self.gamma * self.ahead(values)
+
+    def with_exploration(self, epsilon: Any) -> "Backup":
+        """The task in which, with probability ε, a random legal action replaces the chosen one."""
+        if epsilon is None:
+            return self
+        mixing = self.unchecked(exploring=epsilon * evenly(self.legal))
+        may_end = mixing._mixed(self.may_end.astype(float)) > 0
+        return mixing.unchecked(reward=mixing._mixed(self.reward), may_end=may_end)
+
+    def _mixed(self, by_action: Array) -> Array:
+        if self.exploring is None:
+            return by_action
+        kept = jnp.maximum(1 - self.exploring.sum(0), 0)
+        return kept * by_action + unrolled.total(self.exploring * by_action)
 
     def best(self, action_values: Array) -> Array:
         """The largest over the legal actions; 0 in a terminal state."""
@@ -78,7 +94,7 @@ class Backup(Component):
 
     def rounding(self, values: Array) -> Array:
         """The most that rounding, of the model too, can change one backup of `values`."""
-        operations = sum(self.continuing.shape[:2]) + 4
+        operations = sum(self.continuing.shape[:2]) + (4 if self.exploring is None else 8)
         return operations * jnp.finfo(values.dtype).eps * (self.largest_reward + abs(values).max())
 
     def leading_to(self, targets: Array, allowed: Array) -> Array:

@@ -10,7 +10,7 @@ from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.planning.backup import Backup
 from jaxrl_tab.planning.linear_system import fixed_point
-from jaxrl_tab.planning.solution import MAX_ITERATIONS, Solution, solver, stopping
+from jaxrl_tab.planning.solution import MAX_ITERATIONS, Solution, checked, solver
 from jaxrl_tab.policies import FixedPolicy, Uniform, as_policy
 
 _POLICY = fields.part(Uniform(), FixedPolicy, coerce=as_policy).metadata["spec"]
@@ -30,7 +30,7 @@ def evaluate_policy(
     env: Environment, policy: Any = None, *, max_iterations: int = MAX_ITERATIONS
 ) -> Solution:
     """The values of `policy`: a table, a function, a `FixedPolicy` or a solution; else uniform."""
-    return _evaluate_policy(env, fixed_policy(env, policy), stopping(0, max_iterations)[1])
+    return _evaluate_policy(env, fixed_policy(env, policy), *checked(max_iterations=max_iterations))
 
 
 def fixed_policy(env: Environment, policy: Any) -> FixedPolicy:

@@ -9,15 +9,23 @@ from jax import Array, lax
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.planning.backup import Backup, evenly
 from jaxrl_tab.planning.evaluation import discounted_horizon, evaluate, fixed_policy
-from jaxrl_tab.planning.solution import MAX_ITERATIONS, Solution, solver, stopping
+from jaxrl_tab.planning.solution import MAX_ITERATIONS, Solution, checked, solver
 from jaxrl_tab.planning.undiscounted import optimal_horizon, viable
 
 
 def value_iteration(
-    env: Environment, *, tolerance: float = 0.0, max_iterations: int = MAX_ITERATIONS
+    env: Environment,
+    *,
+    epsilon: float | None = None,
+    tolerance: float = 0.0,
+    max_iterations: int = MAX_ITERATIONS,
 ) -> Solution:
-    """Sweep until no value changes by more than `tolerance`, or by more than rounding."""
-    return _value_iteration(env, *stopping(tolerance, max_iterations))
+    """Sweep until no value changes by more than `tolerance`, or by more than rounding.
+
+    With `epsilon` it finds the best ε-greedy policy (Sutton and Barto, 2018, section 5.4).
+    """
+    settings = checked(epsilon=epsilon, tolerance=tolerance, max_iterations=max_iterations)
+    return _value_iteration(env, *settings)
 
 
 def policy_iteration(
@@ -25,11 +33,12 @@ def policy_iteration(
 ) -> Solution:
     """Evaluate and improve, from `policy` if given. `iterations` counts the changes of policy."""
     first = None if policy is None else fixed_policy(env, policy)
-    return _policy_iteration(env, first, stopping(0, max_iterations)[1])
+    return _policy_iteration(env, first, *checked(max_iterations=max_iterations))
 
 
 @solver
-def _value_iteration(whole: Backup, tolerance: Any, max_iterations: Any) -> Solution:
+def _value_iteration(task: Backup, epsilon: Any, tolerance: Any, max_iterations: Any) -> Solution:
+    whole = task.with_exploration(epsilon)
     legal, first = whole.by_discount(
         lambda: (whole.legal, jnp.zeros(whole.legal.shape[1])),
         lambda: _from_below(whole),
@@ -45,7 +54,10 @@ def _value_iteration(whole: Backup, tolerance: Any, max_iterations: Any) -> Solu
     values, moving, count = lax.while_loop(
         lambda now: now[1] & (now[2] < max_iterations), sweep, (first, True, 0)
     )
-    return _certified(whole, backup, values, count, ~moving)
+    values, bound = _certified(whole, backup, values, ~moving)
+    return Solution.of(task, values, count, ~moving, bound)._replace(
+        epsilon=0.0 if epsilon is None else epsilon
+    )
 
 
 def _from_below(whole: Backup) -> tuple[Array, Array]:
@@ -78,11 +90,12 @@ def _policy_iteration(whole: Backup, first: Array | None, max_iterations: Any) -
         improve,
         (policy, jnp.zeros(policy.shape[1]), True, 0),
     )
-    return _certified(whole, backup, values, count, ~changing)
+    values, bound = _certified(whole, backup, values, ~changing)
+    return Solution.of(whole, values, count, ~changing, bound)
 
 
-def _certified(whole: Backup, backup: Backup, values: Array, count: Any, stopped: Any) -> Solution:
-    """The solution with these `values`, bounded by their Bellman residual times the horizon."""
+def _certified(whole: Backup, backup: Backup, values: Array, stopped: Any) -> tuple[Array, Array]:
+    """`values`, NaN where none is finite, and their bound: the residual times the horizon."""
     finite = jnp.where(jnp.isfinite(values), values, 0)
     action_values = backup.action_values(finite)
     best = backup.best(action_values)
@@ -105,4 +118,4 @@ def _certified(whole: Backup, backup: Backup, values: Array, count: Any, stopped
         lambda: lax.cond(stopped, undiscounted, lambda: jnp.full_like(residual, jnp.inf)),
     )
     doomed = backup.terminal & ~whole.terminal
-    return Solution.of(whole, jnp.where(doomed, jnp.nan, values), count, stopped, bound)
+    return jnp.where(doomed, jnp.nan, values), bound

@@ -18,6 +18,12 @@ from jaxrl_tab.policies import FixedPolicy
 T = TypeVar("T")
 
 MAX_ITERATIONS = 100_000
+_RANGES: dict[str, Callable[[Any], Any]] = {
+    "tolerance": fields.Range(0),
+    "max_iterations": fields.Range(1, whole=True),
+    "horizon": fields.Range(1, whole=True),
+    "epsilon": lambda epsilon: None if epsilon is None else fields.Range(0, 1)(epsilon),
+}
 
 
 class Solution(NamedTuple):
@@ -34,11 +40,20 @@ class Solution(NamedTuple):
     iterations: Array
     converged: Array
     error_bound: Array
+    epsilon: Any = 0.0
+    average_reward: Any = None
 
     @property
     def policy(self) -> Array:
-        """`[state, action]` probabilities that mix the optimal actions equally."""
-        return self.optimal_actions / self.optimal_actions.sum(-1, keepdims=True).clip(1)
+        """`[state, action]` probabilities: the optimal actions alike, but for `epsilon`."""
+        best, legal = (
+            actions / actions.sum(-1, keepdims=True).clip(1)
+            for actions in (
+                self.optimal_actions,
+                (self.action_values != -jnp.inf) | self.optimal_actions,
+            )
+        )
+        return (1 - self.epsilon) * best + self.epsilon * legal
 
     @classmethod
     def of(
@@ -93,9 +108,10 @@ def solver(solve: Callable[..., T]) -> Callable[..., T]:
     return call
 
 
-def stopping(tolerance: Any, max_iterations: Any) -> tuple[Any, Any]:
-    """A solver's two stopping rules, checked."""
-    with naming("tolerance"):
-        tolerance = fields.Range(0)(tolerance)
-    with naming("max_iterations"):
-        return tolerance, fields.Range(1, whole=True)(max_iterations)
+def checked(**settings: Any) -> list[Any]:
+    """A solver's settings, in order, each within its range."""
+    values = []
+    for name, value in settings.items():
+        with naming(name):
+            values.append(_RANGES[name](value))
+    return values

@@ -23,6 +23,12 @@ def sarsa(w, t, gamma, alpha, **_):
     w[:, t.a] += alpha * (t.r + gamma * future - t.x @ w[:, t.a]) * t.x
 
 
+def expected_sarsa(w, t, gamma, alpha, legal, agent, **_):
+    values = (t.x2 @ w)[legal(t.s2)]
+    future = (1 - agent.policy.epsilon) * values.max() + agent.policy.epsilon * values.mean()
+    w[:, t.a] += alpha * (t.r + gamma * future * (not t.terminated) - t.x @ w[:, t.a]) * t.x
+
+
 def td_lambda(w, t, gamma, alpha, z, agent, **_):
     z[:] = np.where(t.x != 0, t.x, z) if agent.trace == "replacing" else z + t.x
     w += alpha * (t.r + gamma * (w @ t.x2) * (not t.terminated) - w @ t.x) * z
@@ -49,6 +55,7 @@ BOXES = {
     rl.agents.TD: td,
     rl.agents.QLearning: q_learning,
     rl.agents.Sarsa: sarsa,
+    rl.agents.ExpectedSarsa: expected_sarsa,
     rl.agents.TDLambda: td_lambda,
     rl.agents.SarsaLambda: sarsa_lambda,
 }
@@ -92,3 +99,34 @@ def test_trace_agents_across_several_rewrites_of_the_table(cls, task, trace, lam
     if not agent.predicts:  # the action in the target is the next one taken, across bins and upkeep
         pairs = itertools.pairwise(transitions)
         assert all(t.a2 == following.a for t, following in pairs if not t.last)
+
+
+@pytest.mark.parametrize("behavior", [None, rl.policies.Softmax()])
+def test_expected_sarsa(behavior):
+    assert_matches_box(random_mdp(), rl.agents.ExpectedSarsa(alpha=0.2, behavior=behavior), 800)
+
+
+@pytest.mark.parametrize(("cls", "lam"), [(rl.agents.TD, 0), (rl.agents.TDLambda, 0.9)])
+def test_importance_sampled_td(cls, lam):
+    env = random_mdp()
+    target = rl.planning.value_iteration(env, epsilon=0.3).policy
+    agent = cls(alpha=0.02, policy=target, behavior=rl.policies.Uniform())
+    transitions, state = play(env, agent, 800)
+    w, z = np.zeros((2, 6))
+    for t in transitions:
+        z = target[t.s, t.a] * env.legal[t.s].sum() * (z + np.eye(6)[t.s])
+        w += 0.02 * (t.r + 0.9 * w[t.s2] * (not t.terminated) - w[t.s]) * z
+        z *= 0 if t.last else 0.9 * lam
+    np.testing.assert_allclose(agent.weights(state), w, atol=1e-5)
+
+
+def test_each_visit_brings_its_own_step_size_to_the_trace():
+    env, agent = random_mdp(), rl.agents.TDLambda(alpha=rl.schedules.SampleAverage())
+    transitions, state = play(env, agent, 800)
+    w, z, visits = np.zeros((3, 6))
+    for t in transitions:
+        visits[t.s] += 1
+        z[t.s] += 1 / visits[t.s]
+        w += (t.r + 0.9 * w[t.s2] * (not t.terminated) - w[t.s]) * z
+        z *= 0 if t.last else 0.9 * 0.9
+    np.testing.assert_allclose(agent.weights(state), w, atol=1e-5)

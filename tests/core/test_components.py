@@ -1,0 +1,95 @@
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxrl_tab as rl
+from jaxrl_tab.agents import TD, MonteCarlo, NStepSarsa, QLearning, SarsaLambda
+from jaxrl_tab.features import TileCoding
+from jaxrl_tab.policies import EpsilonGreedy, Greedy, Uniform
+from tests.support import KEY, random_mdp
+
+CLIFF, CAR = rl.envs.CliffWalking(), rl.envs.MountainCar()
+
+
+def test_numbers_are_leaves_and_shapes_are_static():
+    agent = SarsaLambda(alpha=0.5, lam=0.25, features=TileCoding(4, [2, 3]), trace="replacing")
+    assert sorted(jax.tree.leaves(agent)) == [0, 0.1, 0.25, 0.5]
+    rebuilt = jax.tree.map(lambda leaf: 8 * leaf, agent)  # out of range, as JAX's placeholders are
+    assert (rebuilt.lam, rebuilt.trace, rebuilt.features.tiles) == (2, "replacing", (2, 3))
+
+
+def test_components_are_frozen_and_copy_their_arrays():
+    means = np.zeros(3)
+    bandit = rl.envs.Bandit(means=means)
+    means[0] = 7
+    assert bandit.means[0] == 0
+    with pytest.raises(AttributeError):
+        bandit.noise = 2
+
+
+def test_a_component_can_be_built_from_tracers():
+    doubled = jax.vmap(lambda epsilon: EpsilonGreedy(epsilon).epsilon * 2)(jnp.array([0.1, 0.2]))
+    np.testing.assert_allclose(doubled, [0.2, 0.4])
+
+
+def run(env, agent, **options):
+    return rl.run(env, agent, KEY, **{"steps": 10} | options)
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: EpsilonGreedy(1.5), "EpsilonGreedy.epsilon: .*at most 1; got 1.5"),
+        (lambda: EpsilonGreedy(rl.sweep([0.1, 1.5])), "epsilon: .*got 1.5"),
+        (lambda: EpsilonGreedy(rl.schedules.Linear(2, 0)), "epsilon: .*got 2"),
+        (lambda: QLearning(alpah=0.1), "'alpah'. Did you mean 'alpha'"),
+        (lambda: QLearning(alpha=float("nan")), "alpha: .*got nan"),
+        (lambda: QLearning(alpha=True), "alpha: .*got True"),
+        (lambda: QLearning(alpha=[0.1, 0.2]), r"alpha: .*write sweep"),
+        (lambda: QLearning(policy=Greedy), r"policy: .*write Greedy\(\)"),
+        (lambda: TD(policy=Greedy()), "policy: must be a FixedPolicy"),
+        (lambda: SarsaLambda(trace="replace"), "trace: .*Did you mean 'replacing'"),
+        (lambda: TileCoding(tilings=2.5), "tilings: must be a whole number"),
+        (lambda: NStepSarsa(n=9, window=8), "n: must be at most window"),
+        (lambda: MonteCarlo(alpha=0.1, behavior=Uniform()), "sampling: 'weighted'"),
+        (lambda: rl.envs.Grid(), "Grid.map: is required"),
+        (lambda: run(CAR, QLearning()), "features: MountainCar has continuous"),
+        (lambda: run(CAR, rl.agents.ActiveADP()), "ActiveADP needs discrete states"),
+        (lambda: run(CAR, TD(features=TileCoding(8, [4, 4, 4]))), "tiles: needs one number or 2"),
+        (lambda: run(CAR, TD(features=TileCoding(64, 4000))), "tiles: .*the limit is"),
+        (lambda: run(CAR, TD(features=TileCoding()), metrics=["value_error"]), "no finite model"),
+        (lambda: run(CLIFF, TD(), metrics=["value_eror"]), "Did you mean 'value_error'"),
+        (lambda: run(CLIFF, TD(), metrics=["policy_loss"]), "policy_loss: needs action values"),
+        (lambda: run(CLIFF, TD(), metrics=[lambda *_: 0]), "metrics: '<lambda>' is no name"),
+        (lambda: run(CLIFF, TD(), episodes=3), "steps, episodes: give exactly one"),
+        (lambda: run(CLIFF, TD(), bins=11), "bins: .*at most 10"),
+        (lambda: run(CLIFF, TD(), steps=2**31), "steps: must be within"),
+        (lambda: run(CLIFF, TD(alpha=rl.sweep([0.1]))), "needs a Study"),
+        (lambda: run(CLIFF, TD(policy=np.zeros(5))), r"table: must have shape \(48, 4\)"),
+        (lambda: run(CLIFF, TD(policy=np.full(48, 4))), "table: state 0 is not a distribution"),
+        (lambda: run(random_mdp(), TD(policy=np.full((6, 3), 1 / 3))), "takes an illegal action"),
+        (lambda: run(CLIFF, TD(behavior=np.zeros(48))), "behavior: never takes action 1"),
+        (lambda: run(rl.envs.Bandit(), TD(), steps=None, episodes=3), "max_episode_steps: must be"),
+        (lambda: run(rl.envs.Bandit(), MonteCarlo()), "max_episode_steps: .*when an episode ends"),
+        (lambda: rl.run(CLIFF, TD(), 0, steps=3), "key: must be a JAX key"),
+    ],
+)
+def test_bad_input_names_the_field(build, message):
+    with pytest.raises(rl.ConfigError, match=message):
+        build()
+
+
+def test_importing_is_light():
+    program = """
+import sys, jaxrl_tab as rl, jax
+settings = dict(jax.config.values)
+rl.agents, rl.envs, rl.planning, rl.run, rl.Study
+assert settings == dict(jax.config.values)
+assert not {"xarray", "matplotlib"} & set(sys.modules)
+jax.config.update("jax_num_cpu_devices", 3)  # refused once a backend has started
+"""
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

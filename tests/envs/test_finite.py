@@ -1,0 +1,111 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import scipy.stats
+
+import jaxrl_tab as rl
+from jaxrl_tab.envs import FiniteMDP, Grid
+from tests.support import KEY, random_mdp
+
+KEYS = jax.random.split(KEY, 20_000)
+
+
+def assert_drawn_from(samples, probabilities):
+    counts = np.bincount(samples, minlength=len(probabilities))
+    assert not counts[probabilities == 0].any()
+    fit = scipy.stats.binom(len(samples), probabilities)
+    assert np.minimum(fit.cdf(counts), fit.sf(counts - 1)).min() > 1e-5
+
+
+def test_sampling_follows_the_arrays():
+    env = random_mdp(3, states=11, legal=False, reward_std=0.5)
+    assert_drawn_from(jax.jit(jax.vmap(env.reset))(KEYS)[0], env.start)
+    step = jax.jit(jax.vmap(env.step, (0, None, None)))
+    for state, action in ((0, 0), (10, 2), (4, 1)):
+        following, _, reward, terminated = map(np.asarray, step(KEYS, state, action))
+        assert_drawn_from(following, env.probability[state, action])
+        np.testing.assert_array_equal(terminated, env.terminated[state, action, following])
+        noise = reward - env.reward[state, action, following]
+        assert scipy.stats.kstest(noise, scipy.stats.norm(0, 0.5).cdf).pvalue > 1e-4
+
+
+def test_a_dense_table_keeps_only_possible_outcomes():
+    assert FiniteMDP(np.eye(50)[:, None], 0).model().probability.shape == (50, 1, 1)
+
+
+GOOD = {"probability": np.full((2, 1, 2), 0.5), "reward": 0}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"next_state": [[[0, -1]], [[0, 1]]]}, r"next_state: .*got -1 at \[0, 0, 1\]"),
+        ({"next_state": [[[0, 2]], [[0, 1]]]}, "next_state: must be a state from 0 to 1"),
+        ({"probability": [[[0.5, 0.5]], [[0.5, 0.4]]]}, r"probability: .*got 0.9 at \[1, 0\]"),
+        ({"probability": [[[1.5, -0.5]], [[0.5, 0.5]]]}, "probability: must not be negative"),
+        ({"probability": [[[1]], [[0.5, 0.5]]]}, "probability: its rows differ"),
+        ({"probability": np.full((1, 2, 2), 0.5)}, r"probability: must be \[state, action"),
+        ({"reward": [[0], [np.nan]]}, "reward: must be finite"),
+        ({"reward": np.zeros(3)}, "reward: must have shape"),
+        ({"start": 2}, "start: must be a state"),
+        ({"start": [0.5, 0.4]}, "start: must sum to 1"),
+        ({"terminal": [0]}, "start: must not be terminal"),
+        ({"legal": [[True], [False]]}, "legal: a state needs an action"),
+        ({"gamma": 1.1}, "gamma: .*at most 1"),
+    ],
+)
+def test_a_broken_model_names_the_field(changes, message):
+    with pytest.raises(rl.ConfigError, match=f"FiniteMDP.{message}"):
+        FiniteMDP(**GOOD | changes)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"map": "S..\n.G"}, "map: row 2 has 2 cells"),
+        ({"map": "..G"}, "map: needs a start"),
+        ({"map": "S.x"}, "map: 'x' in row 1, column 3"),
+        ({"map": "S.G", "rewards": {"g": 1}}, "rewards: 'g' is not on the map"),
+        ({"map": "S.G", "wind": [1]}, "wind: needs a number for each of the 3"),
+    ],
+)
+def test_a_broken_map_names_the_field(options, message):
+    with pytest.raises(rl.ConfigError, match=f"Grid.{message}"):
+        Grid(**options)
+
+
+def model_of(env):
+    return jax.device_get(jax.jit(type(env).model)(env))
+
+
+def test_walls_slip_rewards_and_cliffs_by_hand():
+    model = model_of(Grid(".#G\nS.+\n.C.", slip=0.2, rewards={"+": 5, "C": -9}, cliffs="C"))
+    east, south = 1, 2
+    np.testing.assert_allclose(model.probability[4, east], [0.8, 0.1, 0.1])
+    assert model.next_state[4, east].tolist() == [5, 4, 3]  # ahead, into the wall, off the cliff
+    assert model.reward[4, east].tolist() == [5, -1, -9]
+    assert model.terminated[5, 0].tolist() == [True, False, False]
+    assert model.next_state[6, south, 0] == 6
+    assert np.flatnonzero(model.terminal).tolist() == [1, 2, 7]
+
+
+def test_wind_does_not_blow_through_a_wall():
+    model = model_of(Grid("..\n.#\n..\nS.", wind=[3, 0]))
+    assert model.next_state[6, :, 0].tolist() == [0, 5, 2, 0]
+
+
+def test_each_run_draws_its_own_arms():
+    bandit = rl.envs.Bandit(center=4)
+    means = jax.jit(jax.vmap(lambda key: bandit.draw(key).means))(KEYS)
+    assert means.max(1).mean() == pytest.approx(4 + 1.538753, abs=0.015)
+    with pytest.raises(rl.ConfigError, match="means: differ from run to run"):
+        bandit.model()
+
+
+def test_arms_have_their_own_mean_and_spread():
+    doors = rl.envs.TwoDoors()
+    pull = jax.jit(jax.vmap(doors.step, (0, None, None)))
+    for action, moments in enumerate([(3, 3), (2, 1)]):
+        rewards = pull(KEYS, doors.reset(KEY)[1], jnp.int32(action))[2]
+        np.testing.assert_allclose([rewards.mean(), rewards.std()], moments, rtol=0.03)
