@@ -1,5 +1,14 @@
 """Plots. Each draws on the `ax` that it is given, or on new axes, and returns them."""
 
 from jaxrl_tab.analysis.study_plots import heat_map, learning_curves, overview, sensitivity
+from jaxrl_tab.analysis.world_plots import animation, cost_to_go, values
 
-__all__ = ["heat_map", "learning_curves", "overview", "sensitivity"]
+__all__ = [
+    "animation",
+    "cost_to_go",
+    "heat_map",
+    "learning_curves",
+    "overview",
+    "sensitivity",
+    "values",
+]

@@ -5,7 +5,7 @@ statistics can count them. A diverged run scores NaN, unless it is given a score
 """
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -146,11 +146,20 @@ def default_score(data: Data) -> Score:
 
 
 def as_score(data: Data, score: Score | str | None) -> Score:
-    """The score that a curve's name, or none, stands for."""
+    """The score for none, or for text such as "reward" or "min:final:episode_length"."""
     if isinstance(score, Score):
         return score
     default = default_score(data)
-    return default if score in (None, default.variable) else Score(str(score))
+    if score is None:
+        return default
+    *words, variable = str(score).split(":")
+    found = default if variable == default.variable else Score(variable)
+    for word in words:
+        if word not in ("min", "max", *_SUMMARIES):
+            raise unknown("word in the score", word, ("min", "max", *_SUMMARIES))
+        change: Any = {"summary": word} if word in _SUMMARIES else {"maximize": word == "max"}
+        found = found._replace(**change)
+    return found
 
 
 def _dataset(data: Data) -> xr.Dataset:
@@ -173,7 +182,7 @@ def _episodes(data: xr.Dataset) -> xr.DataArray:
 def _weighted_mean(curve: xr.DataArray, weights: xr.DataArray, time: str) -> xr.DataArray:
     """A bin of no weight may be NaN. Any other NaN spoils the mean."""
     total = weights.sum(time)
-    weighted = xr.dot(curve.where(weights > 0, 0), weights, dim=time, dtype=float)
+    weighted = (curve.astype(float) * weights).where(weights > 0, 0).sum(time, skipna=False)
     return (weighted / total.where(total > 0)).rename(curve.name)
 
 

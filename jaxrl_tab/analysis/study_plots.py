@@ -27,21 +27,31 @@ def learning_curves(
     variable: str | None = None,
     *,
     score: Score | str | None = None,
+    tune: str | None = None,
     top: int = 8,
+    diverged: float | None = None,
     band: str = "confidence",
     ax: Axes | None = None,
     **interval: Any,
 ) -> Axes:
     """The mean curves of the `top` settings, with "confidence" or "tolerance" bands.
 
-    Agents take turns, so each one's best is shown. A setting with diverged runs is dashed.
+    Agents take turns, so each one's best is shown. With `tune`, each setting of the other fields
+    is shown at its best value of that one. A setting with diverged runs is dashed.
     """
     if band not in _BANDS:
         raise unknown("band", band, _BANDS)
     datasets, score = by_agent(data), as_score(data, score or variable)
-    variable, table, ax = variable or score.variable, rank(data, score), axes(ax)
-    turns = table.groupby("agent").cumcount().sort_values(kind="stable").index[:top]
-    for _, row in table.loc[sorted(turns)].iterrows():
+    variable, table = variable or score.variable, rank(data, score, diverged=diverged)
+    if tune is None:
+        turns = table.groupby("agent").cumcount().sort_values(kind="stable").index[:top]
+        rows, note = sorted(turns), f"the best {len(turns)} of {len(table):,} settings"
+    else:
+        lines, count = _lines(datasets, table, tune, top)
+        rows, note = [line.index[0] for _, line in lines], f"each at its best {tune}"
+        note += f", {len(lines)} of {count:,}" * (len(lines) < count)
+    ax = axes(ax)
+    for _, row in table.loc[rows].iterrows():
         dataset = datasets[row.agent]
         one = dataset.sel({name: row[name] for name in dataset.diverged.dims if name != "seed"})
         summary, time = _BANDS[band](curves(one, variable), **interval), time_of(one)
@@ -55,8 +65,7 @@ def learning_curves(
     if variable in ("terminations", "episodes"):
         what = f"{Score(variable, maximize=score.sign > 0).name.removeprefix('total ')} per bin"
     ax.set(xlabel=time, ylabel=what)
-    shown = f"the best {len(turns)} of {len(table):,} settings" if len(turns) < len(table) else None
-    _finish(ax, shown, int(table.diverged.sum()))
+    _finish(ax, note if len(rows) < len(table) else None, int(table.diverged.sum()))
     return ax
 
 
@@ -74,30 +83,14 @@ def sensitivity(
     A cross on the lower edge marks a setting with diverged runs. Only the best ten lines are drawn.
     """
     datasets, score = by_agent(data), as_score(data, score)
-    known = list(dict.fromkeys(name for one in datasets.values() for name in swept(one)))
-    if not known:
-        raise ConfigError("over: the study sweeps nothing")
-    over = over or next((name for name in known if name.endswith("alpha")), known[0])
-    if over not in known:
-        raise unknown("swept field", over, known)
-    table, ax = rank(data, score, diverged=diverged, **interval), axes(ax)
-    lines = []
-    for agent, dataset in datasets.items():
-        rows = table[table.agent == agent].rename(columns={"score": "estimate"})
-        along = dataset[over].dims if over in swept(dataset) else ()
-        others = [name for name in swept(dataset) if dataset[name].dims != along]
-        for _, line in rows.groupby(["agent", *others]):
-            words = [agent] if len(datasets) > 1 or not others else []
-            words.append(describe({name: line[name].iloc[0] for name in others}))
-            lines.append((" ".join(words).strip(), line))
-    cutoff = sorted(line.index[0] for _, line in lines)[:_MOST_LINES][-1]
-    shown = [(label, line) for label, line in lines if line.index[0] <= cutoff]
+    over, table = over or _step_size(data), rank(data, score, diverged=diverged, **interval)
+    (shown, count), ax = _lines(datasets, table, over, _MOST_LINES), axes(ax)
     values = table[over].dropna().infer_objects()
     numeric = values.dtype.kind in "if"
     for order, (label, line) in enumerate(shown):
         if line[over].isna().all():  # this agent has no such field
             line = pd.concat([line.assign(**{over: x}) for x in values.unique()])
-        line = line.sort_values(over)
+        line = line.sort_values(over).rename(columns={"score": "estimate"})
         x = line[over].to_numpy(float) if numeric else np.array([literal(v) for v in line[over]])
         joined = "-" if numeric and line[over].is_unique else ""
         color = _line(ax, x, line, label, marker="o", markersize=4, linestyle=joined)
@@ -107,7 +100,7 @@ def sensitivity(
     if numeric:
         _scale(ax, np.unique(values))
     ax.set(xlabel=literal(over), ylabel=score.name)
-    note = f"the best {len(shown)} of {len(lines):,} lines" if len(shown) < len(lines) else None
+    note = f"the best {len(shown)} of {count:,} lines" if len(shown) < count else None
     _finish(ax, note, int(table.diverged.sum()), " (×)")
     return ax
 
@@ -157,15 +150,29 @@ def heat_map(
     return ax
 
 
-def overview(data: Data, score: Score | str | None = None, **options: Any) -> Figure:
-    """Learning curves, beside the sensitivity if anything is swept."""
-    panels = 1 + any(map(swept, by_agent(data).values()))
-    figure, row = plt.subplots(1, panels, figsize=(6 * panels, 4.4), squeeze=False)
+def overview(
+    data: Data, score: Score | str | None = None, *, diverged: float | None = None
+) -> Figure:
+    """Learning curves, beside the sensitivity to the step size if anything is swept."""
+    panels = 1 + bool(all_swept(data))
+    figure, (row,) = plt.subplots(1, panels, figsize=(6 * panels, 4.4), squeeze=False)
     figure.subplots_adjust(left=0.14 / panels, right=0.98, top=0.92, bottom=0.12)
-    learning_curves(data, score=score, top=6, ax=row[0, 0])
+    options: dict[str, Any] = {"score": score, "diverged": diverged}
+    learning_curves(data, tune=worth_tuning(data), top=_MOST_LINES, ax=row[0], **options)
     if panels > 1:
-        sensitivity(data, score=score, ax=row[0, 1], **options)
+        sensitivity(data, ax=row[1], **options)
     return figure
+
+
+def worth_tuning(data: Data) -> str | None:
+    """The step size's name, if there would still be several curves with it at its best."""
+    first, *others = by_agent(data).values()
+    return _step_size(data) if all_swept(data) and (others or first.diverged.ndim > 2) else None
+
+
+def all_swept(data: Data) -> list[str]:
+    """The names of the fields that any agent sweeps."""
+    return list(dict.fromkeys(name for one in by_agent(data).values() for name in swept(one)))
 
 
 def swept(dataset: xr.Dataset) -> list[str]:
@@ -188,6 +195,38 @@ def literal(value: Any) -> str:
 def ink_on(color: Any) -> str:
     """The colour of text that can be read on `color`."""
     return "black" if np.dot(color[:3], (0.3, 0.6, 0.1)) > 0.5 else "white"
+
+
+def _step_size(data: Data) -> str:
+    """The swept field that is a step size, or else the first."""
+    if not (known := all_swept(data)):
+        raise ConfigError("over: the study sweeps nothing")
+    return next((name for name in known if name.endswith(("alpha", "learning_rate"))), known[0])
+
+
+def _lines(
+    datasets: dict[str, xr.Dataset], table: pd.DataFrame, over: str, most: int
+) -> tuple[list[tuple[str, pd.DataFrame]], int]:
+    """The ranking's rows in labelled groups that differ only in `over`, and how many there are.
+
+    Only the `most` best groups are given, with the agents taking turns.
+    """
+    if over not in (known := [name for one in datasets.values() for name in swept(one)]):
+        raise unknown("swept field", over, known)
+    lines, count = [], 0
+    for agent, dataset in datasets.items():
+        along = dataset[over].dims if over in swept(dataset) else ()
+        others = [name for name in swept(dataset) if dataset[name].dims != along]
+        groups = table[table.agent == agent].groupby(["agent", *others])
+        leaders, count = list(groups.head(1).index[:most]), count + groups.ngroups
+        for _, line in groups:
+            if line.index[0] in leaders:
+                words = [agent] if len(datasets) > 1 or not others else []
+                words.append(describe({name: line[name].iloc[0] for name in others}))
+                turn = leaders.index(line.index[0]), line.index[0]
+                lines.append((turn, " ".join(words).strip(), line))
+    last = sorted(turn for turn, _, _ in lines)[:most][-1]
+    return [(label, line) for turn, label, line in lines if turn <= last], count
 
 
 def _line(ax: Axes, x: np.ndarray, summary: Any, label: str, **style: Any) -> Any:

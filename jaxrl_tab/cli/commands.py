@@ -1,4 +1,4 @@
-"""The commands. Each imports its work when called, so that help is instant."""
+"""The commands and their options. Each imports its work when called, so that help is instant."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from jaxrl_tab.cli.console import plain_messages, print_table
+from jaxrl_tab.cli.console import plain_messages
 
 app = typer.Typer(
     help="Tabular and linear reinforcement learning, batched over seeds and settings.",
@@ -16,28 +16,121 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-
-@app.callback()
-def main() -> None:
-    pass
+StudyName = Annotated[str, Argument(help="A study file, or a ready-made study's name.")]
+Folder = Annotated[Path, Argument(help="A stored study's folder.")]
+Seeds = Annotated[int | None, Option(help="Use this many seeds, in place of the study's.")]
+Workers = Annotated[int | None, Option(help="Blocks to run at once. [default: one for each core]")]
+ScoreText = Annotated[
+    str | None, Option(help="The curve to rank by, as [min:|max:][final:|step_weighted:]NAME.")
+]
+Diverged = Annotated[
+    float | None, Option(help="A diverged run's score. Without one, its setting ranks last.")
+]
 
 
 @app.command()
 @plain_messages()
 def run(
-    study: Annotated[str, Argument(help="A study file, or a ready-made study's name.")],
-    out: Annotated[Path, Option(help="The folder for the data and the figure.")],
-    seeds: Annotated[int | None, Option(help="Run this many seeds.")] = None,
+    study: StudyName,
+    out: Annotated[Path, Option(help="The folder to store in. The same command resumes.")],
+    seeds: Seeds = None,
+    score: ScoreText = None,
+    diverged: Diverged = None,
+    workers: Workers = None,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Do only share I of N.")] = None,
+    scheduler: Annotated[str | None, Option(help="A Dask scheduler's address, to run on.")] = None,
 ) -> None:
     """Run a study, rank its settings, and write its data and a figure."""
-    from jaxrl_tab.analysis import plot, stats, summary
+    from jaxrl_tab.cli import running
+
+    running.run(study, out, seeds, score, diverged, workers, shard, scheduler)
+
+
+@app.command()
+@plain_messages()
+def plan(
+    study: StudyName,
+    out: Annotated[Path | None, Option(help="A folder that may hold some of the runs.")] = None,
+    seeds: Seeds = None,
+    workers: Workers = None,
+) -> None:
+    """Check a study, and say what it will take: runs, compiles, memory and disk."""
     from jaxrl_tab.cli.study_file import load_study
 
-    result = load_study(study, seeds).run()
-    out.mkdir(parents=True, exist_ok=True)
-    result.data.to_netcdf(out / "data.nc", engine="h5netcdf")
-    score, table = stats.default_score(result), stats.rank(result)
-    print(f"Ranked by {score}")
-    print_table(*summary.cells(table))
-    print(summary.divergence(table, None), *summary.findings(result, score, None), sep="\n")
-    plot.overview(result).savefig(out / "figure.png", dpi=120)
+    print(load_study(study, seeds).plan(out, workers=workers))
+
+
+@app.command("list")
+@plain_messages()
+def list_(
+    name: Annotated[str | None, Argument(help="A kind, a component or a study to show.")] = None,
+) -> None:
+    """List the components with their fields and defaults, and the ready-made studies."""
+    from jaxrl_tab.cli import catalogue
+
+    catalogue.show(name)
+
+
+@app.command()
+@plain_messages()
+def report(
+    folder: Folder,
+    out: Annotated[Path | None, Option(help="The page. [default: FOLDER/report.html]")] = None,
+    score: ScoreText = None,
+    diverged: Diverged = None,
+) -> None:
+    """Write one self-contained HTML page on a stored study."""
+    from jaxrl_tab.cli import reading
+
+    reading.report(folder, out or folder / "report.html", score, diverged)
+
+
+@app.command()
+@plain_messages()
+def export(
+    folder: Folder,
+    out: Annotated[
+        Path | None, Option(help="A .csv or .nc file. [default: FOLDER/data.csv]")
+    ] = None,
+) -> None:
+    """Write a stored study as tidy CSV, or as netCDF."""
+    from jaxrl_tab.cli import reading
+
+    reading.export(folder, out or folder / "data.csv")
+
+
+@app.command()
+@plain_messages()
+def replay(
+    folder: Folder,
+    setting: Annotated[
+        list[str] | None, Argument(help="The run, as in: alpha=0.1 seed=17 agent=sarsa")
+    ] = None,
+    seed: Annotated[int | None, Option(help="The same as seed=N.")] = None,
+    first: Annotated[int | None, Option(help="The first step to list.")] = None,
+    last: Annotated[int | None, Option(help="The last step to list.")] = None,
+    episode: Annotated[int | None, Option(help="Only this episode.")] = None,
+    out: Annotated[
+        Path | None, Option(help="A .csv of the steps, or a .gif of an episode.")
+    ] = None,
+    study: Annotated[str | None, Option(help="The study file, if its code is needed.")] = None,
+) -> None:
+    """Repeat one stored run step by step, and check it against what was stored."""
+    from jaxrl_tab.cli import reading
+
+    labels = [*(setting or []), *([] if seed is None else [f"seed={seed}"])]
+    reading.replay(folder, labels, slice(first, last), episode, out, study)
+
+
+@app.command()
+@plain_messages()
+def solve(
+    world: Annotated[str, Argument(help="An environment's name, or a study.")],
+    fields: Annotated[list[str] | None, Argument(help="Fields to set, as in: gamma=0.9")] = None,
+    out: Annotated[Path | None, Option(help="A picture to write: .png, .svg or .pdf.")] = None,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="For a world drawn per run.")] = 0,
+) -> None:
+    """Print and draw a finite world's optimal values and policy."""
+    from jaxrl_tab.cli import solving
+
+    solving.solve(world, fields or [], out, seed)

@@ -6,6 +6,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -28,6 +29,24 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: bool
     for row in rows:
         table.add_row(*(Text(str(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 240).print(table)
+
+
+def assignments(arguments: Iterable[str]) -> dict[str, str]:
+    """`NAME=VALUE` arguments by name."""
+    found = {}
+    for argument in arguments:
+        name, equals, value = argument.partition("=")
+        if not (name and equals) or name in found:
+            raise ConfigError(f"{argument!r}: write NAME=VALUE, with no spaces, once for each name")
+        found[name] = value
+    return found
+
+
+def check_suffix(path: Path, *allowed: str) -> str:
+    """The kind of file that `--out` asks for."""
+    if path.suffix.lower() not in allowed:
+        raise ConfigError(f"--out: must end in {' or '.join(allowed)}; got {path}")
+    return path.suffix.lower()
 
 
 @contextlib.contextmanager

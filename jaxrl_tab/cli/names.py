@@ -31,10 +31,12 @@ def offered(kind: Any) -> dict[str, Any]:
     return dict(sorted(found.items()))
 
 
-def look_up(what: str, name: Any, known: Mapping[str, T]) -> T:
+def look_up(what: str, name: str, known: Mapping[str, T]) -> T:
     """The entry for `name`, whatever its case, and with or without `_`, `-` and spaces."""
+    if name in known:
+        return known[name]
     for option, value in known.items():
-        if _plain(option) == _plain(str(name)):
+        if _plain(option) == _plain(name):
             return value
     raise unknown(what, name, known)
 

@@ -37,18 +37,16 @@ def load_study(path_or_name: str | Path, seeds: Any = None) -> Study:
         return Study(env, agent, **options | ({} if seeds is None else {"seeds": seeds}))
 
 
-def load_environment(path_or_name: str) -> Environment:
-    """A study's environment, or one given by its own name."""
-    try:
-        path = locate(path_or_name)
-    except ConfigError:
-        if Path(path_or_name).suffix == ".toml":
-            raise
-        allow_imports(Path.cwd())
-        return _value(_ENV, path_or_name)
-    table = _read(path)
-    with naming(path_or_name):
-        return _environment(table)
+def load_environment(path_or_name: str, changes: dict[str, str]) -> Environment:
+    """An environment by its name, or a study's, with `changes` typed as in a file."""
+    allow_imports(Path.cwd())
+    entry: Any = path_or_name
+    if path_or_name in ready_made() or Path(path_or_name).is_file() or entry.endswith(".toml"):
+        entry = _read(locate(path_or_name)).get("env", {})
+    if changes:
+        entry = entry if isinstance(entry, dict) else {"name": entry}
+        entry |= {name: _typed(text) for name, text in changes.items()}
+    return _environment({"env": entry})
 
 
 def locate(path_or_name: str | Path) -> Path:
@@ -58,7 +56,7 @@ def locate(path_or_name: str | Path) -> Path:
         return path
     if path.suffix or len(path.parts) > 1:
         raise ConfigError(f"{path}: {'is a folder' if path.is_dir() else 'no such file'}")
-    return names.look_up("study", path_or_name, ready_made())
+    return names.look_up("study", str(path_or_name), ready_made())
 
 
 def allow_imports(*folders: Path) -> None:
@@ -81,6 +79,13 @@ def _read(path: Path) -> dict[str, Any]:
             if key not in _KEYS:
                 raise unknown("key", key, _KEYS)
     return table
+
+
+def _typed(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:  # a word needs no quotes on the command line
+        return text
 
 
 def _environment(table: dict[str, Any]) -> Any:

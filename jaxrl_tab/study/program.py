@@ -22,7 +22,7 @@ from jaxrl_tab.study.workers import local_devices
 
 _SECONDS_A_CALL = 0.5
 _FIRST_CALL_STEPS = 64
-_LISTED = (
+LISTED = (
     *("observation", "action", "reward", "next_observation"),
     *("terminated", "truncated", "probability"),
 )
@@ -199,7 +199,7 @@ def _next_transition(
 
     def look(numbers: list[Array], seed: Array, carry: Carry) -> dict[str, Array]:
         transition = _interaction(task, numbers, seed).step(carry, step)[1]
-        listed = {name: getattr(transition, name) for name in _LISTED}
+        listed = {name: getattr(transition, name) for name in LISTED}
         return listed | {"episode": transition.clock.episode + 1}
 
     return {name: values[0] for name, values in jax.vmap(look)(numbers, seeds, carry).items()}

@@ -12,7 +12,7 @@ import numpy as np
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.study.blocks import numbers_of
-from jaxrl_tab.study.program import program_for
+from jaxrl_tab.study.program import LISTED, program_for
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 MOST_STEPS = 10**6
 
 
-class ReplayError(RuntimeError):
+class ReplayError(ConfigError):
     """A replay did not reproduce the stored run."""
 
 
@@ -41,7 +41,8 @@ def replay(task: Task, stored: "xr.Dataset", window: slice | None) -> "xr.Datase
                 f"({jax.__version__} here, {stored.attrs['jax']} there) or the device has changed"
             )
     variables = {
-        name: (("step", *_axes(name, column.ndim - 1)), column) for name, column in columns.items()
+        name: (("step", *_axes(name, columns[name].ndim - 1)), columns[name])
+        for name in ("episode", *LISTED)
     }
     labels = {name: label for name, label in stored.coords.items() if not label.ndim}
     return xr.Dataset(variables, labels | {"step": np.array(steps) + 1}, stored.attrs)

@@ -81,6 +81,13 @@ class Result(Mapping[str, "xr.Dataset"]):
         task = self._task(*self._find(agent, setting, with_seed=False))
         return task.env, task.agent
 
+    def one_run(self, agent: str | None = None, **run: Any) -> "xr.Dataset":
+        """The data of the run with these swept fields and this `seed`."""
+        agent, place = self._find(agent, run, with_seed=True)
+        if not (stored := self[agent].isel(place)).get("finished", True):
+            raise ConfigError("that run is not yet done")
+        return stored
+
     def replay(
         self, agent: str | None = None, *, step: slice | None = None, **run: Any
     ) -> "xr.Dataset":
@@ -88,12 +95,9 @@ class Result(Mapping[str, "xr.Dataset"]):
 
         Name the run by its swept fields and its `seed`. `step=slice(first, last)` lists a part.
         """
-        agent, place = self._find(agent, run, with_seed=True)
-        stored = self[agent].isel(place)
-        if not stored.get("finished", True):
-            raise ConfigError("that run is not yet done")
+        stored = self.one_run(agent, **run)
         with jax.enable_x64(bool(self._origin and self._origin.x64)):
-            return replay(self._task(agent, place), stored, step)
+            return replay(self._task(*self._find(agent, run, with_seed=True)), stored, step)
 
     def to_csv(self, path: str | Path) -> None:
         """Write a row for each run and bin, with a column for each swept field and variable."""

@@ -26,6 +26,7 @@ from jaxrl_tab.study.revision import conditions, digest_of, our_code
 
 FORMAT = 1
 MANIFEST, BLOCKS, ARRAYS, DATA = "study.json", "blocks", "arrays", "data.nc"
+SOURCE = "last-command.json"
 _DAMAGE = (zipfile.BadZipFile, EOFError, KeyError, ValueError, NotImplementedError, RuntimeError)
 
 
@@ -129,6 +130,15 @@ class Store:
                 file.write(text)
         for part in ("", BLOCKS, ARRAYS):
             remove_abandoned_drafts(self.folder / part)
+
+    def note_source(self, command: str, study: str) -> None:
+        """Keep the command that ran here and its study file, for the report."""
+        with whole_file(self.folder / SOURCE) as file:
+            file.write(json.dumps({"command": command, "study": study}, indent=1).encode())
+
+    def source(self) -> dict[str, str] | None:
+        path = self.folder / SOURCE
+        return json.loads(path.read_bytes()) if path.exists() else None
 
     def array(self, digest: str) -> np.ndarray:
         """An array that a description refers to."""

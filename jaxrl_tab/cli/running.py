@@ -1,0 +1,70 @@
+"""The `run` command."""
+
+import contextlib
+import shlex
+from pathlib import Path
+from typing import Any
+
+from jaxrl_tab.cli.console import print_table
+from jaxrl_tab.cli.study_file import load_study, locate
+from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.extras import import_extra
+from jaxrl_tab.study import Result
+from jaxrl_tab.study.files import whole_file
+from jaxrl_tab.study.store import DATA, Store
+
+FIGURE, RANKING = "figure.png", "ranking.csv"
+_MOST_PRINTED = 40
+_CONNECT_SECONDS = 10
+
+
+def run(
+    name: str,
+    out: Path,
+    seeds: int | None,
+    score: str | None,
+    diverged: float | None,
+    workers: int | None,
+    shard: str | None,
+    scheduler: str | None,
+) -> None:
+    study, text = load_study(name, seeds), locate(name).read_text(encoding="utf-8-sig")
+    with _client(scheduler) as executor:
+        result = study.run(out, workers=workers, executor=executor, shard=shard)
+    command = ["jaxrl-tab", "run", name, "--out", str(out)]
+    command += [] if seeds is None else ["--seeds", str(seeds)]
+    Store(out).note_source(shlex.join(command), text)
+    if result.missing:
+        print(f"Shard {shard} is done. Other shards have yet to finish: {result.progress}.")
+    else:
+        _present(result, out, score, diverged)
+
+
+def _client(address: str | None) -> Any:
+    if address is None:
+        return contextlib.nullcontext()
+    distributed = import_extra("distributed", "dask")
+    try:
+        return distributed.Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise ConfigError(f"--scheduler: cannot reach {address}: {error}") from None
+
+
+def _present(result: Result, out: Path, score_text: str | None, diverged: float | None) -> None:
+    from jaxrl_tab.analysis import ranking, scores, study_plots, summary
+    from jaxrl_tab.study.export import as_text
+
+    score = scores.as_score(result, score_text)
+    table = ranking.rank(result, score, diverged=diverged)
+    print(f"{result.runs:,} runs, ranked by {score}\n")
+    print_table(*summary.cells(table.head(_MOST_PRINTED)))
+    if len(table) > _MOST_PRINTED:
+        print(f"and {len(table) - _MOST_PRINTED:,} more in {RANKING}")
+    notes = summary.divergence(table, diverged), *summary.findings(result, score, diverged)
+    print("", *notes, sep="\n")
+    with whole_file(out / RANKING) as file:
+        table.map(as_text).to_csv(file, lineterminator="\n")
+    with whole_file(out / FIGURE) as file:
+        study_plots.overview(result, score, diverged=diverged).savefig(file, format="png", dpi=120)
+    written = [name for name in (DATA, RANKING, FIGURE) if (out / name).exists()]
+    print(f"Wrote {', '.join(str(out / name) for name in written)}")

@@ -1,0 +1,76 @@
+"""The `solve` command."""
+
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxrl_tab import planning
+from jaxrl_tab.analysis import world_plots
+from jaxrl_tab.cli.console import assignments, check_suffix, print_table
+from jaxrl_tab.cli.study_file import load_environment
+from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.random import Purpose, streams, with_key
+from jaxrl_tab.study.files import whole_file
+from jaxrl_tab.study.grid import Grid
+
+_ARROWS = np.array([list("↖↑↗"), list("←·→"), list("↙↓↘")])
+_MOST_COLUMNS, _MOST_STATES = 40, 1000
+
+
+def solve(world: str, fields: list[str], out: Path | None, seed: int) -> None:
+    suffix = out and check_suffix(out, ".png", ".svg", ".pdf")
+    env = load_environment(world, assignments(fields))
+    if axes := Grid(env, None).axes:
+        field = axes[0].fields[0]
+        example = f"{field.path[-1]}={field.labels[0]}"
+        raise ConfigError(f"{world}: sweeps {field.name}; choose one value, as in {example}")
+    env = with_key(env.draw, tuple(streams(jax.random.key(seed))[Purpose.DRAW]))
+    model, solution = env.model(), planning.value_iteration(env)
+    start = solution.values[np.asarray(model.start_states)] @ np.asarray(model.start_probability)
+    terminal, grid = np.asarray(model.terminal), world_plots.grid_of(env)
+    print(
+        f"{type(env).__name__}: {model.num_states:,} states, {model.num_actions:,} actions, "
+        f"gamma = {env.gamma:g}\n"
+    )
+    if grid is not None and grid.cells.shape[1] <= _MOST_COLUMNS and len(terminal) <= _MOST_STATES:
+        _print_on_grid(grid, solution, terminal)
+    else:
+        _print_by_state(solution, terminal)
+    if out and suffix:
+        figure: Any = world_plots.values(env, solution).figure
+        with whole_file(out) as file:
+            figure.savefig(file, format=suffix[1:], dpi=150, bbox_inches="tight")
+        print(f"Wrote {out}")
+    if not solution.converged:
+        cause = "did not converge" if np.isfinite(solution.values).all() else "are not all finite"
+        raise ConfigError(f"the values {cause}; if some states never end, set gamma below 1")
+    print(
+        f"Value of the start: {start:.6g}. Values are within {solution.error_bound:.1e} of the "
+        f"truth, after {solution.iterations:,} sweeps."
+    )
+
+
+def _print_on_grid(grid: Any, solution: planning.Solution, terminal: np.ndarray) -> None:
+    arrows = _ARROWS[*(grid.moves.T + 1)]
+    values = [f"{value:.4g}" for value in solution.values]
+    policy = ["".join(arrows[best]) for best in solution.optimal_actions]
+    for title, texts in (("Values", values), ("Optimal actions", policy)):
+        cells = np.where(terminal, grid.cells.ravel(), texts).reshape(grid.cells.shape)
+        width = max(map(len, cells.ravel()))
+        print(title, *(" ".join(cell.rjust(width) for cell in row) for row in cells), "", sep="\n")
+
+
+def _print_by_state(solution: planning.Solution, terminal: np.ndarray) -> None:
+    states = np.flatnonzero(~terminal)
+    rows = [
+        (
+            state,
+            f"{solution.values[state]:.6g}",
+            ", ".join(map(str, np.flatnonzero(solution.optimal_actions[state]))),
+        )
+        for state in states[:_MOST_STATES]
+    ]
+    print_table(("state", "value", "optimal actions"), rows)
+    print(f"and {len(states) - len(rows):,} more states\n" if len(states) > len(rows) else "")
