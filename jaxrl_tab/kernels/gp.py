@@ -1,0 +1,141 @@
+"""Exact Gaussian-process posteriors, from noisy values or from rewards.
+
+`covariance` is a function of two points, such as those in `jaxrl_tab.covariances`. Several points
+lie along the first axis of an array, or of each array of a pytree. The prior mean is 0, and `noise`
+is a standard deviation.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.scipy.linalg import solve_triangular
+from jax.typing import ArrayLike
+
+from jaxrl_tab.core.errors import unknown
+
+CovarianceFunction = Callable[[Any, Any], Array]
+NOISE_MODELS = ("monte_carlo", "deterministic")
+
+
+class GPPosterior(NamedTuple):
+    """With k the covariances of x with `points`, the mean at x is k · `coefficients`, and the
+    variance is less than the prior's by ‖`explained` k‖²."""
+
+    points: Any
+    coefficients: Array
+    explained: Array
+    log_evidence: Array
+
+
+def product(left: Array, right: Array) -> Array:
+    """`left @ right` with every bit of the type, which is not the default on a GPU."""
+    return jnp.matmul(left, right, precision="highest")
+
+
+def covariance_matrix(covariance: CovarianceFunction, points: Any, others: Any) -> Array:
+    """The covariance of each of `points` with each of `others`."""
+    return jax.vmap(jax.vmap(covariance, (None, 0)), (0, None))(points, others)
+
+
+def gp_regression(
+    covariance: CovarianceFunction, points: Any, targets: Array, noise: ArrayLike
+) -> GPPosterior:
+    """The posterior given `targets` = f(`points`) + noise (Rasmussen and Williams, 2006, ch. 2).
+
+    Its `log_evidence` differentiates with respect to the covariance and the noise.
+    """
+    chex.assert_rank(targets, 1)
+    chex.assert_tree_shape_prefix(points, (len(targets),))
+    identity = jnp.eye(len(targets))
+    return _condition(covariance, points, lambda values: values, targets, noise**2 * identity)
+
+
+def batch_gptd(
+    covariance: CovarianceFunction,
+    points: Any,
+    rewards: Array,
+    discounts: Array,
+    next_points: Any,
+    *,
+    last: Array,
+    noise: ArrayLike,
+    noise_model: str = "monte_carlo",
+) -> GPPosterior:
+    """The posterior over values given r = V(x) − γV(x′) + noise (Engel, Mannor and Meir).
+
+    Transitions are in order. A discount is γ, or 0 on termination, and `last` marks each episode's
+    final step, cut off or not. See `residual_noise` for the two noise models.
+    """
+    chex.assert_rank(rewards, 1)
+    chex.assert_equal_shape([rewards, discounts, last])
+    chex.assert_tree_shape_prefix((points, next_points), (steps := len(rewards),))
+    discounts = jnp.asarray(discounts, float)
+    own, shared = residual_noise(discounts, jnp.asarray(last, bool), noise, noise_model)
+    noise_matrix = jnp.diag(own) - jnp.diag(shared[:-1], 1) - jnp.diag(shared[:-1], -1)
+
+    def residuals(values: Array) -> Array:
+        return values[:steps] - discounts[:, None] * values[steps:]
+
+    both = jax.tree.map(lambda *parts: jnp.concatenate(parts), points, next_points)
+    return _condition(covariance, both, residuals, rewards, noise_matrix)
+
+
+def residual_noise(
+    discount: Array, last: Array, noise: ArrayLike, noise_model: str
+) -> tuple[Array, Array]:
+    """The variance of a step's noise, and minus its covariance with the next step's.
+
+    `"deterministic"` (2003) has independent noise on each reward, and is biased where transitions
+    are random. `"monte_carlo"` (2005) has independent noise on each return.
+    """
+    if noise_model not in NOISE_MODELS:
+        raise unknown("noise_model", noise_model, NOISE_MODELS)
+    carried = discount if noise_model == "monte_carlo" else jnp.zeros_like(discount)
+    return noise**2 * (1 + carried**2), noise**2 * jnp.where(last, 0, carried)
+
+
+def gp_predict(
+    covariance: CovarianceFunction, posterior: GPPosterior, queries: Any
+) -> tuple[Array, Array]:
+    """The mean and the variance of the function, without noise, at each of `queries`."""
+    mean, explained = _project(covariance, posterior, queries)
+    return mean, jnp.maximum(jax.vmap(covariance)(queries, queries) - (explained**2).sum(0), 0)
+
+
+def gp_samples(
+    covariance: CovarianceFunction, posterior: GPPosterior, queries: Any, key: Array, count: int
+) -> Array:
+    """`count` functions drawn from the posterior, as `[sample, query]`."""
+    mean, explained = _project(covariance, posterior, queries)
+    joint = covariance_matrix(covariance, queries, queries) - product(explained.T, explained)
+    # Close queries make `joint` singular, where a Cholesky factor would be NaN.
+    variances, axes = jnp.linalg.eigh(joint)
+    root = jnp.sqrt(jnp.maximum(variances, 0))[:, None] * axes.T
+    return mean[None] + product(jax.random.normal(key, (count, len(mean)), mean.dtype), root)
+
+
+def _condition(
+    covariance: CovarianceFunction,
+    points: Any,
+    observe: Callable[[Array], Array],
+    targets: Array,
+    noise_matrix: Array,
+) -> GPPosterior:
+    """The posterior given `targets` = H f(`points`) + noise, where `observe` multiplies by H."""
+    prior = covariance_matrix(covariance, points, points)
+    root = jnp.linalg.cholesky(observe(observe(prior).T) + noise_matrix)
+    whitened = solve_triangular(root, jnp.asarray(targets, float), lower=True)
+    explained = solve_triangular(root, observe(jnp.eye(len(prior))), lower=True)
+    log_evidence = jnp.sum(jax.scipy.stats.norm.logpdf(whitened) - jnp.log(jnp.diag(root)))
+    return GPPosterior(points, product(whitened, explained), explained, log_evidence)
+
+
+def _project(
+    covariance: CovarianceFunction, posterior: GPPosterior, queries: Any
+) -> tuple[Array, Array]:
+    across = covariance_matrix(covariance, posterior.points, queries)
+    return product(posterior.coefficients, across), product(posterior.explained, across)
