@@ -192,7 +192,7 @@ class Table(FixedPolicy):
 
     def at(self, observation: Array, legal: Array) -> Array:
         entry = take(self.table, observation)
-        return entry.astype(float) if entry.ndim else jax.nn.one_hot(entry, len(legal), dtype=float)
+        return (entry if entry.ndim else jnp.arange(len(legal)) == entry).astype(float)
 
     def check(self, env: Environment) -> None:
         space = env.observation_space

@@ -56,14 +56,19 @@ def interaction(agent, steps):
 
 @every_agent
 def test_jit_equals_eager(agent):
-    def three_steps():
-        loop = interaction(agent, 3)
-        carry = loop.start()
-        for step in range(3):
-            carry, _ = loop.step(carry, jnp.int32(step))
+    def weights_after_three_steps(step):
+        carry = first
+        for count in range(3):
+            carry, _ = step(carry, jnp.int32(count))
         return agent.weights(carry.agent_state)
 
-    np.testing.assert_allclose(jax.jit(three_steps)(), three_steps(), rtol=1e-5, atol=1e-6)
+    with jax.disable_jit():
+        loop = interaction(agent, 3)
+        first = loop.start()
+        eager = weights_after_three_steps(loop.step)
+    np.testing.assert_allclose(
+        weights_after_three_steps(jax.jit(loop.step)), eager, rtol=1e-5, atol=1e-6
+    )
 
 
 @every_agent

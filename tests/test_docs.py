@@ -1,0 +1,46 @@
+"""Every example in the manual works. A page's Python blocks run in order, in one namespace."""
+
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+from jaxrl_tab.cli.study_file import load_study
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def blocks(page, language):
+    pattern = rf"(?<!<!-- not run -->\n)^```{language}\n(.*?)^```"
+    return re.findall(pattern, page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def pages_with(language):
+    pages = [page for page in PAGES if blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
+
+
+@pages_with("python")
+def test_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script = tmp_path / f"{page.stem}.py"  # a stored study reads the source of users' components
+    script.write_text("\n".join(blocks(page, "python")), encoding="utf-8")
+    assert runpy.run_path(str(script), run_name="example")
+    plt.close("all")
+
+
+@pages_with("toml")
+def test_study_files_load(page, tmp_path):
+    for text in blocks(page, "toml"):
+        (tmp_path / "study.toml").write_text(text, encoding="utf-8")
+        assert load_study(str(tmp_path / "study.toml")).runs
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
