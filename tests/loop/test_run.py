@@ -130,7 +130,7 @@ def test_gradients_equal_finite_differences(cls):
         run = rl.run(env, cls(alpha=alpha), KEY, steps=700, bins=1, metrics=["value_error"])
         return run.metrics["value_error"][0]
 
-    slope = (final_error(0.205) - final_error(0.195)) / 0.01
+    slope = float(final_error(0.205) - final_error(0.195)) / 0.01
     assert jax.grad(final_error)(0.2) == pytest.approx(slope, rel=2e-3)
 
 
