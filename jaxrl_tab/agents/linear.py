@@ -58,11 +58,17 @@ class LinearAgent(Agent, base=True):
         visits = Weights(jnp.zeros(shape, jnp.int32)) if self.counts_visits else None
         if visits is not None and example.indices is None:
             raise self.error("features", "are dense, so visits cannot be counted for a schedule")
-        return LinearState(self.hold(table, example), visits, drawn)
+        return LinearState(
+            self.hold(table, example), visits, drawn, self.first_extra(table, example)
+        )
 
     def hold(self, table: Array, example: Active) -> Any:
         """The first weights, in the form that `learn` uses."""
         return Weights(table)
+
+    def first_extra(self, table: Array, example: Active) -> Any:
+        """Whatever else the agent carries from step to step, as it is at the start."""
+        return None
 
     @property
     def counts_visits(self) -> bool:
@@ -97,9 +103,13 @@ class LinearAgent(Agent, base=True):
             visits = state.visits.read(reading.active).values / reading.active.width
         return Situation(observation, values, env.legal_actions(observation), clock, visits)
 
+    def encode(self, env: Environment, state: LinearState, observation: Array) -> Active:
+        """The features of an observation."""
+        return pin(self.features.encode(env, observation, state.drawn))
+
     def read(self, env: Environment, state: LinearState, observation: Array) -> Reading:
         """The features and values of an observation."""
-        return state.weights.read(pin(self.features.encode(env, observation, state.drawn)))
+        return state.weights.read(self.encode(env, state, observation))
 
     def visit(
         self, state: LinearState, step: Transition, counts: Any = True

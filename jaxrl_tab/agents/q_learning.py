@@ -4,10 +4,11 @@ from jax import Array
 
 from jaxrl_tab import kernels
 from jaxrl_tab.agents.linear import LinearControl, LinearState
+from jaxrl_tab.agents.optimizer import Optimizable
 from jaxrl_tab.core.protocols import Environment, Transition
 
 
-class QLearning(LinearControl):
+class QLearning(LinearControl, Optimizable):
     """Q-learning (Watkins, 1989; Sutton and Barto, 2018, section 6.5), semi-gradient."""
 
     def learn(

@@ -4,11 +4,12 @@ from jax import Array
 
 from jaxrl_tab import kernels
 from jaxrl_tab.agents.linear import LinearControl, LinearState
+from jaxrl_tab.agents.optimizer import Optimizable
 from jaxrl_tab.agents.traces import TraceAgent
 from jaxrl_tab.core.protocols import Decision, Environment, Transition
 
 
-class Sarsa(LinearControl):
+class Sarsa(LinearControl, Optimizable):
     """Semi-gradient SARSA (Sutton and Barto, 2018, sections 6.4 and 10.1)."""
 
     def learn_and_act(
@@ -23,7 +24,7 @@ class Sarsa(LinearControl):
         return state._replace(weights=weights), following
 
 
-class SarsaLambda(LinearControl, TraceAgent):
+class SarsaLambda(LinearControl, Optimizable, TraceAgent):
     """Semi-gradient SARSA(λ) (Sutton and Barto, 2018, section 12.7)."""
 
     def learn_and_act(

@@ -4,11 +4,12 @@ from jax import Array
 
 from jaxrl_tab import kernels
 from jaxrl_tab.agents.linear import LinearPrediction, LinearState
+from jaxrl_tab.agents.optimizer import Optimizable
 from jaxrl_tab.agents.traces import TraceAgent
 from jaxrl_tab.core.protocols import Decision, Environment, Transition
 
 
-class TD(LinearPrediction):
+class TD(LinearPrediction, Optimizable):
     """Semi-gradient TD(0) (Sutton and Barto, 2018, sections 6.1 and 9.3; off-policy, 11.1)."""
 
     def learn(
@@ -21,7 +22,7 @@ class TD(LinearPrediction):
         return state._replace(weights=state.weights.add(here.active, 0, change))
 
 
-class TDLambda(LinearPrediction, TraceAgent):
+class TDLambda(LinearPrediction, Optimizable, TraceAgent):
     """Semi-gradient TD(λ) (Sutton and Barto, 2018, section 12.2; off-policy, 12.9)."""
 
     def learn_and_act(

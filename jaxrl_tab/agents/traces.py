@@ -15,14 +15,23 @@ from jaxrl_tab.weights import with_traces
 _RULES = {"accumulating": kernels.accumulating_trace, "replacing": kernels.replacing_trace}
 
 
-class TraceAgent(LinearAgent, base=True):
-    """A linear agent that spreads each error back along a trace."""
+class LambdaAgent(LinearAgent, base=True):
+    """A linear agent whose weights have a trace."""
 
     lam: float = fields.number(0.9, 0, 1, doc="Trace decay, λ.")
-    trace: str = fields.choice("accumulating", tuple(_RULES), doc="What a visit does to the trace.")
 
     def hold(self, table: Array, example: Active) -> Any:
         return with_traces(table, example)
+
+    def decay(self, step: Transition, kept: Any = 1.0) -> Array:
+        """`kept` · γλ, or 0 if the episode has ended, by termination or by a cut-off."""
+        return jnp.where(step.last, 0, kept * step.discount * self.lam)
+
+
+class TraceAgent(LambdaAgent, base=True):
+    """A linear agent that spreads each error back along an accumulating or a replacing trace."""
+
+    trace: str = fields.choice("accumulating", tuple(_RULES), doc="What a visit does to the trace.")
 
     def mark(
         self, state: LinearState, step: Transition, size: Any = 1.0
@@ -46,6 +55,5 @@ class TraceAgent(LinearAgent, base=True):
         kept: Any = 1.0,
     ) -> tuple[LinearState, Decision]:
         """w ← w + `change` · z, then z ← `kept` · γλz, or 0 if the episode has ended."""
-        decay = jnp.where(step.last, 0, kept * step.discount * self.lam)
-        weights, reading = state.weights.follow(change, decay, following.memo)
+        weights, reading = state.weights.follow(change, self.decay(step, kept), following.memo)
         return state._replace(weights=weights), following._replace(memo=reading)

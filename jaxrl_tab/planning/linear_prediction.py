@@ -10,7 +10,7 @@ from jaxrl_tab.core import fields, unrolled
 from jaxrl_tab.core.component import has_sweep, naming
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Environment
-from jaxrl_tab.features import Features
+from jaxrl_tab.features import Features, as_vector
 from jaxrl_tab.planning.backup import Backup
 from jaxrl_tab.planning.evaluation import evaluate_policy, fixed_policy
 from jaxrl_tab.planning.linear_system import fixed_point
@@ -117,8 +117,7 @@ def feature_matrix(env: Environment, features: Features, drawn: Any = None) -> A
     """Every state's features, as `[state, feature]`."""
 
     def row(state: Array) -> Array:
-        indices, vector = features.encode(env, state, drawn)
-        return jnp.zeros(features.size(env)).at[indices].set(1) if vector is None else vector
+        return as_vector(features.encode(env, state, drawn), features.size(env))
 
     return jax.vmap(row)(jnp.arange(env.model().num_states, dtype=jnp.int32)).astype(float)
 

@@ -3,16 +3,29 @@
 Both are `[feature, action]` tables. State values are the case of one action.
 """
 
-import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.features import Active
 from jaxrl_tab.weights.dense_traces import DenseTraces
+from jaxrl_tab.weights.held import HeldWeights
 from jaxrl_tab.weights.lazy_traces import LazyTraces
+from jaxrl_tab.weights.least_squares import LeastSquares
+from jaxrl_tab.weights.optimized import OptimizedWeights
 from jaxrl_tab.weights.plain import Reading, Weights
+from jaxrl_tab.weights.secondary import Secondary
 from jaxrl_tab.weights.traced import TracedWeights
 
-__all__ = ["Reading", "TracedWeights", "Weights", "with_traces"]
+__all__ = [
+    "DenseTraces",
+    "HeldWeights",
+    "LeastSquares",
+    "OptimizedWeights",
+    "Reading",
+    "Secondary",
+    "TracedWeights",
+    "Weights",
+    "with_traces",
+]
 
 _SMALL_TABLE = 256
 
@@ -20,5 +33,5 @@ _SMALL_TABLE = 256
 def with_traces(table: Array, example: Active) -> TracedWeights:
     """`table` with an empty trace, in the faster form for features like `example`."""
     if example.indices is None or table.size <= _SMALL_TABLE:
-        return DenseTraces(Weights(table), jnp.zeros_like(table))
+        return DenseTraces.start(Weights(table))
     return LazyTraces.start(table)

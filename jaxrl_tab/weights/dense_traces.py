@@ -2,10 +2,11 @@
 
 from typing import Any, Self
 
+import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.core import unrolled
-from jaxrl_tab.core.batching import pin, put, take
+from jaxrl_tab.core.batching import add, pin, put, take
 from jaxrl_tab.features import Active
 from jaxrl_tab.weights.plain import Reading, Weights, outer
 from jaxrl_tab.weights.traced import TracedWeights, TraceRule
@@ -14,8 +15,21 @@ from jaxrl_tab.weights.traced import TracedWeights, TraceRule
 class DenseTraces(TracedWeights):
     """For dense features, and for tables so small that a pass costs less than avoiding one."""
 
-    weights: Weights
+    weights: Any
     traces: Array
+
+    @classmethod
+    def start(cls, weights: Any) -> "DenseTraces":
+        """`Weights` or `OptimizedWeights` with an empty trace."""
+        return cls(weights, jnp.zeros_like(weights.table))
+
+    def at_rate(self, rate: Any) -> Self:
+        """The same, with the learning rate for the optimizer's next step."""
+        return self.unchecked(weights=self.weights.at_rate(rate))
+
+    def scaled(self, factor: Array) -> Self:
+        """w ← `factor` · w."""
+        return self.unchecked(weights=Weights(factor * self.table))
 
     @property
     def table(self) -> Array:
@@ -41,7 +55,17 @@ class DenseTraces(TracedWeights):
         weights = self.weights if nudge is None else self.weights.add(active, action, nudge)
         return self.unchecked(weights=weights, traces=traces)
 
+    def mark_each(self, reading: Reading, sizes: Array) -> Self:
+        active = reading.active
+        if active.vector is not None:
+            return self.unchecked(traces=self.traces + jnp.outer(active.vector, sizes))
+        assert active.indices is not None
+        return self.unchecked(traces=add(self.traces, active.indices, sizes[None]))
+
+    def nudged(self, reading: Reading, action: Any, amount: Any) -> Self:
+        return self.unchecked(weights=self.weights.add(reading.active, action, amount))
+
     def follow(self, change: Array, decay: Array, reading: Reading) -> tuple[Self, Reading]:
-        weights = Weights(pin(self.table + pin(change) * self.traces))
+        weights = self.weights.moved(pin(change) * self.traces)
         moved = self.unchecked(weights=weights, traces=pin(decay) * self.traces)
         return moved, weights.read(reading.active)

@@ -48,6 +48,10 @@ class Weights(NamedTuple):
         entries = active.indices * actions + action
         return Weights(add(self.table.ravel(), entries, amount).reshape(self.table.shape))
 
+    def moved(self, change: Array) -> "Weights":
+        """w ← w + `change`, a whole table."""
+        return Weights(pin(self.table + change))
+
 
 def dot(active: Active, rows: Array) -> Array:
     """xᵀ`rows`, where `rows` has one row for each active feature."""

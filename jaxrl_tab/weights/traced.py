@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any, Self
 
-from jax import Array
+from jax import Array, lax
 
 from jaxrl_tab.core.component import Component
 from jaxrl_tab.features import Active
+from jaxrl_tab.kernels import accumulating_trace
 from jaxrl_tab.weights.plain import Reading
 
 TraceRule = Callable[[Array, Array], Array]
@@ -43,3 +44,20 @@ class TracedWeights(Component, base=True):
         Also brings `reading` up to date, which costs less than reading again.
         """
         raise NotImplementedError
+
+    def nudged(self, reading: Reading, action: Any, amount: Any) -> Self:
+        """w ← w + `amount` · x, for one action. `reading` must be the latest."""
+        return self.mark(reading, action, accumulating_trace, 0.0, amount)
+
+    def mark_each(self, reading: Reading, sizes: Array) -> Self:
+        """z ← z + `sizes`[a] · x, for every action a."""
+
+        def mark(action: Array, weights: Self) -> Self:
+            latest = weights.read(reading.active)
+            return weights.mark(latest, action, accumulating_trace, sizes[action])
+
+        return lax.fori_loop(0, len(sizes), mark, self)
+
+    def spread(self, reading: Reading, sizes: Array, change: Array, decay: Array) -> Self:
+        """A whole step: `mark_each`, then `follow`."""
+        return self.mark_each(reading, sizes).follow(change, decay, reading)[0]

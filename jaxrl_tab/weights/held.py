@@ -1,0 +1,68 @@
+"""Weights whose changes take effect only when an episode ends."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl_tab.core import unrolled
+from jaxrl_tab.core.batching import pin, put, take
+from jaxrl_tab.features import Active
+from jaxrl_tab.weights.dense_traces import DenseTraces
+from jaxrl_tab.weights.plain import Reading, Weights
+from jaxrl_tab.weights.traced import TracedWeights
+
+
+class HeldWeights(NamedTuple):
+    """`live` learns at every step, but readers see the weights that the episode began with.
+
+    With lazy traces there is no pass over the table at an episode's end either. A row of `live`
+    cannot change until it has a trace, so it is copied to `held` when the episode first marks it.
+    `copied` says in which episode that was.
+    """
+
+    live: TracedWeights
+    held: Array
+    copied: Array | None
+    episode: Array
+
+    @classmethod
+    def start(cls, live: TracedWeights) -> "HeldWeights":
+        table = live.table
+        copied = None if isinstance(live, DenseTraces) else jnp.zeros(len(table), jnp.int32)
+        return cls(live, table, copied, jnp.int32(0))
+
+    @property
+    def table(self) -> Array:
+        if self.copied is None:
+            return self.held
+        return jnp.where(self.copied[:, None] == self.episode, self.held, self.live.table)
+
+    def read(self, active: Active) -> Reading:
+        if self.copied is None:
+            return Weights(self.held).read(active)
+        assert active.indices is not None
+        live = jax.vmap(lambda index: self.live.read(Active(index[None])).values)(active.indices)
+        is_held = take(self.copied, active.indices) == self.episode
+        rows = pin(jnp.where(is_held[:, None], take(self.held, active.indices), live))
+        return Reading(active, unrolled.entries(pin(unrolled.total(rows))), rows)
+
+    def spread(self, reading: Reading, sizes: Array, change: Array, decay: Array) -> "HeldWeights":
+        """As `TracedWeights.spread`."""
+        live = self.live.spread(self.live.read(reading.active), sizes, change, decay)
+        if self.copied is None:
+            return self._replace(live=live)
+        indices = reading.active.indices
+        assert indices is not None
+        held, copied = (
+            put(self.held, indices, reading.rows),
+            put(self.copied, indices, self.episode),
+        )
+        return HeldWeights(live, held, copied, self.episode)
+
+    def released(self, ended: Array) -> "HeldWeights":
+        """If the episode has `ended`, and so its trace is 0, show what it taught."""
+        if self.copied is None:
+            return self._replace(held=jnp.where(ended, self.live.table, self.held))
+        return self._replace(episode=self.episode + ended.astype(jnp.int32))
