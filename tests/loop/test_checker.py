@@ -1,0 +1,85 @@
+"""The checker passes sound components, and names the fault in each unsound one."""
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxrl_tab as rl
+from jaxrl_tab.core.protocols import Decision
+from jaxrl_tab.features import Active
+from jaxrl_tab.loop.checker import check
+from tests.own_components import ClippedTD, Drift, Position, Waves, weight_norm
+
+X = np.zeros(1, np.float32)
+
+
+def altered(base, **members):
+    return type("Mine", (base,), members)()
+
+
+def stepping(function):
+    return altered(Drift, step=lambda self, key, state, action: function(self, state))
+
+
+def encoding(function):
+    return altered(Waves, encode=lambda self, env, observation, drawn=None: function(observation))
+
+
+def test_sound_components_pass():
+    check(weight_norm, Drift(), ClippedTD(features=Waves()))
+    check(rl.envs.RandomMDP())
+
+
+@pytest.mark.parametrize(
+    ("component", "message"),
+    [
+        (Drift, r"needs an instance: write Drift\(\)"),
+        ("Drift", "must be an Environment, an Agent"),
+        (Drift(noise=rl.sweep([0, 1])), "no sweep"),
+        (weight_norm, "agent: is needed"),
+        (altered(rl.Environment), "Mine.observation_space: is not written"),
+        (altered(Drift, __annotations__={"tag": object}, tag="a"), "Mine.tag: holds a str"),
+        (altered(Drift, num_actions=property(lambda self: self.noise)), "static fields alone"),
+        (altered(Drift, reset=lambda self, key: X), r"reset: must return \(observation, state\)"),
+        (altered(Drift, reset=lambda self, key: (X[0], X)), r"must be an array of shape \[1\]"),
+        (stepping(lambda env, s: (X, s, 0.0, False, {})), r"Mine.step: must return \("),
+        (
+            stepping(lambda env, s: (X, s, 1 if env.noise else 0, False)),
+            "step: uses a traced value",
+        ),
+        (stepping(lambda env, s: (X, s, np.random.rand(), False)), "step: differs from one call"),
+        (stepping(lambda env, s: (np.random.rand(1), s, 0, False)), "step: differs from one call"),
+        (stepping(lambda env, s: (X, Position(0), 0, False)), r"state.x must keep its type"),
+        (stepping(lambda env, s: (X, s, 0, s.x > 1)), r"terminated must be a scalar.*bool\[1\]"),
+        (stepping(lambda env, s: s.y), "Mine.step: raised AttributeError"),
+        (stepping(lambda env, s: (X + 2, s, 0, False)), r"outside Box.*got \[2.0\]"),
+        (encoding(lambda at: jnp.ones(40)), r"encode: must return Active\(indices"),
+        (encoding(lambda at: Active(vector=jnp.ones(4))), r"must be an array of shape \[40\]"),
+        (encoding(lambda at: Active(jnp.stack([at, at * 0]))), "indices must be distinct"),
+        (altered(rl.agents.LinearControl), "Mine.learn: is not written"),
+        (altered(rl.agents.TD, learn=lambda *args: None), "the state must keep its structure"),
+        (altered(rl.agents.TD, act=lambda *args: 0), "act: must return a Decision"),
+        (
+            altered(rl.agents.TD, act=lambda *args: Decision(0, 1.0), learn=lambda *args: args[2]),
+            "act: must choose among env.legal_actions",
+        ),
+    ],
+)
+def test_faults(component, message):
+    with pytest.raises(rl.ConfigError, match=message):
+        check(component)
+
+
+def test_a_step_that_its_model_rules_out():
+    def step(self, key, state, action):
+        return state, state, -3.0, False
+
+    with pytest.raises(rl.ConfigError, match=r"model\(\) rules out .*\[12.0, 0.0, -3.0, 12.0\]"):
+        check(
+            altered(rl.envs.Boyan, step=step, prepare=lambda self: self, reset=lambda *_: (12, 12))
+        )
+
+
+def test_a_metric_must_be_one_number():
+    with pytest.raises(rl.ConfigError, match=r"the value must be a scalar; got float32\[12\]"):
+        check(lambda env, agent, state: agent.weights(state), agent=rl.agents.TD())
