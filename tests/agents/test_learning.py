@@ -191,7 +191,6 @@ def test_active_learners_in_the_4x3_world():
         metrics=["policy_loss"],
     )
     greedy, exploring = (last_bin(data.policy_loss)[which, which].values for which in range(2))
-    print(np.percentile(greedy, [25, 50, 75]), np.percentile(exploring, [50, 90]))
     assert_allclose(np.percentile(greedy, [25, 50, 75]), [0.02, 0.235, 0.46], rtol=0.3, atol=0.02)
     assert_allclose(np.percentile(exploring, [50, 90]), [0, 0.037], atol=0.015)
 
@@ -215,7 +214,6 @@ def test_importance_sampling_in_blackjack():
         bins=10,
         metrics=[squared_error],
     )
-    print(data.squared_error.mean("seed").values)
     assert_means(data.squared_error.sel(episode=10), [1.2, 0.55], 0.12)
     assert_means(data.squared_error.sel(episode=100), 0.1, 0.06)
 
