@@ -149,11 +149,18 @@ def as_score(data: Data, score: Score | str | None) -> Score:
     """The score for none, or for text such as "reward" or "min:final:episode_length"."""
     if isinstance(score, Score):
         return score
-    default = default_score(data)
     if score is None:
-        return default
-    *words, variable = str(score).split(":")
-    found = default if variable == default.variable else Score(variable)
+        return default_score(data)
+    found = parse_score(score)
+    if found.maximize is None and found.variable == (default := default_score(data)).variable:
+        return found._replace(maximize=default.maximize)
+    return found
+
+
+def parse_score(text: str) -> Score:
+    """The score that `[min:|max:][final:|step_weighted:]NAME` stands for."""
+    *words, variable = str(text).split(":")
+    found = Score(variable)
     for word in words:
         if word not in ("min", "max", *_SUMMARIES):
             raise unknown("word in the score", word, ("min", "max", *_SUMMARIES))

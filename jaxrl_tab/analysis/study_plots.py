@@ -96,9 +96,11 @@ def sensitivity(
         color = _line(ax, x, line, label, marker="o", markersize=4, linestyle=joined)
         failed = x[line.diverged > 0]
         height = np.full(len(failed), 0.02 + 0.02 * order)
-        ax.scatter(failed, height, marker="x", color=color, transform=ax.get_xaxis_transform())
+        ax.plot(failed, height, "x", color=color, transform=ax.get_xaxis_transform())
     if numeric:
         _scale(ax, np.unique(values))
+    else:
+        ax.margins(x=0.3)
     ax.set(xlabel=literal(over), ylabel=score.name)
     note = f"the best {len(shown)} of {count:,} lines" if len(shown) < count else None
     _finish(ax, note, int(table.diverged.sum()), " (×)")
@@ -215,9 +217,12 @@ def _lines(
         raise unknown("swept field", over, known)
     lines, count = [], 0
     for agent, dataset in datasets.items():
-        along = dataset[over].dims if over in swept(dataset) else ()
-        others = [name for name in swept(dataset) if dataset[name].dims != along]
-        groups = table[table.agent == agent].groupby(["agent", *others])
+        rows, others = table[table.agent == agent], swept(dataset)
+        if over in others:
+            others = [name for name in others if dataset[name].dims != dataset[over].dims]
+        else:  # its best setting stands as a baseline
+            rows = rows.head(1)
+        groups = rows.groupby(["agent", *others])
         leaders, count = list(groups.head(1).index[:most]), count + groups.ngroups
         for _, line in groups:
             if line.index[0] in leaders:
@@ -246,7 +251,7 @@ def _scale(ax: Axes, values: np.ndarray) -> None:
     if values[0] > 0 and values[-1] >= 10 * values[0]:
         ax.set_xscale("log")
         ax.xaxis.set_minor_formatter(NullFormatter())
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.4g}"))
         if len(values) <= _MOST_TICKS:
             room, ticks = np.log(values[-1] / values[0]) / _MOST_TICKS, [values[0]]
             for value in values:

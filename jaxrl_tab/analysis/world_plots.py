@@ -78,7 +78,8 @@ def cost_to_go(
     else:
         drawn.figure.colorbar(drawn.pcolormesh(x, y, cost), ax=drawn, label="cost to go")
     if isinstance(env, MountainCar):
-        drawn.set(xlabel="position", ylabel="velocity")
+        drawn.set_xlabel("position", labelpad=8)
+        drawn.set_ylabel("velocity", labelpad=10)
     return drawn
 
 
@@ -163,7 +164,8 @@ def _draw_on_grid(ax: Axes, grid: Any, state_values: np.ndarray, greedy: Any) ->
     inks = np.array([ink_on(color) for color in image.to_rgba(state_values)])
     written = table.size <= _MOST_WRITTEN_CELLS
     if written:
-        size = min(11, 85 / max(table.shape))
+        longest = max(len(f"{value:.3g}") for value in state_values)
+        size = min(11, 300 / longest / max(table.shape))
         for state in np.flatnonzero(~np.isnan(state_values)):
             row, column = divmod(state, table.shape[1])
             text = f"{state_values[state]:.3g}"
@@ -182,6 +184,10 @@ def _stage(ax: Axes, env: Environment, path: np.ndarray) -> Callable[[int], None
     """Draw the scene, and give the function that shows the agent at a step."""
     if (grid := grid_of(env)) is not None:
         _draw_map(ax, grid.cells, np.zeros(grid.cells.shape, bool))
+        if grid.cells.size <= _MOST_ARROWED_CELLS:
+            rows, columns = (np.arange(count + 1) - 0.5 for count in grid.cells.shape)
+            ax.hlines(rows, columns[0], columns[-1], color="0.85", linewidth=0.5)
+            ax.vlines(columns, rows[0], rows[-1], color="0.85", linewidth=0.5)
         y, x = np.divmod(path, grid.cells.shape[1])
         lines = [(x, y)]
     elif isinstance(env, MountainCar):

@@ -29,6 +29,10 @@ def run(
     scheduler: str | None,
 ) -> None:
     study, text = load_study(name, seeds), locate(name).read_text(encoding="utf-8-sig")
+    if score is not None:
+        from jaxrl_tab.analysis.scores import parse_score
+
+        parse_score(score)
     with _client(scheduler) as executor:
         result = study.run(out, workers=workers, executor=executor, shard=shard)
     command = ["jaxrl-tab", "run", name, "--out", str(out)]

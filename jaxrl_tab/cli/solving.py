@@ -31,8 +31,8 @@ def solve(world: str, fields: list[str], out: Path | None, seed: int) -> None:
     start = solution.values[np.asarray(model.start_states)] @ np.asarray(model.start_probability)
     terminal, grid = np.asarray(model.terminal), world_plots.grid_of(env)
     print(
-        f"{type(env).__name__}: {model.num_states:,} states, {model.num_actions:,} actions, "
-        f"gamma = {env.gamma:g}\n"
+        f"{type(env).__name__} (states: {model.num_states:,}, actions: {model.num_actions:,}, "
+        f"gamma: {env.gamma:g})\n"
     )
     if grid is not None and grid.cells.shape[1] <= _MOST_COLUMNS and len(terminal) <= _MOST_STATES:
         _print_on_grid(grid, solution, terminal)
@@ -48,7 +48,7 @@ def solve(world: str, fields: list[str], out: Path | None, seed: int) -> None:
         raise ConfigError(f"the values {cause}; if some states never end, set gamma below 1")
     print(
         f"Value of the start: {start:.6g}. Values are within {solution.error_bound:.1e} of the "
-        f"truth, after {solution.iterations:,} sweeps."
+        f"truth (sweeps: {solution.iterations:,})."
     )
 
 

@@ -40,15 +40,16 @@ def joined(datasets: Datasets) -> "xr.Dataset":
 
 
 def write_netcdf(datasets: Datasets, path: Path) -> None:
-    import xarray as xr
+    import h5netcdf  # type: ignore[import-untyped]
+    from xarray.backends import H5NetCDFStore
 
-    data: Any = (
-        joined(datasets)
-        if joinable(datasets)
-        else xr.DataTree(children={_group(n): xr.DataTree(one) for n, one in datasets.items()})
-    )
-    with whole_file(path) as file:
-        data.to_netcdf(file, engine="h5netcdf")
+    groups: dict[Any, Any] = {_group(agent): dataset for agent, dataset in datasets.items()}
+    if joinable(datasets):
+        groups = {None: joined(datasets)}
+    # Not `to_netcdf`, which takes a lock through the Dask scheduler if a client is open.
+    with whole_file(path) as file, h5netcdf.File(file, "w") as root:
+        for group, dataset in groups.items():
+            dataset.dump_to_store(H5NetCDFStore(root, group, mode="w", lock=False))
 
 
 def write_csv(datasets: Datasets, path: Path) -> None:

@@ -3,6 +3,7 @@
 import ast
 import functools
 import hashlib
+import importlib
 import platform
 from collections.abc import Iterable
 from importlib import metadata
@@ -60,10 +61,20 @@ def _read(module: str) -> tuple[str | None, set[str]]:
     tree, imports = ast.parse(path.read_bytes()), set()
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom) and node.module:
-            imports |= {node.module, *(f"{node.module}.{name.name}" for name in node.names)}
+            imports |= {_source(node.module, name.name) for name in node.names}
         elif isinstance(node, _DOCUMENTED):
             node.body = [line for line in node.body if not _is_docstring(line)]
     return None if place.is_dir() else digest_of(ast.unparse(tree)), imports
+
+
+def _source(module: str, name: str) -> str:
+    """The module behind `from module import name`, so that one export does not bring them all."""
+    place = _ROOT.joinpath(*module.split("."))
+    if module.partition(".")[0] != PACKAGE or not place.is_dir():
+        return module
+    if (place / name).is_dir() or (place / f"{name}.py").is_file():
+        return f"{module}.{name}"
+    return getattr(getattr(importlib.import_module(module), name, None), "__module__", module)
 
 
 def _is_docstring(line: ast.stmt) -> bool:

@@ -1,0 +1,139 @@
+"""Studies in other processes: killed, interrupted, sharded, on two devices and on a cluster."""
+
+import os
+import random
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import distributed
+import pytest
+
+import jaxrl_tab as rl
+from jaxrl_tab.study import remote
+from tests.study.support import assert_same_bits, cliff, output, python
+
+KILLS = int(os.environ.get("JAXRL_TAB_KILLS", 2))
+SIZE = {"alpha": [0.1, 0.5, 0.9], "seeds": 4000 * KILLS, "steps": 1000}
+WARM = """
+import sys
+from tests.study.support import cliff
+cliff().run()
+print("compiled", flush=True)
+"""
+RUN = f"{WARM}cliff(**{SIZE}).run(sys.argv[1], shard=sys.argv[2])"
+INTERRUPTIBLE = """
+import signal, jaxrl_tab.cli
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
+jaxrl_tab.cli.app()
+"""
+ON_TWO_DEVICES = f"""
+import sys, jax
+from jaxrl_tab.study import program
+from tests.study.support import cliff
+cliff(**{SIZE}).run(sys.argv[1])
+used = [p._compiled[1].input_shardings for p in program._programs.values() if p._compiled]
+print(sorted({{d.id for sharding in jax.tree.leaves(used) for d in sharding.device_set}}))
+"""
+
+
+@pytest.fixture(scope="module")
+def whole():
+    return cliff(**SIZE).run().data
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    """Lets the processes share their compiles."""
+    return {
+        "JAX_COMPILATION_CACHE_DIR": str(tmp_path_factory.mktemp("compiles")),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
+
+
+def blocks(folder):
+    return len(list(folder.glob("blocks/*.npz")))
+
+
+def wait_for_a_block(folder, still_running):
+    before = blocks(folder)
+    while blocks(folder) == before:
+        assert still_running()
+        time.sleep(0.002)
+
+
+def test_killed_at_random_moments_and_resumed(tmp_path, whole, cache):
+    moments = random.Random(0)
+    for kill in range(KILLS):
+        with python("-c", RUN, tmp_path, "0/1", env=cache) as process:
+            assert process.stdout.readline() == "compiled\n", process.stderr.read()
+            if kill % 4:  # the others die while opening the folder
+                wait_for_a_block(tmp_path, lambda: process.poll() is None)
+            time.sleep(moments.uniform(0, 0.05 if kill % 4 else 0.5))
+            process.kill()
+        assert process.returncode == -signal.SIGKILL
+    assert 0 < cliff(**SIZE).plan(tmp_path).to_run < whole.diverged.size
+    assert_same_bits(cliff(**SIZE).run(tmp_path).data, whole)
+    assert_same_bits(rl.load(tmp_path).data, whole)
+
+
+def test_an_interrupt_stops_blocks_midway_and_keeps_those_that_finished(tmp_path, cache):
+    (tmp_path / "study.toml").write_text(
+        "seeds = 5\nepisodes = 2000\nbins = 1\nmetrics = []\n"
+        "[env]\nname = 'Grid'\nmap = 'S.G'\nmax_episode_steps = [1, 1_000_000]\n"
+        "[agent]\nname = 'TD'\npolicy = [0, 0, 0]"  # always north, so the second takes hours
+    )
+    command = "-c", INTERRUPTIBLE, "run", "study.toml", "--out", "."
+    with python(*command, cwd=tmp_path, env=cache) as process:
+        try:
+            wait_for_a_block(tmp_path, lambda: process.poll() is None)
+            process.send_signal(signal.SIGINT)
+            _, errors = process.communicate(timeout=120)
+        finally:
+            process.kill()
+    assert process.returncode == 130
+    assert errors == "Stopped. Finished runs are kept, and the same command resumes.\n"
+    with pytest.warns(UserWarning, match="5 of 10 runs are missing"):
+        assert rl.load(tmp_path).data.finished.sel(max_episode_steps=1).all()
+
+
+def test_three_shards_at_once(tmp_path, whole, cache):
+    count = cliff(**SIZE).plan().blocks
+    for process in [python("-c", RUN, tmp_path, f"{i}/3", env=cache) for i in (1, 2, 3)]:
+        output(process)
+    assert blocks(tmp_path) == count
+    assert (tmp_path / "data.nc").exists()
+    assert_same_bits(rl.load(tmp_path).data, whole)
+
+
+def test_shards_divide_the_runs_whatever_is_already_done(tmp_path):
+    env = rl.envs.CliffWalking(gamma=rl.sweep([0.5, 0.6, 0.7, 0.8, 0.9]))
+    cliff(env=env, seeds=2).run(tmp_path)
+    left = [cliff(env=env, seeds=9).run(tmp_path, shard=(i, 3)).missing for i in (2, 2, 0, 1)]
+    assert left == [28, 28, 14, 0]
+
+
+def test_two_devices(tmp_path, whole):
+    used = output(python("-c", ON_TWO_DEVICES, tmp_path, env={"JAX_NUM_CPU_DEVICES": "2"}))
+    assert used == "[0, 1]\n"
+    assert_same_bits(rl.load(tmp_path).data, whole)
+
+
+def test_a_dask_cluster_that_loses_a_worker(tmp_path, whole, cache, monkeypatch):
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "env": cache}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
+        distributed.Client(cluster) as client,
+        ThreadPoolExecutor(1) as background,
+    ):
+        victim = min(client.run(os.getpid).values())
+        running = background.submit(cliff(**SIZE).run, tmp_path, executor=client)
+        wait_for_a_block(tmp_path, lambda: not running.done() or running.result())
+        os.kill(victim, signal.SIGKILL)
+        assert not running.done()
+        assert_same_bits(running.result().data, whole)
+        assert_same_bits(rl.load(tmp_path).data, whole)
+
+        monkeypatch.setattr(remote, "conditions", lambda: {"precision": "", "JAX version": "0.1"})
+        with pytest.raises(rl.ConfigError, match="executor: precision is float32 on a worker"):
+            cliff().run(executor=client)

@@ -1,0 +1,283 @@
+import csv
+import errno
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+import xarray as xr
+
+import jaxrl_tab as rl
+from jaxrl_tab.study import files, limits, revision
+from jaxrl_tab.study.store import StoreWarning
+from tests.study.support import assert_same_bits, cliff, contents, count_runs
+
+FIXTURE = Path(__file__).with_name("format-1")
+OWN_AGENT = """
+import jaxrl_tab as rl
+
+def scale():
+    return {scale}
+
+class Scaled(rl.agents.QLearning):
+    {note}
+    def learn(self, env, state, key, step):
+        return super().learn(env, state, key, step._replace(reward=scale() * step.reward))
+"""
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    return count_runs(monkeypatch)
+
+
+@pytest.fixture
+def stored(tmp_path):
+    cliff([0.1, 0.5]).run(tmp_path)
+    return tmp_path
+
+
+def test_stored_loaded_and_plain_xarray_data_equal_the_data_in_memory(stored, runs):
+    before = contents(stored)
+    again = cliff([0.1, 0.5]).run(stored)
+    assert not runs
+    assert contents(stored) == before
+    expected = cliff([0.1, 0.5]).run().data
+    for data in (again.data, rl.load(stored).data, xr.load_dataset(stored / "data.nc")):
+        assert_same_bits(data, expected)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "new_runs"),
+    [
+        ({"seeds": 10}, {"seeds": 30}, 20),
+        ({"seeds": [7, 2]}, {"seeds": 8}, 6),
+        ({"alpha": [0.5, 0.1]}, {"alpha": [0.05, 0.1, 0.3, 0.5], "seeds": 6}, 14),
+        ({"alpha": 0.5}, {"alpha": [0.1, 0.5], "epsilon": rl.sweep([0.1, 0.2])}, 15),
+        ({"alpha": rl.random_sweep(0, 1, 2)}, {"alpha": rl.random_sweep(0, 1, 5)}, 15),
+    ],
+)
+def test_an_extended_study_runs_only_what_is_missing(tmp_path, runs, first, second, new_runs):
+    cliff(**first).run(tmp_path)
+    runs.clear()
+    extended = cliff(**second).run(tmp_path).data
+    assert sum(runs) == new_runs
+    whole = cliff(**second).run().data
+    for data in (extended, rl.load(tmp_path).data, xr.load_dataset(tmp_path / "data.nc")):
+        assert_same_bits(data, whole)
+
+
+def test_asking_for_less_loses_nothing(stored, runs):
+    before = contents(stored)
+    part = cliff(0.5, seeds=[3]).run(stored).data
+    assert not runs
+    assert contents(stored) == before
+    assert_same_bits(part, rl.load(stored).data.sel(alpha=0.5, seed=[3], drop=True))
+
+
+def test_another_agent_joins_the_folder_with_its_own_sweep(stored, runs):
+    other = {"a/b": rl.agents.QLearning(alpha=0.3, initial_value=rl.sweep([0, 1, 2]))}
+    cliff(agent=other).run(stored)
+    assert sum(runs) == 15
+    result = rl.load(stored)
+    assert list(result) == ["QLearning", "a/b"]
+    assert_same_bits(xr.load_dataset(stored / "data.nc", group="a%2Fb"), result["a/b"])
+    assert_same_bits(result["QLearning"], cliff([0.1, 0.5]).run().data)
+    with pytest.raises(rl.ConfigError, match=r"use result\['QLearning'\] or"):
+        _ = result.data
+
+
+def test_two_labels_for_one_value_both_get_their_runs(tmp_path):
+    data = cliff(rl.sweep({"a": 0.1, "b": 0.1})).run(tmp_path).data
+    assert_same_bits(rl.load(tmp_path).data, data)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"epsilon": 0.2}, "agent.policy.epsilon is 0.1 there and 0.2 here"),
+        ({"epsilon": rl.sweep([0.2, 0.3])}, "epsilon is 0.1 there, and is swept here without"),
+        ({"alpha": 0.7}, "agent.alpha is 0.7 here, and is swept there without"),
+        ({"alpha": rl.sweep({0.1: 0.9})}, "agent.alpha is 0.1 there and 0.9 here"),
+        ({"steps": 3000}, "steps is 300 there and 3,000 here"),
+        ({"steps": None, "episodes": 300}, "episodes is not set there and 300 here"),
+        ({"bins": 5}, "bins is 4 there and 5 here"),
+        ({"keep": []}, r"keep is \['weights'\] there"),
+        ({"env": rl.envs.CliffWalking(gamma=0.9)}, "env.gamma is 1.0 there and 0.9 here"),
+        ({"env": rl.envs.WindyGridworld()}, "env is CliffWalking there and WindyGridworld here. N"),
+        ({"agent": {"new": rl.agents.QLearning(0.1)}, "steps": 9}, "steps is 300 there and 9 here"),
+    ],
+)
+def test_a_conflict_is_named_and_changes_nothing(stored, runs, changes, message):
+    before = contents(stored)
+    with pytest.raises(rl.ConfigError, match=message):
+        cliff(**{"alpha": [0.1, 0.5]} | changes).run(stored)
+    assert contents(stored) == before
+    assert not runs
+
+
+@pytest.mark.parametrize(
+    ("section", "name", "message"),
+    [
+        ("conditions", "JAX version", "JAX version is 'other' there"),
+        ("conditions", "device", "device is 'other' there and 'cpu on"),
+        ("code", "jaxrl_tab.study.blocks", "another revision .* jaxrl_tab.study.blocks differs"),
+        ("code", "jaxrl_tab.study.compiler", "another revision"),
+        ("code", "jaxrl_tab.agents.q_learning", "another revision"),
+        ("code", "jaxrl_tab.envs.gridmap", "another revision"),
+        ("code", "jaxrl_tab.kernels.td", "another revision"),
+    ],
+)
+def test_what_other_software_computed_loads_but_is_not_extended(stored, section, name, message):
+    manifest = json.loads((stored / "study.json").read_text())
+    assert name in manifest[section]
+    assert not any("analysis" in module or "sarsa" in module for module in manifest["code"])
+    manifest[section][name] = "other"
+    (stored / "study.json").write_text(json.dumps(manifest))
+    with pytest.raises(rl.ConfigError, match=message):
+        cliff([0.1, 0.5], seeds=6).run(stored)
+    assert rl.load(stored).runs == 10
+
+
+def test_another_precision_is_refused(stored):
+    with jax.enable_x64(True), pytest.raises(rl.ConfigError, match="precision is 'float32' there"):
+        cliff([0.1, 0.5]).run(stored)
+
+
+def test_only_changes_to_our_code_itself_make_another_revision(tmp_path, monkeypatch):
+    def digest(source):
+        (tmp_path / "jaxrl_tab").mkdir(exist_ok=True)
+        (tmp_path / "jaxrl_tab/part.py").write_text(source)
+        return revision._read.__wrapped__("jaxrl_tab.part")[0]
+
+    monkeypatch.setattr(revision, "_ROOT", tmp_path)
+    plain = digest("def f():\n    return 1\n")
+    assert plain == digest('"""Words."""\ndef f():\n    "More."\n    return (1)  # one\n')
+    assert plain != digest("def f():\n    return 2\n")
+
+
+def test_a_users_agent_resumes_until_its_source_changes(tmp_path, monkeypatch):
+    def study(scale, note=""):
+        (tmp_path / "own_agent.py").write_text(OWN_AGENT.format(scale=scale, note=note))
+        sys.modules.pop("own_agent", None)
+        return cliff(agent=__import__("own_agent").Scaled(alpha=0.5))
+
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    folder = tmp_path / "out"
+    data = study(2.0).run(folder).data
+    assert rl.load(folder).replay(seed=1, step=slice(1, 5)).sizes["step"] == 5
+    assert study(2.0, '"""Doubles rewards."""  # a comment').plan(folder).to_run == 0
+    with pytest.raises(rl.ConfigError, match=r"agent is Scaled \(source \w+\) there and Scaled"):
+        study(3.0).run(folder)
+    with pytest.raises(rl.ConfigError, match="own_agent:Scaled is not what the study ran with"):
+        rl.load(folder).replay(seed=1)
+    (tmp_path / "own_agent.py").unlink()
+    del sys.modules["own_agent"]
+    assert_same_bits(rl.load(folder).data, data)
+    with pytest.raises(rl.ConfigError, match="own_agent:Scaled cannot be imported"):
+        rl.load(folder).replay(seed=1)
+
+
+def test_a_partial_study_says_what_is_missing(tmp_path):
+    study = cliff([0.1, 0.5], seeds=5000)
+    study.run(tmp_path, shard=(0, 2))
+    assert not (tmp_path / "data.nc").exists()
+    with pytest.warns(StoreWarning, match=r"of 10,000 runs are missing, in 2 of the 2 settings"):
+        result = rl.load(tmp_path)
+    data, gaps = result.data, result.missing_runs()
+    assert 0 < result.missing == len(gaps) == study.plan(tmp_path).to_run < 10_000
+    assert (data.episodes.isnull().all("step") == ~data.finished).all()
+    assert rl.stats.rank(result).runs.sum() == 10_000 - result.missing
+    with pytest.raises(rl.ConfigError, match="not yet done"):
+        result.replay(alpha=gaps.alpha[0], seed=gaps.seed[0])
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:-4000] + bytes(9) + b[-3991:]],
+)
+def test_a_damaged_block_is_named_and_only_it_is_redone(tmp_path, runs, damage):
+    cliff(seeds=5).run(tmp_path)
+    (block,) = tmp_path.glob("blocks/*")
+    whole = cliff(seeds=12).run(tmp_path).data
+    block.write_bytes(damage(block.read_bytes()))
+    with pytest.warns(StoreWarning) as caught:
+        assert rl.load(tmp_path).missing == 5
+    assert f"{block}: cut short or damaged" in str(caught[0].message)
+    runs.clear()
+    with pytest.warns(StoreWarning, match="damaged"):
+        assert_same_bits(cliff(seeds=12).run(tmp_path).data, whole)
+    assert runs == [5]
+
+
+def test_a_disk_that_fills_up_loses_no_finished_block(tmp_path, monkeypatch, runs):
+    def sync(descriptor):
+        if len(list(tmp_path.glob("blocks/*.npz"))) == 2:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    study = cliff(seeds=10_000)
+    with monkeypatch.context() as patch:
+        patch.setattr(files.os, "fsync", sync)
+        with pytest.raises(OSError, match=r"cannot write .*: No space left on device. What was"):
+            study.run(tmp_path, workers=1)
+    assert len(list((tmp_path / "blocks").iterdir())) == 2
+    assert study.plan(tmp_path).to_run == 10_000 - sum(runs[:2])
+    assert_same_bits(study.run(tmp_path).data, study.run().data)
+
+
+def test_too_little_disk_is_refused_with_the_estimate(tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=10**6)
+    monkeypatch.setattr(limits.shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(rl.ConfigError, match=r"needs 17.\d MB of disk space, and 1.0 MB is free"):
+        cliff(seeds=10_000).run(tmp_path / "out")
+    assert not contents(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("data.nc", "someone's", "has data.nc but no study.json"),
+        ("study.json", "{", "is damaged"),
+        ("study.json", '{"format": 2}', "has format 2; this version reads 1"),
+    ],
+)
+def test_a_foreign_folder_is_left_alone(tmp_path, name, content, message):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(rl.ConfigError, match=message):
+        cliff().run(tmp_path)
+    assert contents(tmp_path) == {tmp_path / name: content.encode()}
+
+
+def test_the_first_format_still_loads():
+    """The fixture is a two-step chain paying 1 then 2, learned by TD(0) for two episodes."""
+    data = rl.load(FIXTURE).data
+    assert data.weights.dims == ("alpha", "seed", "feature")
+    assert (data.seed.values.tolist(), data.step.values.tolist()) == ([0, 1, 2], [2, 4])
+    np.testing.assert_array_equal(data.episode_return, np.full((2, 3, 2), 3.0))
+    np.testing.assert_array_equal(data.weights.sel(seed=2), [[1.25, 1.5, 0], [3, 2, 0]])
+    assert_same_bits(xr.load_dataset(FIXTURE / "data.nc"), data)
+
+
+def test_csv_is_tidy_and_keeps_text_as_text(tmp_path, monkeypatch):
+    monkeypatch.setattr("jaxrl_tab.study.export._ROWS_AT_ONCE", 7)
+    agents = {
+        "<b>=1+1": rl.agents.QLearning(alpha=rl.sweep({'@a,"b"': 0.1, "=1+1": 0.5})),
+        "=2+2": rl.agents.QLearning(alpha=0.5, initial_value=rl.sweep([-1.5])),
+    }
+    result = cliff(agent=agents).run()
+    result.to_csv(tmp_path / "data.csv")
+    with (tmp_path / "data.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == 3 * 5 * 4
+    assert {(row["agent"], row["alpha"], row["initial_value"]) for row in rows} == {
+        ("<b>=1+1", '\'@a,"b"', ""),
+        ("<b>=1+1", "'=1+1", ""),
+        ("'=2+2", "", "-1.5"),
+    }
+    rewards = np.concatenate([data.reward.values.ravel() for data in result.values()])
+    np.testing.assert_array_equal(np.float32([row["reward"] for row in rows]), rewards)
+    assert [row["step"] for row in rows[:5]] == ["75", "150", "225", "300", "75"]
