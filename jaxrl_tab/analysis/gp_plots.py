@@ -3,7 +3,6 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.animation import FuncAnimation
@@ -23,7 +22,7 @@ from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.envs import ContinuousMaze, OctopusArm
 
 _CELLS_ACROSS = 60
-_AT_ONCE = 1024  # observations, which bounds the memory that a large dictionary needs
+_AT_ONCE = _CELLS_ACROSS  # observations, which bounds the memory that a large dictionary needs
 
 
 def posterior_band(points: Any, mean: Any, variance: Any, *, ax: Axes | None = None) -> Axes:
@@ -110,7 +109,8 @@ def _state_values(env: Environment, agent: GPAgent, state: Any, observations: An
         best = kernels.greedy(mean, env.legal_actions(observation)).argmax()
         return mean[best], variance[best]
 
-    return jax.device_get(jax.lax.map(at, jnp.asarray(observations), batch_size=_AT_ONCE))
+    everywhere = jax.jit(lambda points: jax.lax.map(at, points, batch_size=_AT_ONCE))
+    return jax.device_get(everywhere(observations))
 
 
 def _draw_maze(ax: Axes, env: ContinuousMaze) -> None:

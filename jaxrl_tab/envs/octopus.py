@@ -45,7 +45,7 @@ class OctopusArm(Environment):
 
     @property
     def step_cost(self) -> float:
-        return 200_000
+        return 8000  # in vector operations: a block of under 32 arms would leave lanes idle
 
     @property
     def observation_space(self) -> Box:

@@ -160,7 +160,7 @@ def test_the_numpy_baseline_does_the_same_work():
 
 
 def test_gptd_beats_tuned_td_on_mountain_car():
-    found = gp_tasks.mountain_car(seeds=32, tiles=[2])  # the best of 1 to 8 in the full task
+    found = gp_tasks.mountain_car(seeds=32, tiles=[1])  # the best of 1 to 8 in the full task
     assert found["GPTD's error"] <= 0.85 * found["tuned TD(0)'s error"]
 
 
@@ -171,6 +171,6 @@ def test_gpsarsa_solves_the_maze():
 
 
 def test_lookahead_teaches_the_arm_to_reach():
-    found = gp_tasks.octopus(seeds=8)
+    found = gp_tasks.octopus(seeds=16)
     assert found["greedy arrivals"] >= 0.8
     assert found["greedy steps"] <= found["random steps"] / 2
