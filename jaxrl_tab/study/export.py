@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from jaxrl_tab.study.files import whole_file
+from jaxrl_tab.study.files import LateErrors, whole_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,7 +47,7 @@ def write_netcdf(datasets: Datasets, path: Path) -> None:
     if joinable(datasets):
         groups = {None: joined(datasets)}
     # Not `to_netcdf`, which takes a lock through the Dask scheduler if a client is open.
-    with whole_file(path) as file, h5netcdf.File(file, "w") as root:
+    with whole_file(path) as file, LateErrors(file) as view, h5netcdf.File(view, "w") as root:
         for group, dataset in groups.items():
             dataset.dump_to_store(H5NetCDFStore(root, group, mode="w", lock=False))
 

@@ -1,12 +1,13 @@
 """Writing a file so that it is either whole or absent."""
 
 import contextlib
+import io
 import os
 import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 _ABANDONED_AFTER_SECONDS = 3600
 
@@ -28,6 +29,34 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+class LateErrors(io.FileIO):
+    """A view of an open file that holds back a failed write until the `with` block ends.
+
+    HDF5 crashes the process if a write fails under it.
+    """
+
+    def __init__(self, file: BinaryIO) -> None:
+        super().__init__(file.fileno(), "r+", closefd=False)
+        self._error: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        rest = whole = memoryview(content).cast("B")
+        try:
+            while rest and not self._error:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self._error = error.with_traceback(None)
+        return len(whole)
+
+    def truncate(self, size: Any = None) -> int:
+        return size if self._error else super().truncate(size)
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        if self._error:
+            raise self._error
 
 
 def remove_abandoned_drafts(folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 import functools
 import pickle
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -45,17 +46,14 @@ class Cluster:
         job = skeleton, jax.tree.leaves(task), numbers, seeds, self.keep, _identity(task)
         # As a partial, since Dask would take the tuples and dataclasses among arguments apart.
         future = self.client.submit(functools.partial(_run_block, *job), pure=False)
+        done = threading.Event()
+        future.add_done_callback(lambda _: done.set())
         try:
-            while True:
-                try:
-                    outcome = future.result(_POLL_SECONDS)
-                except TimeoutError:
-                    if future.status == "error":
-                        raise
-                    report(0.0)
-                else:
-                    report(1.0)
-                    return outcome
+            while not done.wait(_POLL_SECONDS):
+                report(0.0)  # raises if the study has been stopped
+            outcome = future.result()
+            report(1.0)
+            return outcome
         finally:
             future.release()
 

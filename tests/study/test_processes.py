@@ -21,7 +21,7 @@ from tests.study.support import cliff
 cliff().run()
 print("compiled", flush=True)
 """
-RUN = f"{WARM}cliff(**{SIZE}).run(sys.argv[1], shard=sys.argv[2])"
+RUN = f"{WARM}cliff(**{SIZE}).run(sys.argv[1], shard=sys.argv[2], workers=2)"
 INTERRUPTIBLE = """
 import signal, jaxrl_tab.cli
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
@@ -67,9 +67,13 @@ def test_killed_at_random_moments_and_resumed(tmp_path, whole, cache):
     for kill in range(KILLS):
         with python("-c", RUN, tmp_path, "0/1", env=cache) as process:
             assert process.stdout.readline() == "compiled\n", process.stderr.read()
-            if kill % 4:  # the others die while opening the folder
+            if kill % 4:
                 wait_for_a_block(tmp_path, lambda: process.poll() is None)
-            time.sleep(moments.uniform(0, 0.05 if kill % 4 else 0.5))
+            # The others may die while opening the folder. None gets far, however fast it is.
+            moment = time.monotonic() + moments.uniform(0, 0.05 if kill % 4 else 0.5)
+            enough = blocks(tmp_path) + 3
+            while time.monotonic() < moment and blocks(tmp_path) < enough:
+                time.sleep(0.001)
             process.kill()
         assert process.returncode == -signal.SIGKILL
     assert 0 < cliff(**SIZE).plan(tmp_path).to_run < whole.diverged.size
@@ -95,6 +99,22 @@ def test_an_interrupt_stops_blocks_midway_and_keeps_those_that_finished(tmp_path
     assert errors == "Stopped. Finished runs are kept, and the same command resumes.\n"
     with pytest.warns(UserWarning, match="5 of 10 runs are missing"):
         assert rl.load(tmp_path).data.finished.sel(max_episode_steps=1).all()
+
+
+def test_a_write_that_fails_under_hdf5_is_an_error_and_not_a_crash(tmp_path):
+    cliff(seeds=1000).run(tmp_path)
+    (tmp_path / "data.nc").unlink()
+    limited = (
+        "import resource, jaxrl_tab.cli\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (10**5, 10**5))\n"
+        "jaxrl_tab.cli.app()"
+    )
+    process = python("-B", "-c", limited, "export", ".", "--out", "data.nc", cwd=tmp_path)
+    assert process.communicate()[1] == (
+        "Error: [Errno 27] cannot write data.nc: File too large. What was saved before is intact\n"
+    )
+    assert process.returncode == 1
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["blocks", "study.json"]
 
 
 def test_three_shards_at_once(tmp_path, whole, cache):

@@ -86,14 +86,14 @@ def test_a_sweep_of_slip_and_gamma_traces_once_and_equals_the_separate_studies()
 
 def test_a_setting_that_blows_up_is_flagged_never_best_and_harms_no_other():
     sane = car(rl.sweep([0.01, 0.05]), seeds=6).run().data
-    result = car(rl.sweep([0.01, 0.13, 50.0, 0.05]), seeds=6).run()
+    result = car(rl.sweep([0.01, 0.15, 50.0, 0.05]), seeds=6).run()
     data = result.data
     assert_same_bits(data.sel(alpha=[0.01, 0.05]), sane)
     assert data.diverged.all("seed").values.tolist() == [False, True, True, False]
     assert not sane.diverged.any()
-    assert np.isfinite(data.weights.sel(alpha=0.13)).all(["feature", "action"]).any()
+    assert np.isfinite(data.weights.sel(alpha=0.15)).all()
     table = rl.stats.rank(result, "reward")
-    assert set(table.alpha[-2:]) == {0.13, 50.0}
+    assert set(table.alpha[-2:]) == {0.15, 50.0}
     with pytest.warns(rl.stats.EdgeWarning):
         assert rl.stats.best(result, "reward").setting["alpha"] == 0.01
 
