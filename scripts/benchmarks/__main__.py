@@ -9,6 +9,11 @@ import platform
 SECTIONS = {
     "headline": "the five workloads, beside gymnax + rlax and Numba",
     "toolbox": "Monte Carlo against TD(0), and value iteration on a million states",
+    "agents": "every tabular agent at two sizes, beside plain JAX",
+    "parts": "every kind of features and every metric at two sizes",
+    "solvers": "every solver, and value iteration beside pymdptoolbox and mdpax",
+    "interfaces": "each family through run, Study and the command line",
+    "latency": "help, a first result, and statistics on 100,000 runs",
     "gp": "GPTD and the octopus arm, beside NumPy",
     "memory": "peak memory of a million runs",
 }
