@@ -13,10 +13,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.ticker import MaxNLocator
 
+from jaxrl_tab.analysis.gp_plots import arm_animation
 from jaxrl_tab.analysis.study_plots import axes, ink_on, literal
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.core.spaces import Box
+from jaxrl_tab.envs import OctopusArm
 from jaxrl_tab.envs.gridmap import FLOOR, WALL
 from jaxrl_tab.envs.mountain_car import GOAL, LEFT_WALL, MountainCar
 from jaxrl_tab.planning import Solution
@@ -88,11 +90,13 @@ def animation(
 ) -> FuncAnimation:
     """One episode of a replay, by default the last that ended. `.save("run.gif")` writes it.
 
-    A gridworld and mountain car are drawn as they are, and any other world as its observations over
-    time. A long episode skips steps, to at most 300 frames.
+    A gridworld, mountain car and the octopus arm are drawn as they are, and any other world as its
+    observations over time. A long episode skips steps.
     """
     steps = episode_of(replay, episode)
     path = np.concatenate([steps.observation.values, steps.next_observation.values[-1:]])
+    if isinstance(env, OctopusArm):
+        return arm_animation(path, env, ax=ax)
     returns = np.concatenate([[0], np.cumsum(steps.reward.values, dtype=float)])
     ax = axes(ax)
     show = _stage(ax, env, path)

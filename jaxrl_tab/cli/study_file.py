@@ -52,7 +52,7 @@ def load_environment(path_or_name: str, changes: dict[str, str]) -> Environment:
 def locate(path_or_name: str | Path) -> Path:
     """The file itself if there is one, or else the ready-made study's."""
     path = Path(path_or_name)
-    if path.exists() and not path.is_dir():
+    if path.is_file():
         return path
     if path.suffix or len(path.parts) > 1:
         raise ConfigError(f"{path}: {'is a folder' if path.is_dir() else 'no such file'}")
@@ -66,11 +66,11 @@ def allow_imports(*folders: Path) -> None:
 
 def _read(path: Path) -> dict[str, Any]:
     allow_imports(path.parent, Path.cwd())
-    with naming(str(path)), path.open("rb") as file:
-        if len(content := file.read(LARGEST_FILE + 1)) > LARGEST_FILE:
+    with naming(str(path)):
+        if path.stat().st_size > LARGEST_FILE:
             raise ConfigError(f"is larger than the limit of {LARGEST_FILE // 2**20} MiB")
         try:
-            table = tomllib.loads(content.decode("utf-8-sig"))
+            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except UnicodeDecodeError:
             raise ConfigError("is not UTF-8 text; save it as UTF-8") from None
         except tomllib.TOMLDecodeError as error:

@@ -67,7 +67,8 @@ class Execution:
     def working_bytes(self) -> int:
         largest = max(self._footprint(part).bytes for part in self.parts)
         at_once = sum(self._all_blocks(part) for part in self.parts)
-        return _COPIES_OF_STATE * largest * min(self.workers, at_once)
+        joining = self.result_bytes if self.store and len(self.layouts) > 1 else 0
+        return max(_COPIES_OF_STATE * largest * min(self.workers, at_once), joining)
 
     def plan(self, shard: tuple[int, int] = (0, 1)) -> Plan:
         """The work that is left for `shard`. It is refused if the disk cannot take it."""

@@ -15,7 +15,7 @@ from jaxrl_tab.study.labels import labels_for
 
 Path = tuple[str, ...]
 # Statistics and their tables use these names beside the dimensions'.
-_COLUMNS = ("finished", "runs", "score", "low", "high", "estimate", "standard_error")
+_COLUMNS = ("finished", "rank", "runs", "score", "low", "high", "estimate", "standard_error")
 
 
 class SweptField(NamedTuple):

@@ -15,8 +15,8 @@ _REMEDY = "use fewer bins, seeds, settings or workers, or keep no weights"
 class Plan(NamedTuple):
     """A study's size. `to_run` leaves out what a folder already has, and sizes are in bytes.
 
-    `working_bytes` is the state of the blocks that run at once, and `disk_bytes` what is still to
-    be written.
+    `working_bytes` is the state of the blocks that run at once, or the copy that joins several
+    agents' data. `disk_bytes` is what is still to be written.
     """
 
     settings: int

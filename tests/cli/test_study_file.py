@@ -75,7 +75,7 @@ def test_the_demo_is_large_enough():
         PLAIN,
         PLAIN.replace("10000", "1e4").replace("1.0", "1").replace("= 3", "= 3.0"),
         PLAIN.replace("QLearning", "q_learning").replace("Grid", "grid"),
-        PLAIN.replace("QLearning", "Q-learning"),
+        PLAIN.replace("QLearning", "Q-learning").replace("\n", "\r"),
         "\ufeff" + PLAIN.replace("\n", "\r\n"),
         PLAIN.replace("S.#\n..G", "\n    S.#  \n\t..G\n\n  "),
         PLAIN.replace("S.#\n..G", "S . #\n. . G"),

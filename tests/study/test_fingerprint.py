@@ -1,10 +1,12 @@
 import functools
+import json
 
 import jax
 import optax
 import pytest
 
 import jaxrl_tab as rl
+from jaxrl_tab.core.listing import components
 from jaxrl_tab.study.description import Describer, rebuild
 from jaxrl_tab.study.fingerprint import fingerprint
 from tests.support import random_mdp
@@ -77,3 +79,13 @@ def test_a_description_rebuilds_the_component(component):
     described = describer(component, "it")
     twin = rebuild(described, "it", describer.homes, describer.arrays.__getitem__)
     assert jax.tree.all(jax.tree.map(lambda a, b: (jax.numpy.array(a) == b).all(), twin, component))
+
+
+@pytest.mark.parametrize("cls", (components(rl.envs) | components(rl.agents)).values())
+def test_every_component_survives_json(cls):
+    made = {rl.envs.FiniteMDP: random_mdp, rl.envs.Grid: lambda: rl.envs.Grid("SG")}.get(cls, cls)()
+    describer = Describer()
+    described = json.loads(json.dumps(describer(made, "it")))
+    twin = rebuild(described, "it", describer.homes, describer.arrays.__getitem__)
+    assert jax.tree.structure(twin) == jax.tree.structure(made)
+    assert Describer()(twin, "it") == described
