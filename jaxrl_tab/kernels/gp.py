@@ -5,6 +5,7 @@ lie along the first axis of an array, or of each array of a pytree. The prior me
 is a standard deviation.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -31,9 +32,14 @@ class GPPosterior(NamedTuple):
     log_evidence: Array
 
 
+@jax.jit
 def product(left: Array, right: Array) -> Array:
-    """`left @ right` with every bit of the type, which is not the default on a GPU."""
-    return jnp.matmul(left, right, precision="highest")
+    """`left @ right` with every bit of the type.
+
+    A GPU must be asked for that. A CPU need not be, and asking makes JAX 0.12 ten times slower.
+    """
+    exact = functools.partial(jnp.matmul, precision="highest")
+    return jax.lax.platform_dependent(left, right, cpu=jnp.matmul, default=exact)
 
 
 def covariance_matrix(covariance: CovarianceFunction, points: Any, others: Any) -> Array:
