@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
@@ -81,7 +82,9 @@ def _stacked(plain: Callable[..., Array], writes: bool) -> Callable[..., Array]:
             arg if axis else jnp.broadcast_to(arg, (size, *arg.shape))
             for arg, axis in zip(args[1:], batched[1:], strict=True)
         )
-        offsets = lax.broadcasted_iota(index.dtype, index.shape, 0) * jnp.uint32(table.shape[1])
+        offsets = (
+            np.arange(size, dtype=np.uint32).reshape(-1, *[1] * (index.ndim - 1)) * table.shape[1]
+        )
         rows = pin((index + offsets).ravel())
         values = [value.reshape(len(rows), *table.shape[2:]) for value in values]
         result = flat(table.reshape(-1, *table.shape[2:]), rows, *values)

@@ -49,10 +49,9 @@ class Budget(Component):
         size, longer = self.total // self.bins, self.total % self.bins
         return jnp.maximum(count // (size + 1), (count - longer) // size).astype(jnp.int32)
 
-    def next_edge(self, count: Array) -> Array:
-        """The count that ends the bin now open. After the last bin, one that is never reached."""
-        edge = self._edge(self.bins_filled(count) + 1, jnp)
-        return jnp.where(count < self.total, edge, fields.LARGEST_INTEGER)
+    def next_edge(self, filled: Array) -> Array:
+        """The count that ends the next bin. After the last bin, one that is never reached."""
+        return jnp.where(filled < self.bins, self._edge(filled + 1, jnp), fields.LARGEST_INTEGER)
 
     def _edge(self, number: Any, xp: Any) -> Any:
         return number * (self.total // self.bins) + xp.minimum(number, self.total % self.bins)

@@ -186,7 +186,9 @@ class Interaction:
         )
 
     def _next_edge(self, carry: Carry, step: Array) -> Array:
-        return self.budget.next_edge(self.spent(carry, step))
+        if self.budget.by_episodes:
+            return self.budget.next_edge(carry.record.opening.bins_filled)
+        return self.budget.next_edge(self.budget.bins_filled(step))  # the same for the whole batch
 
     def _ending(self, carry: Carry, step: Array) -> Ending:
         return Ending(carry.agent_state, step, carry.tally.largest_reward)

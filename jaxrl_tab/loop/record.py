@@ -54,11 +54,10 @@ class Record(NamedTuple):
         self, budget: Budget, closing: Array, tally: Tally, now: Ending, measured: dict[str, Array]
     ) -> tuple[Tally, "Record"]:
         """Where `closing`, write the bin's entries with those `measured`, and open the next bin."""
-        spent = tally.episodes if budget.by_episodes else now.steps
         entries, next_tally, next_opening = close_bin(tally, self.opening, now.steps)
-        slot = jnp.where(closing, budget.bins_filled(spent) - 1, budget.bins)
+        slot = jnp.where(closing, self.opening.bins_filled, budget.bins)
         entries |= measured
         curves = {name: put(curve, slot, entries[name]) for name, curve in self.curves.items()}
-        ending = self.ending and when(closing & (spent == budget.total), lambda: now, self.ending)
+        ending = self.ending and when(slot == budget.bins - 1, lambda: now, self.ending)
         tally, opening = select(closing, (next_tally, next_opening), (tally, self.opening))
         return tally, Record(curves, opening, ending)

@@ -56,6 +56,7 @@ class Tally(NamedTuple):
 class Opening(NamedTuple):
     """Where the run stood when the current bin opened, part of the way through an episode."""
 
+    bins_filled: Array
     step: Array
     episodes: Array
     episode_began: Array
@@ -63,7 +64,8 @@ class Opening(NamedTuple):
 
     @classmethod
     def first(cls) -> "Opening":
-        return cls(jnp.int32(0), jnp.int32(0), jnp.int32(0), jnp.zeros(()))
+        none = jnp.int32(0)
+        return cls(none, none, none, none, jnp.zeros(()))
 
 
 def close_bin(
@@ -91,4 +93,8 @@ def close_bin(
         episodes=tally.episodes,
         episode_began=tally.episode_began,
     )
-    return entries, restarted, Opening(step, tally.episodes, tally.episode_began, unfinished)
+    return (
+        entries,
+        restarted,
+        Opening(opening.bins_filled + 1, step, tally.episodes, tally.episode_began, unfinished),
+    )

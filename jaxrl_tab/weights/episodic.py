@@ -30,14 +30,14 @@ class Sequel(NamedTuple):
     """
 
     reward: Any = 0.0
-    discount: Any = 1.0
     ratio: Any = None
+    discount: Any = 1.0
 
     @classmethod
     def of_step(cls, reward: Array, discount: Array, last: Array, next_ratio: Any) -> "Sequel":
         ratio = 1.0 if next_ratio is None else jnp.where(last, 1, next_ratio)
         discount = jnp.where(last, _ENDED, ratio * discount)
-        return cls(ratio * reward, discount, None if next_ratio is None else ratio)
+        return cls(ratio * reward, None if next_ratio is None else ratio, discount)
 
     @property
     def ended(self) -> Array:
@@ -52,8 +52,8 @@ class Sequel(NamedTuple):
     def then(self, later: "Sequel") -> "Sequel":
         joined = Sequel(
             later.reweighted(self.reward) + self.discount * later.reward,
-            jnp.where(later.ended, _ENDED, self.discount * later.discount),
             None if self.ratio is None else later.reweighted(self.ratio),
+            jnp.where(later.ended, _ENDED, self.discount * later.discount),
         )
         return jax.tree.map(lambda own, both: jnp.where(self.ended, own, both), self, joined)
 

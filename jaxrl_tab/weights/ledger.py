@@ -25,7 +25,7 @@ _RECENT = UPKEEP_PERIOD + 1
 class Ledger(NamedTuple):
     """Stamps below `first_recent` are owed `older`, and then all that `recent` covers.
 
-    What is owed is a named tuple of numbers with `nothing()` and `then(later)`.
+    What is owed is a named tuple of numbers with `nothing()` and `then(later)`. The last is a decay.
     """
 
     recent: Any
@@ -53,7 +53,15 @@ class Ledger(NamedTuple):
     def enter(self, event: Any) -> "Ledger":
         """Owe every row `event` as well. At most once a step."""
         in_use = jnp.arange(_RECENT, dtype=jnp.int32) <= self.elapsed
-        recent = select(in_use, self.recent.then(event), event.nothing())
+
+        def entered(recent: Any) -> Any:
+            return select(in_use, recent.then(event), event.nothing())
+
+        # Every number reads the old decay. Updating that last spares XLA a copy of it.
+        *earlier, old_decay = lax.optimization_barrier(
+            (*entered(self.recent)[:-1], self.recent[-1])
+        )
+        recent = type(event)(*earlier, entered(type(event)(*self.recent[:-1], old_decay))[-1])
         return self._replace(recent=recent, elapsed=self.elapsed + 1)
 
     def upkeep(
@@ -82,4 +90,5 @@ def _repeated(owed: Any, count: int) -> Any:
 
 
 def _at(by_stamp: Any, stamps: Array) -> Any:
-    return pin(jax.tree.map(lambda numbers: take(numbers, stamps), by_stamp))
+    # One barrier for all, so that every lookup is done before any of its tables is updated.
+    return lax.optimization_barrier(jax.tree.map(lambda numbers: take(numbers, stamps), by_stamp))

@@ -29,7 +29,7 @@ def measure(name):
         [],
     )
     for side in sides:
-        runs = RUNS if side == SMALL else RUNS // 8
+        runs = RUNS if side == SMALL and name not in QUADRATIC else RUNS // 8
         timing = timed(plain_jax.make_job(name, grid(side), runs, STEPS), repeats=1)
         plain.append(timing.seconds / runs / STEPS * 1e9)
         learned += [abs(timing.outcome).mean()] * (side == SMALL)
