@@ -55,11 +55,10 @@ class HeldWeights(NamedTuple):
             return self._replace(live=live)
         indices = reading.active.indices
         assert indices is not None
-        held, copied = (
-            put(self.held, indices, reading.rows),
-            put(self.copied, indices, self.episode),
-        )
-        return HeldWeights(live, held, copied, self.episode)
+        actions = self.held.shape[1]
+        entries = indices[:, None] * actions + jnp.arange(actions, dtype=jnp.int32)[None]
+        held = put(self.held.ravel(), entries, reading.rows).reshape(self.held.shape)
+        return HeldWeights(live, held, put(self.copied, indices, self.episode), self.episode)
 
     def released(self, ended: Array) -> "HeldWeights":
         """If the episode has `ended`, and so its trace is 0, show what it taught."""

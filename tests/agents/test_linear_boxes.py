@@ -29,6 +29,14 @@ LAZY = rl.features.HashedTileCoding(tilings=3, tiles=4, memory=300)  # neighbour
 SMALL = rl.features.TileCoding(tilings=2, tiles=3)
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _compile_quickly():
+    """These runs are so short that optimizing them takes most of the time."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 def experience(agent, steps=400):
     """The run's transitions, with `rho`, `g` (the discount) and `first`, and its final state."""
     transitions, state = play(ENV, agent, steps)

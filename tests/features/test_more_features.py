@@ -41,6 +41,24 @@ def test_bases(chosen, expected):
         np.testing.assert_allclose(encoded(chosen, CAR, POINTS), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("size", [6, 40])
+def test_dense_values_are_right_in_every_lane_of_an_awkward_batch(size):
+    """JAX 0.10.2 can get one lane of a product and a reduction wrong, at this width."""
+
+    def best(table, vector):
+        return rl.kernels.best_value(
+            rl.weights.Weights(table).read(features.Active(None, vector)).values
+        )
+
+    rng = np.random.default_rng(0)
+    tables, vectors = (
+        rng.random((32_769, size, 3), np.float32),
+        rng.random((32_769, size), np.float32),
+    )
+    expected = np.einsum("lfa,lf->la", tables, vectors).max(1)
+    np.testing.assert_allclose(jax.jit(jax.vmap(best))(tables, vectors), expected, rtol=1e-5)
+
+
 def test_narrow_normalized_bumps_still_sum_to_one():
     vectors = encoded(features.Radial(4, 1e-3, normalized=True), CAR, POINTS)
     np.testing.assert_allclose(vectors.sum(1), 1, rtol=1e-5)
