@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from jaxrl_tab.analysis.intervals import confidence_interval, tolerance_interval
 from jaxrl_tab.analysis.ranking import describe, is_numbering, rank
@@ -257,6 +257,8 @@ def _scale(ax: Axes, values: np.ndarray) -> None:
             for value in values:
                 ticks += [value] * bool(np.log(value / ticks[-1]) >= room)
             ax.set_xticks(ticks)
+        elif values[-1] < 1000 * values[0]:
+            ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
 
 
 def _finish(ax: Axes, note: str | None, diverged: int, mark: str = "") -> None:
