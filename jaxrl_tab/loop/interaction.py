@@ -72,6 +72,7 @@ class Interaction:
         )
         return jax.tree.map(_strongly_typed, carry)
 
+    @jax.named_scope("one_step")
     def step(self, carry: Carry, step: Array) -> tuple[Carry, Transition]:
         """Act, learn, and begin a new episode if this one ended."""
         (observation, env_state, decided), clock = carry.upcoming, Clock(step, carry.tally.episodes)

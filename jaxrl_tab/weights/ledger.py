@@ -25,7 +25,7 @@ _RECENT = UPKEEP_PERIOD + 1
 class Ledger(NamedTuple):
     """Stamps below `first_recent` are owed `older`, and then all that `recent` covers.
 
-    What is owed is a named tuple of numbers with `nothing()` and `then(later)`. The last is a decay.
+    What is owed is a named tuple of numbers, a decay last, with `nothing()` and `then(later)`.
     """
 
     recent: Any

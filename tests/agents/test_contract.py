@@ -11,12 +11,24 @@ from jaxrl_tab.core.listing import components
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.interaction import Interaction
 from jaxrl_tab.loop.task import Task
+from jaxrl_tab.study.program import advance_block, program_for
+from tests.compiled import passes_over_tables
 from tests.support import KEY, random_mdp
 
 every_agent = pytest.mark.parametrize(
     "agent", [cls() for cls in components(rl.agents).values()], ids=lambda a: type(a).__name__
 )
 TRACES = []
+STATES = 263
+PASS_OVER_EVERYTHING = ("ActiveADP", "PassiveADP", "LSTD", "TDRC")
+
+
+@pytest.fixture(autouse=True)
+def _compile_quickly():
+    """These runs are short. XLA fuses and copies as usual, and only machine code is not tuned."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
 
 
 class Watched(rl.Environment):
@@ -88,21 +100,45 @@ def test_types_are_stable_under_strict_promotion(agent, x64):
     assert values.shape in ((), (3,))
 
 
+def large_task():
+    rng, shape = np.random.default_rng(0), (STATES, 3, 2)
+    return rl.envs.FiniteMDP(
+        probability=np.full(shape, 0.5),
+        next_state=rng.integers(STATES, size=shape),
+        reward=rng.normal(size=shape),
+        terminated=rng.random(shape) < 0.1,
+        legal=np.arange(3) != rng.integers(4, size=(STATES, 1)),
+    )
+
+
 @every_agent
-def test_a_sweep_traces_once_and_acts_legally(agent):
+def test_a_sweep_traces_once_acts_legally_spares_the_tables_and_lowers_for_cuda(agent):
     numbers = {
         name: value
         for name, spec in settable(type(agent)).items()
         if not spec.static and isinstance(value := getattr(agent, name), float) and value
     }
-    swept = {name: rl.sweep([value, value / 2]) for name, value in list(numbers.items())[:2]}
+    sweeps = {name: rl.sweep([value, value / 2]) for name, value in list(numbers.items())[:2]}
     if "alpha" in settable(type(agent)):
-        swept["alpha"] = rl.sweep([0.01, 0.02])
-    env = Watched(random_mdp(), gamma=rl.sweep([0.5, 0.9]), max_episode_steps=11)
+        sweeps["alpha"] = rl.sweep([0.01, 0.02])
+    env = Watched(large_task(), gamma=rl.sweep([0.5, 0.9]), max_episode_steps=11)
     metrics = [rl.Metric("illegal", each_step=_illegal)]
+    study = rl.Study(env, agent.replace(**sweeps), seeds=1, steps=70, bins=2, metrics=metrics)
     TRACES.clear()
-    data = rl.Study(env, agent.replace(**swept), seeds=3, steps=150, metrics=metrics).run().data
+    data = study.run().data
     assert len(TRACES) == 1
     assert data.illegal.max() == 0
     assert not data.diverged.any()
-    assert data.episodes.sum("step").min() >= 150 // 11
+    assert data.episodes.sum("step").min() >= 70 // 11
+
+    ((name, (group, *_)),) = study.groups.items()
+    task = group.task.solved()
+    program = program_for(task, ())
+    _, advance, _ = program._compiled
+    if jax.default_backend() == "cpu":
+        passes = passes_over_tables(advance.as_text(), STATES, program.width)
+        assert bool(passes) == (name in PASS_OVER_EVERYTHING), passes
+
+    arguments = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype), advance.args_info[0])
+    for_cuda = jax.export.export(jax.jit(advance_block), platforms=["cuda"])(*arguments)
+    assert for_cuda.platforms == ("cuda",)
