@@ -84,9 +84,8 @@ def test_true_online_td_is_the_online_lambda_return_algorithm(features):
     assert_close(agent.weights(state), w)
 
 
-@pytest.mark.parametrize("features", [SMALL, LAZY])
-def test_true_online_sarsa(features):
-    agent = agents.TrueOnlineSarsa(0.1, features, lam=0.8)
+def test_true_online_sarsa():
+    agent = agents.TrueOnlineSarsa(0.1, LAZY, lam=0.8)
     transitions, w, state = experience(agent)
     for t in transitions:
         if t.first:

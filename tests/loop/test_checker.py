@@ -27,7 +27,7 @@ def encoding(function):
 
 def test_sound_components_pass():
     check(weight_norm, Drift(), ClippedTD(features=Waves()))
-    check(rl.envs.RandomMDP())
+    check(rl.envs.Boyan())
 
 
 @pytest.mark.parametrize(

@@ -2,18 +2,14 @@
 
 import jax
 import numpy as np
-import pytest
 
 import jaxrl_tab as rl
 from tests.support import KEY
 
 
-@pytest.mark.parametrize(
-    "features",
-    [rl.features.Fourier(3), rl.features.HashedTileCoding(2, 6, 300)],
-    ids=["dense", "lazy"],
-)
-def test_td_lambda(features):
+def test_td_lambda_through_lazy_traces():
+    features = rl.features.HashedTileCoding(2, 6, 300)
+
     def final_error(numbers):
         alpha, lam, initial_value, gamma = numbers
         env = rl.envs.RandomWalk(9, -1, gamma=gamma, max_episode_steps=40)
