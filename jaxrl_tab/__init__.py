@@ -6,13 +6,23 @@ from jaxrl_tab.core.version import VERSION
 
 # Names load on first use, so that importing the package or asking for help costs nothing.
 if TYPE_CHECKING:
-    from jaxrl_tab import agents, envs, features, kernels, planning, policies, schedules, weights
+    from jaxrl_tab import (
+        agents,
+        covariances,
+        envs,
+        features,
+        kernels,
+        planning,
+        policies,
+        schedules,
+        weights,
+    )
     from jaxrl_tab.analysis import plot, stats
     from jaxrl_tab.core import fields
     from jaxrl_tab.core.errors import ConfigError
     from jaxrl_tab.core.protocols import Agent, Environment
     from jaxrl_tab.core.sweep import log_sweep, random_sweep, sweep
-    from jaxrl_tab.loop import Metric, Run, run
+    from jaxrl_tab.loop import Metric, Run, check, compiler_options, run
     from jaxrl_tab.study import Result, Study, load
 
 __version__ = VERSION
@@ -25,6 +35,9 @@ __all__ = [
     "Run",
     "Study",
     "agents",
+    "check",
+    "compiler_options",
+    "covariances",
     "envs",
     "features",
     "fields",
@@ -43,13 +56,23 @@ __all__ = [
 ]
 
 _HOMES = {
-    "": ("agents", "envs", "features", "kernels", "planning", "policies", "schedules", "weights"),
+    "": (
+        "agents",
+        "covariances",
+        "envs",
+        "features",
+        "kernels",
+        "planning",
+        "policies",
+        "schedules",
+        "weights",
+    ),
     ".analysis": ("plot", "stats"),
     ".core": ("fields",),
     ".core.errors": ("ConfigError",),
     ".core.protocols": ("Agent", "Environment"),
     ".core.sweep": ("log_sweep", "random_sweep", "sweep"),
-    ".loop": ("Metric", "Run", "run"),
+    ".loop": ("Metric", "Run", "check", "compiler_options", "run"),
     ".study": ("Result", "Study", "load"),
 }
 

@@ -1,14 +1,18 @@
 """Plots. Each draws on the `ax` that it is given, or on new axes, and returns them."""
 
+from jaxrl_tab.analysis.gp_plots import arm_animation, posterior, posterior_band
 from jaxrl_tab.analysis.study_plots import heat_map, learning_curves, overview, sensitivity
 from jaxrl_tab.analysis.world_plots import animation, cost_to_go, values
 
 __all__ = [
     "animation",
+    "arm_animation",
     "cost_to_go",
     "heat_map",
     "learning_curves",
     "overview",
+    "posterior",
+    "posterior_band",
     "sensitivity",
     "values",
 ]

@@ -132,16 +132,19 @@ def _with_named_errors(init: Any) -> Any:
 
 
 def _register_pytree(cls: Any) -> None:
-    statics = [field.name for field in dataclasses.fields(cls) if _spec(field).static]
-    leaves = [field.name for field in dataclasses.fields(cls) if field.name not in statics]
+    @functools.cache  # on first use: cloudpickle gives a class its fields after creating it
+    def names() -> tuple[list[str], list[str]]:
+        statics = [field.name for field in dataclasses.fields(cls) if _spec(field).static]
+        return statics, [f.name for f in dataclasses.fields(cls) if f.name not in statics]
 
     def flatten(component: Component) -> tuple[list[Any], tuple[Any, ...]]:
+        statics, leaves = names()
         keyed = [(jax.tree_util.GetAttrKey(name), getattr(component, name)) for name in leaves]
         return keyed, tuple(getattr(component, name) for name in statics)
 
     def unflatten(static_values: tuple[Any, ...], leaf_values: Any) -> Component:
         # JAX rebuilds pytrees from tracers and placeholders, so this skips the checks.
-        component = object.__new__(cls)
+        (statics, leaves), component = names(), object.__new__(cls)
         vars(component).update(zip(statics + leaves, (*static_values, *leaf_values), strict=True))
         return component
 

@@ -4,6 +4,7 @@ from jaxrl_tab.envs.bandit import Bandit, DriftingBandit, TwoDoors
 from jaxrl_tab.envs.blackjack import Blackjack
 from jaxrl_tab.envs.car_rental import CarRental
 from jaxrl_tab.envs.cat_and_mouse import CatAndMouse
+from jaxrl_tab.envs.continuous_maze import ContinuousMaze
 from jaxrl_tab.envs.finite import FiniteEnvironment
 from jaxrl_tab.envs.gambler import Gambler
 from jaxrl_tab.envs.grid import CliffWalking, Grid, WindyGridworld
@@ -11,6 +12,7 @@ from jaxrl_tab.envs.gymnasium_tables import from_gymnasium
 from jaxrl_tab.envs.mazes import DynaMaze, Maze, WalkingCorridor
 from jaxrl_tab.envs.mdp import FiniteMDP
 from jaxrl_tab.envs.mountain_car import MountainCar
+from jaxrl_tab.envs.octopus import OctopusArm
 from jaxrl_tab.envs.random_walk import RandomWalk
 from jaxrl_tab.envs.six_rooms import SixRooms
 from jaxrl_tab.envs.world4x3 import World4x3
@@ -21,6 +23,7 @@ __all__ = [
     "CarRental",
     "CatAndMouse",
     "CliffWalking",
+    "ContinuousMaze",
     "DriftingBandit",
     "DynaMaze",
     "FiniteEnvironment",
@@ -29,6 +32,7 @@ __all__ = [
     "Grid",
     "Maze",
     "MountainCar",
+    "OctopusArm",
     "RandomWalk",
     "SixRooms",
     "TwoDoors",
@@ -38,12 +42,8 @@ __all__ = [
     "from_gymnasium",
 ]
 
-from jaxrl_tab.envs import _gp_exports
-from jaxrl_tab.envs._gp_exports import *  # noqa
 
-__all__ += _gp_exports.__all__
-
-from jaxrl_tab.envs import _kit_exports  # noqa
+from jaxrl_tab.envs import _kit_exports
 from jaxrl_tab.envs._kit_exports import *  # noqa
 
 __all__ += _kit_exports.__all__

@@ -10,18 +10,37 @@ from jaxrl_tab.kernels.actions import (
     uniform,
 )
 from jaxrl_tab.kernels.bellman import bellman_backup, expected_next
+from jaxrl_tab.kernels.gp import (
+    GPPosterior,
+    batch_gptd,
+    covariance_matrix,
+    gp_predict,
+    gp_regression,
+    gp_samples,
+)
+from jaxrl_tab.kernels.gptd import GPTDState, gptd_predict, gptd_prior, gptd_update
 from jaxrl_tab.kernels.td import expected_sarsa_error, q_learning_error, td_error
 from jaxrl_tab.kernels.tiles import tile_count, tile_indices
 from jaxrl_tab.kernels.traces import accumulating_trace, replacing_trace
 
 __all__ = [
+    "GPPosterior",
+    "GPTDState",
     "accumulating_trace",
+    "batch_gptd",
     "bellman_backup",
     "best_value",
+    "covariance_matrix",
     "epsilon_greedy",
     "expected_next",
     "expected_sarsa_error",
     "expected_value",
+    "gp_predict",
+    "gp_regression",
+    "gp_samples",
+    "gptd_predict",
+    "gptd_prior",
+    "gptd_update",
     "greedy",
     "q_learning_error",
     "replacing_trace",
@@ -33,12 +52,8 @@ __all__ = [
     "uniform",
 ]
 
-from jaxrl_tab.kernels import _gp_exports
-from jaxrl_tab.kernels._gp_exports import *  # noqa
 
-__all__ += _gp_exports.__all__
-
-from jaxrl_tab.kernels import _kit_exports  # noqa
+from jaxrl_tab.kernels import _kit_exports
 from jaxrl_tab.kernels._kit_exports import *  # noqa
 
 __all__ += _kit_exports.__all__

@@ -5,13 +5,14 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxrl_tab.core.component import has_sweep, is_traced
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.fields import LARGEST_INTEGER
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.loop.budget import Budget
+from jaxrl_tab.loop.compiler import compiler_options
 from jaxrl_tab.loop.interaction import Interaction, Run
 from jaxrl_tab.loop.metrics import resolve
 from jaxrl_tab.loop.task import Task
@@ -31,7 +32,8 @@ def run(
 
     This is pure: `jit`, `vmap` and differentiate it. Gradients hold the sampled actions and
     transitions fixed, and reverse mode needs a budget in steps. With `jax.random.key(seed)` it
-    follows the run that a `Study` makes for that seed, to rounding.
+    follows the run that a `Study` makes for that seed, to rounding. On a CPU, give a `jit` round
+    it `compiler_options=rl.compiler_options()`, which only the outermost one can take.
     """
     if not hasattr(key, "dtype") or (key.ndim == 0 and jnp.issubdtype(key.dtype, jnp.number)):
         raise ConfigError(f"key: must be a JAX key, such as jax.random.key(0); got {key!r}")
@@ -39,8 +41,15 @@ def run(
     if has_sweep(env) or has_sweep(agent):
         raise ConfigError("a sweep needs a Study; run takes one setting")
     task = Task(env, agent, budget, resolve(metrics)).solved()
-    may_differentiate = is_traced(task) and not budget.by_episodes
-    return _compiled_run(budget.total if may_differentiate else None, task, key)
+    if is_traced(task):  # it may be differentiated
+        return _inner_run(None if budget.by_episodes else budget.total, task, key)
+    is_staged = is_traced(lax.iota(jnp.int32, 1))
+    return _inner_run(None, task, key) if is_staged else _outermost_run()(task, key)
+
+
+@functools.cache
+def _outermost_run() -> Any:
+    return jax.jit(_advance_to_end, compiler_options=compiler_options())
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -59,7 +68,7 @@ def _differentiate(steps: int | None, primals: Any, tangents: Any) -> tuple[Run,
     return jax.jvp(_advance_to_end if steps is None else scan_to_end, primals, tangents)
 
 
-_compiled_run = jax.jit(_run, static_argnums=0)
+_inner_run = jax.jit(_run, static_argnums=0)
 
 
 def _advance_to_end(task: Task, key: Array) -> Run:

@@ -40,7 +40,7 @@ def joined(datasets: Datasets) -> "xr.Dataset":
 
 
 def write_netcdf(datasets: Datasets, path: Path) -> None:
-    import h5netcdf  # type: ignore[import-untyped]
+    import h5netcdf
     from xarray.backends import H5NetCDFStore
 
     groups: dict[Any, Any] = {_group(agent): dataset for agent, dataset in datasets.items()}

@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -14,13 +15,14 @@ from jax import Array
 
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.fields import LARGEST_INTEGER
+from jaxrl_tab.loop.compiler import compiler_options
 from jaxrl_tab.loop.interaction import Carry, Interaction
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.study.blocks import block_width, with_numbers
-from jaxrl_tab.study.compiler import compiler_options
 from jaxrl_tab.study.workers import local_devices
 
 _SECONDS_A_CALL = 0.5
+_SMALL_STATE_BYTES = 2**16
 _FIRST_CALL_STEPS = 64
 LISTED = (
     *("observation", "action", "reward", "next_observation"),
@@ -115,12 +117,20 @@ class Program:
     def _compile(self, batch: Any) -> Any:
         with self._lock:
             if self._compiled is None:
-                start = _start.lower(*batch)
-                carry, step = start.out_info, np.int32(0)
-                advance = jax.jit(advance_block, donate_argnums=3).lower(*batch, carry, step, step)
-                finish = self._finish.lower(*batch, carry)
-                options = compiler_options(self.platform)
-                self._compiled = [part.compile(options) for part in (start, advance, finish)]
+                tuned = compiler_options(self.platform)
+                # The two ends run once a block, so as a rule tuning them costs more than it saves.
+                light = self.state_bytes <= _SMALL_STATE_BYTES and batch[0].references is not None
+                ends = tuned | ({"xla_backend_optimization_level": 0} if light else {})
+                with ThreadPoolExecutor(1) as beside:
+                    start = _start.lower(*batch)
+                    carry, step = start.out_info, np.int32(0)
+                    first = beside.submit(start.compile, ends)
+                    last = beside.submit(self._finish.lower(*batch, carry).compile, ends)
+                    advance = jax.jit(advance_block, donate_argnums=3).lower(
+                        *batch, carry, step, step
+                    )
+                    middle = advance.compile(tuned)
+                self._compiled = first.result(), middle, last.result()
         return self._compiled
 
 

@@ -15,6 +15,7 @@ SECTIONS = {
     "interfaces": "each family through run, Study and the command line",
     "latency": "help, a first result, and statistics on 100,000 runs",
     "gp": "GPTD and the octopus arm, beside NumPy",
+    "gp_tasks": "what GPTD learns on mountain car, the maze and the arm",
     "memory": "peak memory of a million runs",
 }
 

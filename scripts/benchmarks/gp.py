@@ -1,19 +1,13 @@
-"""GPTD and the octopus arm against NumPy on one core. With `tasks`, the three learning tasks.
+"""GPTD and the octopus arm against NumPy, on one core."""
 
-python -m scripts.benchmarks.gp [tasks]
-"""
-
-import os
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import jax.numpy as jnp
 
 import jaxrl_tab as rl
 from jaxrl_tab.covariances import Gaussian
-from scripts.benchmarks import gp_numpy, gp_tasks
+from scripts.benchmarks import gp_numpy
+from scripts.benchmarks.harness import isolated
 
 ROUNDS = 5
 
@@ -78,23 +72,5 @@ def speeds():
         print(f"| {name} | {study.runs} × {steps:,} | {figures} |", flush=True)
 
 
-def tasks():
-    print("| Task | Measure | Value |\n|---|---|---|")
-    for task in (gp_tasks.mountain_car, gp_tasks.maze, gp_tasks.octopus):
-        for measure, value in task().items():
-            print(f"| {task.__name__.replace('_', ' ')} | {measure} | {value:.3g} |", flush=True)
-
-
 def main():
-    """Print the speeds from a new process, as XLA and BLAS count their cores when they start."""
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(cores)})
-    try:
-        command = [sys.executable, "-c", "from scripts.benchmarks.gp import speeds; speeds()"]
-        print(subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True), end="")
-    finally:
-        os.sched_setaffinity(0, cores)
-
-
-if __name__ == "__main__":
-    tasks() if sys.argv[1:] == ["tasks"] else main()
+    isolated("gp:speeds")

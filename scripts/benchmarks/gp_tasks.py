@@ -9,6 +9,7 @@ import numpy as np
 import jaxrl_tab as rl
 from jaxrl_tab.cli.study_file import load_study
 from jaxrl_tab.covariances import Gaussian
+from scripts.benchmarks.harness import print_header, print_row
 
 _KEY = jax.random.key(2**31)  # for measuring; no run has this seed
 
@@ -116,3 +117,10 @@ def maze(seeds=32):
 
 def octopus(seeds=32):
     return control(load_study("gp-octopus", seeds), trials=1)
+
+
+def main():
+    print_header("Task", "Measure", "Value")
+    for task in (mountain_car, maze, octopus):
+        for measure, value in task().items():
+            print_row(task.__name__.replace("_", " "), measure, f"{value:.3g}")

@@ -1,10 +1,9 @@
-"""Timing in a fresh process with a set number of cores, and printing tables."""
+"""Timing in a fresh process with a set number of cores, and printing tables. For Linux."""
 
 import multiprocessing
 import os
 import pkgutil
 import resource
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
@@ -28,8 +27,7 @@ def timed(job, repeats=2):
 
 def peak_megabytes():
     """The most memory that this process has held."""
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
 
 
 def isolated(function, *args, cores=1):

@@ -1,11 +1,9 @@
 """Peak memory of a million stored runs on the cliff, and of the same with ten times the steps."""
 
-import multiprocessing
-import resource
-import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+
+from scripts.benchmarks.harness import isolated, peak_megabytes, print_header, print_row
 
 RUNS, STEPS = 10**6, 1000
 
@@ -20,22 +18,15 @@ def measure(runs, steps):
     with tempfile.TemporaryDirectory() as folder:
         data = study.run(folder, progress=False).data
     seconds = time.perf_counter() - began
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak = 1e6 * peak_megabytes()
     if not data.reward.max(skipna=False) <= -1:  # every step costs, and a run not done is NaN
         raise SystemExit("some runs are missing or wrong")
-    return data.nbytes, peak * (1 if sys.platform == "darwin" else 1024), seconds
+    return data.nbytes, peak, seconds
 
 
-def main(runs=RUNS):
-    print("| Runs | Steps | Result, GB | Peak, GB | Twice the result + 1 GB | Seconds |")
-    print("|---:|---:|---:|---:|---:|---:|")
+def main():
+    print_header("Runs", "Steps", "Result, GB", "Peak, GB", "Twice the result + 1 GB", "Seconds")
     for steps in (STEPS, 10 * STEPS):
-        # A process for each, since a peak never falls.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            result, peak, seconds = process.submit(measure, runs, steps).result()
-        sizes = " | ".join(f"{size / 1e9:.2f}" for size in (result, peak, 2 * result + 1e9))
-        print(f"| {runs:,} | {steps:,} | {sizes} | {seconds:.0f} |", flush=True)
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+        result, peak, seconds = isolated("memory:measure", RUNS, steps, cores=2)
+        sizes = (f"{size / 1e9:.2f}" for size in (result, peak, 2 * result + 1e9))
+        print_row(f"{RUNS:,}", f"{steps:,}", *sizes, f"{seconds:.0f}")

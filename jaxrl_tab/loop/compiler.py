@@ -1,4 +1,4 @@
-"""XLA options for a study's programs. They only ever change speed, or avoid a fault of XLA's."""
+"""XLA options for programs that contain runs. They only ever change speed, or avoid a fault of XLA's."""
 
 import functools
 from typing import Any
@@ -16,9 +16,13 @@ _CPU_OPTIONS: dict[str, Any] = {
 }
 
 
+def compiler_options(platform: str | None = None) -> dict[str, Any]:
+    """Options for an outermost `jax.jit` round `run`: those that this release of XLA knows."""
+    return dict(_known(platform or jax.default_backend()))
+
+
 @functools.cache
-def compiler_options(platform: str) -> dict[str, Any]:
-    """Those of the options for `platform` that this release of XLA knows."""
+def _known(platform: str) -> dict[str, Any]:
     wanted = _CPU_OPTIONS if platform == "cpu" else {}
     if _accepts(wanted):
         return wanted
