@@ -49,9 +49,11 @@ class FiniteEnvironment(Environment, base=True):
         states = jnp.arange(len(allowed), dtype=jnp.int32)
         return sampler.unchecked(starts=states, start_bounds=cumulative(allowed.astype(float)))
 
+    @jax.jit  # so that a call from plain Python does not build the model piece by piece
     def reset(self, key: Array) -> tuple[Array, Any]:
         return self.prepare().reset(key)
 
+    @jax.jit
     def step(self, key: Array, state: Any, action: Array) -> tuple[Array, Any, Array, Array]:
         return self.prepare().step(key, state, action)
 

@@ -1,4 +1,4 @@
-"""XLA options for programs that contain runs. They only ever change speed, or avoid a fault of XLA's."""
+"""XLA options for runs. They only ever change speed, or avoid a fault of XLA's."""
 
 import functools
 from typing import Any

@@ -120,7 +120,7 @@ class Program:
                 tuned = compiler_options(self.platform)
                 # The two ends run once a block, so as a rule tuning them costs more than it saves.
                 light = self.state_bytes <= _SMALL_STATE_BYTES and batch[0].references is not None
-                ends = tuned | ({"xla_backend_optimization_level": 0} if light else {})
+                ends: Any = tuned | ({"xla_backend_optimization_level": 0} if light else {})
                 with ThreadPoolExecutor(1) as beside:
                     start = _start.lower(*batch)
                     carry, step = start.out_info, np.int32(0)

@@ -53,6 +53,8 @@ class Ledger(NamedTuple):
     def enter(self, event: Any) -> "Ledger":
         """Owe every row `event` as well. At most once a step."""
         in_use = jnp.arange(_RECENT, dtype=jnp.int32) <= self.elapsed
+        # Without its upkeep the ledger runs out of stamps. That must not pass for a result.
+        event = select(self.elapsed < UPKEEP_PERIOD, event, jax.tree.map(lambda _: jnp.nan, event))
 
         def entered(recent: Any) -> Any:
             return select(in_use, recent.then(event), event.nothing())

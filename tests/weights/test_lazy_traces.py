@@ -1,0 +1,42 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxrl_tab import kernels
+from jaxrl_tab.core.protocols import UPKEEP_PERIOD
+from jaxrl_tab.features import Active
+from jaxrl_tab.weights.lazy_traces import LazyTraces
+
+
+@jax.jit
+def one_step(weights, indices, action, change, decay):
+    reading = weights.read(Active(indices))
+    weights = weights.mark(reading, action, kernels.accumulating_trace)
+    weights, reading = weights.follow(change, decay, weights.read(reading.active))
+    return weights, reading.values
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_sequence_of_decays_equals_the_dense_pass(seed):
+    rng, upkeep = np.random.default_rng(seed), jax.jit(LazyTraces.upkeep)
+    w, z = rng.normal(size=(40, 2)), np.zeros((40, 2))
+    lazy = LazyTraces.start(jnp.asarray(w))
+    for step in range(1, 500):
+        indices, action, change = rng.choice(40, 3, replace=False), rng.integers(2), rng.normal()
+        decay = rng.choice([0, 1e-30, 0.9, 1, 1.1], p=[0.005, 0.005, 0.2, 0.7, 0.09])
+        lazy, values = one_step(lazy, indices, action, change, decay)
+        z[indices, action] += 1
+        w, z = w + change * z, decay * z
+        np.testing.assert_allclose(values, w[indices].sum(0), atol=1e-3)
+        if step % UPKEEP_PERIOD == 0:
+            lazy = upkeep(lazy, jnp.int32(step))
+    np.testing.assert_allclose(lazy.table, w, atol=1e-3)
+
+
+def test_forgetting_the_upkeep_cannot_pass_for_a_result():
+    lazy, finite = LazyTraces.start(jnp.zeros((40, 2))), []
+    for _ in range(UPKEEP_PERIOD + 1):
+        lazy, _ = one_step(lazy, np.arange(3), 0, 1.0, 0.5)
+        finite.append(bool(np.isfinite(lazy.table).all()))
+    assert finite == [True] * UPKEEP_PERIOD + [False]
