@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from jaxrl_tab.analysis import plot, stats
     from jaxrl_tab.core import fields
     from jaxrl_tab.core.errors import ConfigError
-    from jaxrl_tab.core.protocols import Agent, Environment
+    from jaxrl_tab.core.model import Model
+    from jaxrl_tab.core.protocols import Agent, Decision, Environment, Transition
+    from jaxrl_tab.core.spaces import Box, Discrete
     from jaxrl_tab.core.sweep import log_sweep, random_sweep, sweep
     from jaxrl_tab.loop import Metric, Run, check, compiler_options, run
     from jaxrl_tab.study import Result, Study, load
@@ -28,12 +30,17 @@ if TYPE_CHECKING:
 __version__ = VERSION
 __all__ = [
     "Agent",
+    "Box",
     "ConfigError",
+    "Decision",
+    "Discrete",
     "Environment",
     "Metric",
+    "Model",
     "Result",
     "Run",
     "Study",
+    "Transition",
     "agents",
     "check",
     "compiler_options",
@@ -70,7 +77,9 @@ _HOMES = {
     ".analysis": ("plot", "stats"),
     ".core": ("fields",),
     ".core.errors": ("ConfigError",),
-    ".core.protocols": ("Agent", "Environment"),
+    ".core.protocols": ("Agent", "Decision", "Environment", "Transition"),
+    ".core.spaces": ("Box", "Discrete"),
+    ".core.model": ("Model",),
     ".core.sweep": ("log_sweep", "random_sweep", "sweep"),
     ".loop": ("Metric", "Run", "check", "compiler_options", "run"),
     ".study": ("Result", "Study", "load"),

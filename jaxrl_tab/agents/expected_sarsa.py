@@ -5,10 +5,11 @@ from jax import Array
 from jaxrl_tab import kernels
 from jaxrl_tab.agents.linear import LinearState
 from jaxrl_tab.agents.off_policy import OffPolicyControl
+from jaxrl_tab.agents.optimizer import Optimizable
 from jaxrl_tab.core.protocols import Environment, Transition
 
 
-class ExpectedSarsa(OffPolicyControl):
+class ExpectedSarsa(OffPolicyControl, Optimizable):
     """Expected SARSA (Sutton and Barto, 2018, section 6.6). `policy` is the target."""
 
     def learn(

@@ -133,8 +133,9 @@ def default_score(data: Data) -> Score:
     reached if steps cost, and as failures if they pay.
     """
     datasets = list(by_agent(data).values())
-    if all(one.attrs.get("task") == "prediction" and "value_error" in one for one in datasets):
-        return Score("value_error")
+    for error in ("weighted_value_error", "value_error"):
+        if all(one.attrs.get("task") == "prediction" and error in one for one in datasets):
+            return Score(error)
     if time_of(datasets[0]) == "episode":
         return Score("episode_return")
     pay = np.array([(one.reward.min(), one.reward.max()) for one in datasets]).ravel()

@@ -1,28 +1,37 @@
 """Environments: pure `reset` and `step` functions, most with an exact model."""
 
+from jaxrl_tab.envs.access_control import AccessControl
 from jaxrl_tab.envs.bandit import Bandit, DriftingBandit, TwoDoors
 from jaxrl_tab.envs.blackjack import Blackjack
 from jaxrl_tab.envs.car_rental import CarRental
 from jaxrl_tab.envs.cat_and_mouse import CatAndMouse
 from jaxrl_tab.envs.continuous_maze import ContinuousMaze
+from jaxrl_tab.envs.counterexamples import Baird, Boyan, Collision, MaximizationBias
 from jaxrl_tab.envs.finite import FiniteEnvironment
 from jaxrl_tab.envs.gambler import Gambler
 from jaxrl_tab.envs.grid import CliffWalking, Grid, WindyGridworld
+from jaxrl_tab.envs.gymnasium_export import to_gymnasium
 from jaxrl_tab.envs.gymnasium_tables import from_gymnasium
+from jaxrl_tab.envs.gymnax_tasks import from_gymnax
 from jaxrl_tab.envs.mazes import DynaMaze, Maze, WalkingCorridor
 from jaxrl_tab.envs.mdp import FiniteMDP
 from jaxrl_tab.envs.mountain_car import MountainCar
 from jaxrl_tab.envs.octopus import OctopusArm
+from jaxrl_tab.envs.random_mdp import RandomMDP
 from jaxrl_tab.envs.random_walk import RandomWalk
 from jaxrl_tab.envs.six_rooms import SixRooms
 from jaxrl_tab.envs.world4x3 import World4x3
 
 __all__ = [
+    "AccessControl",
+    "Baird",
     "Bandit",
     "Blackjack",
+    "Boyan",
     "CarRental",
     "CatAndMouse",
     "CliffWalking",
+    "Collision",
     "ContinuousMaze",
     "DriftingBandit",
     "DynaMaze",
@@ -30,9 +39,11 @@ __all__ = [
     "FiniteMDP",
     "Gambler",
     "Grid",
+    "MaximizationBias",
     "Maze",
     "MountainCar",
     "OctopusArm",
+    "RandomMDP",
     "RandomWalk",
     "SixRooms",
     "TwoDoors",
@@ -40,10 +51,6 @@ __all__ = [
     "WindyGridworld",
     "World4x3",
     "from_gymnasium",
+    "from_gymnax",
+    "to_gymnasium",
 ]
-
-
-from jaxrl_tab.envs import _kit_exports
-from jaxrl_tab.envs._kit_exports import *  # noqa
-
-__all__ += _kit_exports.__all__

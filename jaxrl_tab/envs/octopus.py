@@ -2,6 +2,7 @@
 
 import math
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -60,6 +61,7 @@ class OctopusArm(Environment):
         state = _flattened(position, jnp.zeros_like(position))
         return state, state
 
+    @jax.jit  # or each call from plain Python would compile the integration again
     def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Array, Array, Array]:
         turn, muscles, effort = (jnp.asarray(a, float)[action] for a in (_TURN, _MUSCLES, _EFFORT))
         masses = jnp.moveaxis(jnp.asarray(state, float).reshape(2, -1, 4), -1, 0)

@@ -19,6 +19,14 @@ from jaxrl_tab.kernels.gp import (
     gp_samples,
 )
 from jaxrl_tab.kernels.gptd import GPTDState, gptd_predict, gptd_prior, gptd_update
+from jaxrl_tab.kernels.hashed_tiles import hashed_tile_indices
+from jaxrl_tab.kernels.returns import (
+    lambda_returns,
+    n_step_returns,
+    per_decision_returns,
+    retrace_returns,
+    tree_backup_returns,
+)
 from jaxrl_tab.kernels.td import expected_sarsa_error, q_learning_error, td_error
 from jaxrl_tab.kernels.tiles import tile_count, tile_indices
 from jaxrl_tab.kernels.traces import accumulating_trace, replacing_trace
@@ -42,18 +50,18 @@ __all__ = [
     "gptd_prior",
     "gptd_update",
     "greedy",
+    "hashed_tile_indices",
+    "lambda_returns",
+    "n_step_returns",
+    "per_decision_returns",
     "q_learning_error",
     "replacing_trace",
+    "retrace_returns",
     "sample",
     "softmax",
     "td_error",
     "tile_count",
     "tile_indices",
+    "tree_backup_returns",
     "uniform",
 ]
-
-
-from jaxrl_tab.kernels import _kit_exports
-from jaxrl_tab.kernels._kit_exports import *  # noqa
-
-__all__ += _kit_exports.__all__

@@ -6,8 +6,9 @@ from typing import Any
 import jax
 
 _CPU_OPTIONS: dict[str, Any] = {
-    # Keeps `pin` in force until kernels have been fused.
-    "xla_disable_hlo_passes": "cse_barrier_expander",
+    # The first pass would drop `pin` before kernels are fused. The second splits small kernels
+    # among threads, which costs more than it gains.
+    "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
     "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_copy_insertion_use_region_analysis": True,
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",

@@ -22,7 +22,7 @@ def _trusted(solution: Solution) -> Solution:
         return solution._replace(values=jnp.where(solution.converged, solution.values, jnp.nan))
     if not solution.converged:
         cause = "the true values are not finite, or were not found"
-        raise ConfigError(f"{cause}; at gamma = 1 every state must be able to end its episode")
+        raise ConfigError(f"{cause}: at gamma = 1 every episode must end. Or give metrics=[]")
     return solution
 
 

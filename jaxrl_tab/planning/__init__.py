@@ -6,21 +6,19 @@ works in JAX's current precision, and its error bound allows for that. Time limi
 
 from jaxrl_tab.planning.criteria import average_reward, finite_horizon
 from jaxrl_tab.planning.evaluation import evaluate_policy
+from jaxrl_tab.planning.linear_prediction import FixedPoint, td_fixed_point
 from jaxrl_tab.planning.optimal import policy_iteration, value_iteration
 from jaxrl_tab.planning.solution import Solution
 from jaxrl_tab.planning.visits import visitation
 
 __all__ = [
+    "FixedPoint",
     "Solution",
     "average_reward",
     "evaluate_policy",
     "finite_horizon",
     "policy_iteration",
+    "td_fixed_point",
     "value_iteration",
     "visitation",
 ]
-
-from jaxrl_tab.planning import _kit_exports
-from jaxrl_tab.planning._kit_exports import *  # noqa
-
-__all__ += _kit_exports.__all__

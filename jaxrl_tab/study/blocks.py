@@ -17,6 +17,7 @@ from jaxrl_tab.core.protocols import Agent
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.metrics import Metric
 from jaxrl_tab.loop.task import Task
+from jaxrl_tab.policies import FixedPolicy
 from jaxrl_tab.study.grid import Grid
 
 
@@ -68,12 +69,9 @@ def groups(grid: Grid, budget: Budget, metrics: tuple[Metric, ...]) -> list[Grou
         numbers = [leaf for leaf in leaves if is_number(leaf)]
         arrays = (np.asarray(leaf) for leaf in leaves if not is_number(leaf))
         content = tuple((array.shape, array.dtype, array.tobytes()) for array in arrays)
-        # A target policy's numbers change the true values, which a group shares.
-        target = (
-            tuple(filter(is_number, jax.tree.leaves(agent.target_policy())))
-            if agent.predicts
-            else ()
-        )
+        # A fixed policy's numbers change the metrics' references, which a group shares.
+        policies = filter(_is_fixed_policy, jax.tree.leaves(agent, is_leaf=_is_fixed_policy))
+        target = tuple(filter(is_number, jax.tree.leaves(list(policies))))
         alike[structure, content, target].append((position, numbers))
 
     kind_of, row_of = np.empty((2, len(agents)), int)
@@ -108,11 +106,16 @@ def block_width(state_bytes: int, step_cost: float, platform: str) -> int:
     On a CPU, wide blocks spread XLA's cost for each kernel and narrow ones stay in cache.
     """
     if platform == "cpu":
-        width = min(max(2**20 / state_bytes, 64), 1024, 2**28 / state_bytes)
+        narrowest = 128 if state_bytes <= 2**16 else 64
+        width = min(max(2**20 / state_bytes, narrowest), 1024, 2**28 / state_bytes)
         width = min(width, max(2**18 / max(step_cost, 1), 8))
     else:
         width = min(2**14, 2**31 / state_bytes)
     return 2 ** max(int(math.log2(width)), 0)
+
+
+def _is_fixed_policy(part: Any) -> bool:
+    return isinstance(part, FixedPolicy)
 
 
 def _canonical(column: tuple[Any, ...]) -> np.ndarray:

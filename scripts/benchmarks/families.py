@@ -4,14 +4,12 @@ import jax
 import jax.numpy as jnp
 
 import jaxrl_tab as rl
-from jaxrl_tab.core.protocols import Decision
-from jaxrl_tab.core.spaces import Discrete
 
 
 class Corridor(rl.Environment):
     """Written with plain JAX, as a user would."""
 
-    observation_space, num_actions = Discrete(20), 2
+    observation_space, num_actions = rl.Discrete(20), 2
 
     def reset(self, key):
         state = jax.random.randint(key, (), 0, 5)
@@ -35,7 +33,7 @@ class SoftQ(rl.Agent):
 
     def act(self, env, state, key, observation, clock):
         action = jax.random.categorical(key, state[observation])
-        return Decision(action, jax.nn.softmax(state[observation])[action])
+        return rl.Decision(action, jax.nn.softmax(state[observation])[action])
 
     def learn(self, env, state, key, step):
         entry = step.observation, step.action
