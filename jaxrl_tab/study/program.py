@@ -22,7 +22,6 @@ from jaxrl_tab.study.blocks import block_width, with_numbers
 from jaxrl_tab.study.workers import local_devices
 
 _SECONDS_A_CALL = 0.5
-_SMALL_STATE_BYTES = 2**16
 _FIRST_CALL_STEPS = 64
 LISTED = (
     *("observation", "action", "reward", "next_observation"),
@@ -117,19 +116,16 @@ class Program:
     def _compile(self, batch: Any) -> Any:
         with self._lock:
             if self._compiled is None:
-                tuned = compiler_options(self.platform)
-                # The two ends run once a block, so as a rule tuning them costs more than it saves.
-                light = self.state_bytes <= _SMALL_STATE_BYTES and batch[0].references is not None
-                ends: Any = tuned | ({"xla_backend_optimization_level": 0} if light else {})
+                options = compiler_options(self.platform)
                 with ThreadPoolExecutor(1) as beside:
                     start = _start.lower(*batch)
                     carry, step = start.out_info, np.int32(0)
-                    first = beside.submit(start.compile, ends)
-                    last = beside.submit(self._finish.lower(*batch, carry).compile, ends)
+                    first = beside.submit(start.compile, options)
+                    last = beside.submit(self._finish.lower(*batch, carry).compile, options)
                     advance = jax.jit(advance_block, donate_argnums=3).lower(
                         *batch, carry, step, step
                     )
-                    middle = advance.compile(tuned)
+                    middle = advance.compile(options)
                 self._compiled = first.result(), middle, last.result()
         return self._compiled
 
