@@ -82,8 +82,20 @@ class LinearAgent(Agent, base=True):
     def act(
         self, env: Environment, state: LinearState, key: Array, observation: Array, clock: Clock
     ) -> Decision:
-        reading = self.read(env, state, observation)
-        reading = reading._replace(by_action=pin(reading.by_action))
+        return self.act_from_memo(
+            env, state, key, observation, clock, self.read(env, state, observation)
+        )
+
+    def act_from_memo(
+        self,
+        env: Environment,
+        state: LinearState,
+        key: Array,
+        observation: Array,
+        clock: Clock,
+        memo: Reading,
+    ) -> Decision:
+        reading = memo._replace(by_action=pin(memo.by_action))
         situation = self.situation(env, state, observation, reading, clock)
         return self.acting.decide(key, situation)._replace(memo=reading)
 

@@ -165,6 +165,21 @@ class Agent(Component, base=True):
         """
         raise NotImplementedError
 
+    @property
+    def starts_from_memo(self) -> bool:
+        """Whether `learn_and_act` gives an up-to-date memo, worth reusing to begin an episode.
+
+        A terminal observation is worth nothing, so such an agent is shown the next episode's first
+        in its place. It then begins that episode by `act_from_memo`, without reading again.
+        """
+        return False
+
+    def act_from_memo(
+        self, env: Environment, state: Any, key: Array, observation: Array, clock: Clock, memo: Any
+    ) -> Decision:
+        """As `act`, given the memo for this observation."""
+        raise NotImplementedError
+
     def values(self, env: Environment, state: Any, observation: Array) -> Array:
         """The estimate here: one value for each action, or a scalar state value."""
         raise NotImplementedError

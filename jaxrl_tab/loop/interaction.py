@@ -25,11 +25,15 @@ class Run(NamedTuple):
 
 
 class Upcoming(NamedTuple):
-    """Where the next step begins. An agent that acts ahead has already made its `decision`."""
+    """Where the next step begins. An agent that acts ahead has already made its `decision`.
+
+    For one that starts from its memo, `next_start` is the next episode's observation and state.
+    """
 
     observation: Array
     env_state: Any
-    decision: Decision | None
+    decision: Decision | None = None
+    next_start: tuple[Array, Any] | None = None
 
 
 class Carry(NamedTuple):
@@ -75,10 +79,15 @@ class Interaction:
     @jax.named_scope("one_step")
     def step(self, carry: Carry, step: Array) -> tuple[Carry, Transition]:
         """Act, learn, and begin a new episode if this one ended."""
-        (observation, env_state, decided), clock = carry.upcoming, Clock(step, carry.tally.episodes)
+        (observation, env_state, decided, next_start) = carry.upcoming
+        clock = Clock(step, carry.tally.episodes)
         decision = decided or self._act(carry.agent_state, observation, clock)
         next_env_state, transition = self._transition(carry, decision, clock)
-        agent_state, next_decision = self._learn(carry.agent_state, transition)
+        shown = transition.next_observation
+        shown = select(transition.terminated, next_start[0], shown) if next_start else shown
+        agent_state, next_decision = self._learn(
+            carry.agent_state, transition._replace(next_observation=shown)
+        )
         references = self.task.references or carry.own_references
         measured = {
             metric.name: metric.each_step(self.env, env_state, transition, references[metric.name])
@@ -87,10 +96,13 @@ class Interaction:
         }
         measured |= {name: count(transition) for name, count in self.env.events.items()}
         tally = carry.tally.add(transition, measured)
-        upcoming = Upcoming(transition.next_observation, next_env_state, next_decision)
+        upcoming = Upcoming(transition.next_observation, next_env_state, next_decision, next_start)
 
         def restart() -> Upcoming:
-            return self._begin_episode(agent_state, Clock(step + 1, tally.episodes))
+            clock = Clock(step + 1, tally.episodes)
+            if next_start:
+                return self._begin_from_memo(agent_state, clock, upcoming, transition)
+            return self._begin_episode(agent_state, clock)
 
         if self._acts_ahead:
             upcoming = when(transition.last, restart, upcoming)
@@ -144,11 +156,27 @@ class Interaction:
     def _keyed(self, purpose: Purpose, count: Any, function: Callable[[Array], Any]) -> Any:
         return with_key(function, self.streams[purpose], count)
 
-    def _begin_episode(self, agent_state: Any, clock: Clock) -> Upcoming:
+    def _reset(self, episode: Array) -> tuple[Array, Any]:
         # Keyed by episode, so that all agents get the same starts however long their episodes are.
-        observation, env_state = self._keyed(Purpose.RESET, clock.episode, self.env.reset)
-        decision = self._act(agent_state, observation, clock) if self._acts_ahead else None
-        return Upcoming(observation, env_state, decision)
+        return self._keyed(Purpose.RESET, episode, self.env.reset)
+
+    def _begin_episode(self, state: Any, clock: Clock) -> Upcoming:
+        observation, env_state = self._reset(clock.episode)
+        if not self._acts_ahead:
+            return Upcoming(observation, env_state)
+        next_start = self._reset(clock.episode + 1) if self.agent.starts_from_memo else None
+        return Upcoming(observation, env_state, self._act(state, observation, clock), next_start)
+
+    def _begin_from_memo(self, state: Any, clock: Clock, ended: Any, last: Transition) -> Upcoming:
+        """After a cut-off the memo is of the state that was bootstrapped from, so it is no use."""
+        (observation, env_state), memo = ended.next_start, ended.decision.memo
+
+        def from_memo(key: Array) -> Decision:
+            return self.agent.act_from_memo(self.env, state, key, observation, clock, memo)
+
+        decision = self._keyed(Purpose.ACT, clock.step, from_memo)
+        decision = when(last.truncated, lambda: self._act(state, observation, clock), decision)
+        return Upcoming(observation, env_state, decision, self._reset(clock.episode + 1))
 
     def _act(self, state: Any, observation: Array, clock: Clock) -> Decision:
         def act(key: Array) -> Decision:
