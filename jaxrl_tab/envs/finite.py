@@ -49,17 +49,20 @@ class FiniteEnvironment(Environment, base=True):
         states = jnp.arange(len(allowed), dtype=jnp.int32)
         return sampler.unchecked(starts=states, start_bounds=cumulative(allowed.astype(float)))
 
-    @jax.jit  # so that a call from plain Python does not build the model piece by piece
     def reset(self, key: Array) -> tuple[Array, Any]:
-        return self.prepare().reset(key)
+        return _reset(self, key)
 
-    @jax.jit
     def step(self, key: Array, state: Any, action: Array) -> tuple[Array, Any, Array, Array]:
-        return self.prepare().step(key, state, action)
+        return _step(self, key, state, action)
 
     def legal_actions(self, observation: Array) -> Array | None:
         legal = self.model().legal
         return None if legal is None else pin(take(legal, observation))
+
+
+# Compiled, so that a call from plain Python does not build the model piece by piece.
+_reset = jax.jit(lambda env, key: env.prepare().reset(key))
+_step = jax.jit(lambda env, key, state, action: env.prepare().step(key, state, action))
 
 
 class Sampler(FiniteEnvironment):
