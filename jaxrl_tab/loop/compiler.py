@@ -5,10 +5,15 @@ from typing import Any
 
 import jax
 
+_DISABLED_PASSES = [
+    "cse_barrier_expander",  # drops `pin` before kernels are fused
+    "cpu-parallel-task-assigner",  # splits small kernels among threads, at a loss
+]
+if jax.__version_info__ < (0, 12):
+    _DISABLED_PASSES.append("small-while-loop-hoisting")  # fails on a loop that still has a `pin`
+
 _CPU_OPTIONS: dict[str, Any] = {
-    # The first pass would drop `pin` before kernels are fused. The second splits small kernels
-    # among threads, which costs more than it gains.
-    "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
+    "xla_disable_hlo_passes": ",".join(_DISABLED_PASSES),
     "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_copy_insertion_use_region_analysis": True,
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",

@@ -15,20 +15,14 @@ from jaxrl_tab.study.program import advance_block, program_for
 from tests.compiled import passes_over_tables
 from tests.support import KEY, random_mdp
 
+pytestmark = pytest.mark.quick_compile
+
 every_agent = pytest.mark.parametrize(
     "agent", [cls() for cls in components(rl.agents).values()], ids=lambda a: type(a).__name__
 )
 TRACES = []
 STATES = 263
 PASS_OVER_EVERYTHING = ("ActiveADP", "PassiveADP", "LSTD", "TDRC")
-
-
-@pytest.fixture(autouse=True)
-def _compile_quickly():
-    """These runs are short. XLA fuses and copies as usual, and only machine code is not tuned."""
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
 
 
 class Watched(rl.Environment):

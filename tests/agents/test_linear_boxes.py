@@ -19,6 +19,8 @@ from tests.support import (
     random_mdp,
 )
 
+pytestmark = pytest.mark.quick_compile
+
 ENV = random_mdp(states=20, ending=0.05, max_episode_steps=17)
 LEGAL = legal_actions(ENV)
 TARGET = ENV.legal * np.random.default_rng(1).uniform(0.5, 1, ENV.legal.shape)

@@ -10,6 +10,8 @@ import jaxrl_tab as rl
 from jaxrl_tab import agents
 from tests.support import KEY, final_weights, play, random_mdp
 
+pytestmark = pytest.mark.quick_compile
+
 BANDIT = rl.envs.Bandit(arms=4)
 
 

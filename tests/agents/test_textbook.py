@@ -8,6 +8,8 @@ import pytest
 import jaxrl_tab as rl
 from tests.support import feature_vectors, final_weights, legal_actions, play, random_mdp
 
+pytestmark = pytest.mark.quick_compile
+
 
 def td(w, t, gamma, alpha, **_):
     w += alpha * (t.r + gamma * (w @ t.x2) * (not t.terminated) - w @ t.x) * t.x

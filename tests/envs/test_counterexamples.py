@@ -8,6 +8,8 @@ from scipy.stats import binom
 import jaxrl_tab as rl
 from tests.support import KEY
 
+pytestmark = pytest.mark.quick_compile
+
 
 def dense(env):
     """`[state, action, next state]` probabilities and `[state, action]` rewards."""

@@ -8,6 +8,8 @@ import jaxrl_tab as rl
 from jaxrl_tab.envs import FiniteMDP, Grid
 from tests.support import KEY, random_mdp
 
+pytestmark = pytest.mark.quick_compile
+
 KEYS = jax.random.split(KEY, 20_000)
 
 

@@ -10,6 +10,8 @@ import jaxrl_tab as rl
 from jaxrl_tab import features
 from tests.support import KEY
 
+pytestmark = pytest.mark.quick_compile
+
 CAR = rl.envs.MountainCar()
 LOW, HIGH = np.array(CAR.observation_space)
 UNIT = np.concatenate([[[0, 0], [1, 1]], np.random.default_rng(0).random((400, 2))])

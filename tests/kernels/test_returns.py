@@ -8,6 +8,8 @@ import rlax
 import jaxrl_tab as rl
 from jaxrl_tab import kernels
 
+pytestmark = pytest.mark.quick_compile
+
 STEPS, ACTIONS = 12, 3
 
 

@@ -8,6 +8,8 @@ import jaxrl_tab as rl
 from jaxrl_tab import agents
 from tests.support import KEY, chain, final_weights
 
+pytestmark = pytest.mark.quick_compile
+
 ONE_TILE = rl.features.TileCoding(1, 1)
 
 

@@ -10,6 +10,8 @@ from jaxrl_tab.features import Active
 from jaxrl_tab.loop.checker import check
 from tests.own_components import ClippedTD, Drift, Position, Waves, weight_norm
 
+pytestmark = pytest.mark.quick_compile
+
 X = np.zeros(1, np.float32)
 
 

@@ -2,9 +2,12 @@
 
 import jax
 import numpy as np
+import pytest
 
 import jaxrl_tab as rl
 from tests.support import KEY
+
+pytestmark = pytest.mark.quick_compile
 
 
 def test_td_lambda_through_lazy_traces():

@@ -11,6 +11,8 @@ from jaxrl_tab.agents import TD, NStepTD, QLearning, TDLambda
 from jaxrl_tab.weights import Weights
 from tests.support import KEY, chain, final_weights, play, random_mdp
 
+pytestmark = pytest.mark.quick_compile
+
 ENV, AGENT = random_mdp(ending=0.2), QLearning(alpha=0.3)
 
 
@@ -94,6 +96,7 @@ def test_agents_meet_the_same_starts(logged):
     assert [t.a for t in other] != [t.a for t in logged[0]]
 
 
+@pytest.mark.quick_compile(False)
 def test_a_million_small_rewards_add_up():
     env = rl.envs.FiniteMDP([[[1]]], 0.1, gamma=0, max_episode_steps=10**6)
     curves = rl.run(env, TD(), KEY, steps=10**6, bins=1).metrics
@@ -141,3 +144,11 @@ def test_forward_mode_works_by_episodes():
         )
 
     assert_array_equal(jax.jacfwd(learned)(0.5), [3 * 0.5**2, 0])  # of 1 − (1 − α)³
+
+
+@pytest.mark.quick_compile(False)
+def test_three_billion_steps_in_a_study():
+    env = rl.envs.FiniteMDP([[[1]]], 0.1, gamma=0, max_episode_steps=1)
+    data = rl.Study(env, TD(), seeds=1024, steps=3_000_000, bins=1, metrics=[]).run().data
+    assert data.episodes.sum() == 1024 * 3_000_000
+    assert_allclose(data.reward, 0.1, rtol=1e-6)

@@ -8,7 +8,10 @@ import jaxrl_tab as rl
 from jaxrl_tab.planning import td_fixed_point
 from tests.support import KEY, random_mdp
 
+pytestmark = pytest.mark.quick_compile
 
+
+@pytest.mark.quick_compile(False)
 def test_the_thousand_state_walk():
     env, groups = rl.envs.RandomWalk(1000, -1, jump=100), rl.features.StateAggregation(10)
     td, monte_carlo = (td_fixed_point(env, groups, lam=lam) for lam in (0, 1))

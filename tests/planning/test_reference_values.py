@@ -9,6 +9,8 @@ import jaxrl_tab as rl
 from jaxrl_tab import envs
 from jaxrl_tab.planning import evaluate_policy, policy_iteration, value_iteration
 
+pytestmark = pytest.mark.quick_compile
+
 UP, RIGHT, DOWN, LEFT = range(4)
 
 
@@ -152,6 +154,7 @@ def test_blackjack():
     assert cautious.values[game.state(13, 2, True)] == pytest.approx(-0.277204, abs=6e-7)
 
 
+@pytest.mark.quick_compile(False)
 def test_car_rental():
     solution = policy_iteration(envs.CarRental(), np.full(441, 5))
     assert solution.iterations == 4
@@ -161,6 +164,7 @@ def test_car_rental():
     assert (-moved[0]).tolist() == [0] * 8 + [1, 1, 2, 2, 2, 3, 3, 3, 3, 3, 4, 4, 4]
 
 
+@pytest.mark.quick_compile(False)
 def test_random_walks():
     assert_allclose(evaluate_policy(envs.RandomWalk()).values[1:-1], np.arange(1, 6) / 6)
     longer = evaluate_policy(envs.RandomWalk(19, left_reward=-1)).values[1:-1]

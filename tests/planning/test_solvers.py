@@ -13,6 +13,8 @@ from jaxrl_tab import planning
 from jaxrl_tab.envs import FiniteMDP
 from tests.support import random_mdp
 
+pytestmark = pytest.mark.quick_compile
+
 STATES = np.arange(4)
 
 

@@ -1,0 +1,11 @@
+import jax
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _compile_quickly(request):
+    """For short runs. XLA fuses and copies as usual, and only the machine code is left untuned."""
+    quick = request.node.get_closest_marker("quick_compile", pytest.mark.quick_compile(False).mark)
+    jax.config.update("jax_disable_most_optimizations", quick.args != (False,))
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
