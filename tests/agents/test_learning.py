@@ -55,6 +55,26 @@ def test_gradient_bandit_needs_its_baseline():
     assert_means(last_bin(data.optimal_action), [[0.847, 0.489], [0.733, 0.274]], 0.01)
 
 
+def test_peaks_of_the_parameter_study():
+    learners = {
+        "epsilon": agents.ActionValueBandit(policy=policies.EpsilonGreedy(1 / 16)),
+        "gradient": agents.GradientBandit(0.25),
+        "ucb": agents.ActionValueBandit(policy=policies.UCB(1)),
+        "optimist": agents.ActionValueBandit(
+            0.1, policy=policies.EpsilonGreedy(0), initial_value=1
+        ),
+    }
+    data = study(envs.Bandit(), learners, **TESTBED)
+    assert_means(data.reward.mean("step"), [1.326, 1.416, 1.482, 1.446], 0.01)
+
+
+def test_one_bad_try_puts_a_greedy_agent_off_the_better_door():
+    agent = agents.ActionValueBandit(policy=policies.EpsilonGreedy(sweep([0, 0.1])))
+    greedy, exploring = last_bin(study(envs.TwoDoors(), agent, **TESTBED).optimal_action)
+    assert (greedy == 0).mean() > 0.5
+    assert exploring.mean() > 0.85
+
+
 def test_a_constant_step_tracks_drifting_arms():
     agent = agents.ActionValueBandit(
         schedules.Harmonic(sweep([1, 0.1]), power=sweep([1, 0]), by="visit")
