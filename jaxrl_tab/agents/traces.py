@@ -12,7 +12,11 @@ from jaxrl_tab.core.protocols import Decision, Transition
 from jaxrl_tab.features import Active
 from jaxrl_tab.weights import with_traces
 
-_RULES = {"accumulating": kernels.accumulating_trace, "replacing": kernels.replacing_trace}
+_RULES = {
+    "accumulating": kernels.accumulating_trace,
+    "replacing": kernels.replacing_trace,
+    "clearing": kernels.clearing_trace,
+}
 
 
 class LambdaAgent(LinearAgent, base=True):
@@ -29,7 +33,7 @@ class LambdaAgent(LinearAgent, base=True):
 
 
 class TraceAgent(LambdaAgent, base=True):
-    """A linear agent that spreads each error back along an accumulating or a replacing trace."""
+    """A linear agent that spreads each error back along its trace."""
 
     trace: str = fields.choice("accumulating", tuple(_RULES), doc="What a visit does to the trace.")
 

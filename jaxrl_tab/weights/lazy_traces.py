@@ -70,7 +70,8 @@ class LazyTraces(TracedWeights, Upkeep):
         active, (stored, owed, _), width = reading.active, reading.rows, self.rows.shape[1]
         assert active.indices is not None
         rows = _paid(stored, owed, self.ledger.now)
-        rows = rule(rows, size * outer(active, width // 2 + action, width))
+        marked = rule(rows, size * outer(active, width // 2 + action, width))
+        rows = jnp.where(jnp.arange(width)[None] < width // 2, rows, marked)
         if nudge is not None:
             rows += nudge * outer(active, action, width)
         return self.unchecked(rows=put(self.rows, active.indices, rows))

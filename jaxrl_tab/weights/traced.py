@@ -32,7 +32,7 @@ class TracedWeights(Component, base=True):
     def mark(
         self, reading: Reading, action: Any, rule: TraceRule, size: Any = 1.0, nudge: Any = None
     ) -> Self:
-        """z ← rule(z, `size` · x), and w ← w + `nudge` · x. The rule must leave z be where x is 0.
+        """z ← rule(z, `size` · x), and w ← w + `nudge` · x. The rule sees only active features.
 
         `reading` must be the latest: from `read` or `follow`, with no change to the weights since.
         """

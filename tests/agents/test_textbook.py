@@ -38,6 +38,8 @@ def td_lambda(w, t, gamma, alpha, z, agent, **_):
 
 
 def sarsa_lambda(w, t, gamma, alpha, z, agent, **_):
+    if agent.trace == "clearing":
+        z[t.x != 0] = 0
     column = z[:, t.a]
     z[:, t.a] = np.where(t.x != 0, t.x, column) if agent.trace == "replacing" else column + t.x
     future = 0 if t.terminated else t.x2 @ w[:, t.a2]
@@ -91,6 +93,7 @@ def test_one_step_agents(cls, task):
         (rl.agents.SarsaLambda, "small table", "accumulating", 0.8),
         (rl.agents.SarsaLambda, "large table", "replacing", 1.0),
         (rl.agents.SarsaLambda, "tiles", "replacing", 0.9),
+        (rl.agents.SarsaLambda, "tiles", "clearing", 0.9),
         (rl.agents.SarsaLambda, "tiles", "accumulating", 1.0),
     ],
 )
