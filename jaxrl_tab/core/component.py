@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import jax
 
 from jaxrl_tab.core.errors import ConfigError, unknown
-from jaxrl_tab.core.fields import Range, ScalarSpec, Spec, static
+from jaxrl_tab.core.fields import STATIC, PartSpec, Range, ScalarSpec, Spec
 from jaxrl_tab.core.sweep import Sweep
 
 
@@ -103,16 +103,26 @@ def clean(spec: Spec, value: Any) -> Any:
     return dataclasses.replace(value, values=tuple(map(spec.clean, value.values)))
 
 
+def check_one_setting(name: str, value: Any, kind: type) -> None:
+    """Refuse an argument that is not a component of this `kind`, or that holds a sweep."""
+    with naming(name):
+        if has_sweep(value):
+            raise ConfigError("must be one setting, with no sweep")
+        PartSpec.of(kind).clean(value)
+
+
 def _spec(field: dataclasses.Field[Any]) -> Spec:
     """The declared spec, or the one that a plain annotation implies."""
     if "spec" in field.metadata:
         return field.metadata["spec"]
-    annotation = getattr(field.type, "__name__", field.type)
+    # It is text under `from __future__ import annotations`, as in "typing.Callable[[int], int]".
+    annotation = str(getattr(field.type, "__name__", field.type)).partition("[")[0]
+    annotation = annotation.rpartition(".")[2]
     if annotation == "float":
         return ScalarSpec(convert=Range(), accepts="a number", optional=field.default is None)
     if annotation in ("int", "bool", "str"):
         return ScalarSpec(static=True, accepts=annotation)
-    return static().metadata["spec"] if annotation in ("tuple", "Callable") else Spec()
+    return STATIC if annotation in ("tuple", "Callable") else Spec()
 
 
 def _with_named_errors(init: Any) -> Any:

@@ -5,12 +5,14 @@ import math
 import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import MISSING, dataclass
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
 
 from jaxrl_tab.core.errors import ConfigError, unknown
+
+__all__ = ["array", "choice", "flag", "integer", "number", "part", "static", "text"]
 
 LARGEST_INTEGER = 2**31 - 1
 LARGEST_NUMBER = float(np.finfo(np.float32).max)
@@ -41,6 +43,21 @@ class PartSpec(Spec):
     """A field that holds a component of some `kind`."""
 
     kind: type
+
+    @classmethod
+    def of(cls, kind: type, *, coerce: Callable[[Any], Any] | None = None, doc: str = "") -> Self:
+        """The spec that accepts a `kind`, or what `coerce` turns into one."""
+
+        def convert(value: Any) -> Any:
+            if isinstance(value, type):
+                raise ConfigError(f"needs an instance: write {value.__name__}()")
+            if coerce and not isinstance(value, kind):
+                value = coerce(value)
+            if not isinstance(value, kind):
+                raise ConfigError(f"must be a component of type {kind.__name__}; got {value!r:.60}")
+            return value
+
+        return cls(doc=doc, convert=convert, accepts=kind.__name__, kind=kind)
 
 
 @dataclass(frozen=True)
@@ -77,6 +94,22 @@ class Range:
         if too_low or real > high or (self.whole and not real.is_integer()):
             raise ConfigError(f"must be {self}; got {value}")
         return int(real) if self.whole else real
+
+
+def _as_flag(value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ConfigError(f"must be true or false; got {value!r}")
+    return bool(value)
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic | jax.Array):
+        value = value.tolist()
+    return tuple(map(_frozen, value)) if isinstance(value, list | tuple) else value
+
+
+FLAG = ScalarSpec(static=True, convert=_as_flag, accepts="true or false")
+STATIC = Spec(static=True, convert=_frozen)
 
 
 def declare(spec: Spec, default: Any, **options: Any) -> Any:
@@ -131,14 +164,7 @@ def choice(default: Any, options: Sequence[str], *, doc: str = "", kw_only: bool
 
 def flag(default: bool = False, *, doc: str = "") -> Any:
     """A switch between two code paths."""
-
-    def convert(value: Any) -> bool:
-        if not isinstance(value, bool | np.bool_):
-            raise ConfigError(f"must be true or false; got {value!r}")
-        return bool(value)
-
-    spec = ScalarSpec(doc=doc, static=True, convert=convert, accepts="true or false")
-    return declare(spec, default)
+    return declare(dataclasses.replace(FLAG, doc=doc), default)
 
 
 def text(default: Any = MISSING, *, doc: str = "") -> Any:
@@ -154,13 +180,7 @@ def text(default: Any = MISSING, *, doc: str = "") -> Any:
 
 def static(default: Any = MISSING, *, doc: str = "", kw_only: bool = False) -> Any:
     """Any hashable value that the code depends on. Lists and arrays are stored as tuples."""
-
-    def freeze(value: Any) -> Any:
-        if isinstance(value, np.ndarray | np.generic | jax.Array):
-            value = value.tolist()
-        return tuple(map(freeze, value)) if isinstance(value, list | tuple) else value
-
-    return declare(Spec(doc=doc, static=True, convert=freeze), default, kw_only=kw_only)
+    return declare(dataclasses.replace(STATIC, doc=doc), default, kw_only=kw_only)
 
 
 def as_array(value: Any) -> Any:
@@ -193,15 +213,4 @@ def part(
     kw_only: bool = False,
 ) -> Any:
     """Another component. `coerce` builds one from a value that is not yet of that `kind`."""
-
-    def convert(value: Any) -> Any:
-        if isinstance(value, type):
-            raise ConfigError(f"needs an instance: write {value.__name__}()")
-        if coerce and not isinstance(value, kind):
-            value = coerce(value)
-        if not isinstance(value, kind):
-            raise ConfigError(f"must be a {kind.__name__} component; got {value!r:.60}")
-        return value
-
-    spec = PartSpec(doc=doc, convert=convert, accepts=kind.__name__, kind=kind)
-    return declare(spec, default, kw_only=kw_only)
+    return declare(PartSpec.of(kind, coerce=coerce, doc=doc), default, kw_only=kw_only)

@@ -10,6 +10,7 @@ from jaxrl_tab.core import fields
 from jaxrl_tab.core.model import Model
 from jaxrl_tab.core.protocols import discount
 from jaxrl_tab.envs.finite import FiniteEnvironment
+from jaxrl_tab.kernels.gp import product
 
 
 class CarRental(FiniteEnvironment):
@@ -60,10 +61,7 @@ class CarRental(FiniteEnvironment):
         rented = cars[:, None] - cars[None]
         renting = _poisson_with_tail(requests, rented, lumped=cars[None] == 0)
         returning = _poisson_with_tail(returns, -rented, lumped=cars[None] == self.capacity)
-        chance, total_rented = (
-            jnp.matmul(weights, returning, precision="highest")
-            for weights in (renting, renting * rented)
-        )
+        chance, total_rented = product(renting, returning), product(renting * rented, returning)
         return chance, total_rented / jnp.where(chance > 0, chance, 1)
 
 

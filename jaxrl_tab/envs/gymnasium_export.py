@@ -5,8 +5,7 @@ from typing import Any
 import jax
 
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.component import has_sweep, naming
-from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.component import check_one_setting, naming
 from jaxrl_tab.core.extras import import_extra
 from jaxrl_tab.core.protocols import Environment
 
@@ -19,8 +18,7 @@ def to_gymnasium(env: Environment, seed: int = 0) -> Any:
     import_extra("gymnasium")
     from jaxrl_tab.envs.gymnasium_env import GymnasiumEnv
 
-    if not isinstance(env, Environment) or has_sweep(env):
-        raise ConfigError(f"env: must be one environment, with no sweep; got {env!r:.60}")
+    check_one_setting("env", env, Environment)
     with naming("seed"):
         key = jax.random.key(fields.Range(0, whole=True)(seed))
     return GymnasiumEnv(env.draw(key).prepare())

@@ -120,7 +120,7 @@ def _made(name: str) -> Any:
 def _like(default: Any) -> fields.Spec:
     """What a parameter with this default accepts."""
     if isinstance(default, bool):
-        return fields.flag().metadata["spec"]
+        return fields.FLAG
     return fields.Spec(convert=fields.Range() if isinstance(default, float) else _number_or_array)
 
 

@@ -13,7 +13,7 @@ from jaxrl_tab.planning.linear_system import fixed_point
 from jaxrl_tab.planning.solution import MAX_ITERATIONS, Solution, checked, solver
 from jaxrl_tab.policies import FixedPolicy, Uniform, as_policy
 
-_POLICY = fields.part(Uniform(), FixedPolicy, coerce=as_policy).metadata["spec"]
+_POLICY = fields.PartSpec.of(FixedPolicy, coerce=as_policy)
 
 
 class Evaluation(NamedTuple):

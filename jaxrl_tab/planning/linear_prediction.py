@@ -7,10 +7,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxrl_tab.core import fields, unrolled
-from jaxrl_tab.core.component import has_sweep, naming
+from jaxrl_tab.core.component import check_one_setting, naming
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.features import Features, as_vector
+from jaxrl_tab.kernels.gp import product
 from jaxrl_tab.planning.backup import Backup
 from jaxrl_tab.planning.evaluation import evaluate_policy, fixed_policy
 from jaxrl_tab.planning.linear_system import fixed_point
@@ -18,7 +19,6 @@ from jaxrl_tab.planning.solution import MAX_ITERATIONS, solver
 from jaxrl_tab.planning.visits import visitation
 
 _MOST_FEATURES, _MOST_ENTRIES = 4096, 2**24
-_FEATURES = fields.part(fields.MISSING, Features).metadata["spec"]
 
 
 class FixedPoint(NamedTuple):
@@ -60,9 +60,8 @@ def td_fixed_point(
     States are weighted by the visits of `behavior`, or else of `policy`. At λ = 1 the answer has
     the least value error. Features that are drawn for each run need that draw, as `drawn`.
     """
-    with naming("features"):
-        if has_sweep(_FEATURES.clean(features)):
-            raise ConfigError("must be one setting, with no sweep")
+    check_one_setting("env", env, Environment)
+    check_one_setting("features", features, Features)
     with naming("lam"):
         lam = fields.Range(0, 1)(lam)
     check_size(env, features)
@@ -93,11 +92,11 @@ def _td_fixed_point(
 
     matrix, rewards = feature_matrix(env, features, drawn), unrolled.total(policy * backup.reward)
     falls = matrix - lax.map(ahead, matrix.T).T
-    with jax.default_matmul_precision("highest"):
-        weighted, basis = matrix.T * shares[None], projection(matrix, shares)
-        a, b = weighted @ lax.map(along_trace, falls.T).T, weighted @ along_trace(rewards)
-        weights = jnp.linalg.pinv(a) @ b
-        return FixedPoint(weights, matrix, shares, values, a, b, basis @ falls, basis @ rewards)
+    weighted, basis = matrix.T * shares[None], projection(matrix, shares)
+    a = product(weighted, lax.map(along_trace, falls.T).T)
+    b = product(weighted, along_trace(rewards))
+    slope, offset = product(basis, falls), product(basis, rewards)
+    return FixedPoint(product(jnp.linalg.pinv(a), b), matrix, shares, values, a, b, slope, offset)
 
 
 def weighted_error(shares: Array, estimates: Array, truth: Array) -> Array:

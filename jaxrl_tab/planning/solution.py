@@ -9,8 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.component import has_sweep, is_traced, naming
-from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.component import check_one_setting, is_traced, naming
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.planning.backup import Backup
 from jaxrl_tab.policies import FixedPolicy
@@ -97,8 +96,7 @@ def solver(solve: Callable[..., T]) -> Callable[..., T]:
         return solve(backup, *(laid_out(a) if isinstance(a, FixedPolicy) else a for a in args))
 
     def call(env: Environment, *args: Any) -> T:
-        if not isinstance(env, Environment) or has_sweep(env):
-            raise ConfigError(f"env: must be one environment, with no sweep; got {env!r:.60}")
+        check_one_setting("env", env, Environment)
         discounted = None if is_traced(env.gamma) else float(env.gamma) < 1
         if is_traced((env, args)):
             return compiled(discounted, env, *args)

@@ -26,8 +26,7 @@ from jaxrl_tab.study.workers import default_workers
 _MANY_SETTINGS = 10_000
 _FEWEST_BYTES_A_BIN = 12
 _KEEPABLE = ("weights",)
-_ENV = fields.part(fields.MISSING, Environment).metadata["spec"]
-_AGENT = fields.part(fields.MISSING, Agent).metadata["spec"]
+_ENV, _AGENT = fields.PartSpec.of(Environment), fields.PartSpec.of(Agent)
 
 
 class Study:
@@ -63,23 +62,16 @@ class Study:
             self.env = clean(_ENV, env)
         self.agents = _named(agent)
         self.seeds, self.budget = _seeds(seeds), Budget.of(steps, episodes, bins)
-        self.keep = (
-            (keep,) if isinstance(keep, str) or not isinstance(keep, Iterable) else tuple(keep)
-        )
-        for name in self.keep:
-            if name not in _KEEPABLE:
-                raise ConfigError(f"keep: {unknown('value', name, _KEEPABLE)}")
+        self.keep, asked = _kept(keep), metrics_module.resolve(metrics or ())
         self.grids: dict[str, Grid] = {}
         self.groups: dict[str, list[Group]] = {}
         for name, one in self.agents.items():
-            chosen = metrics_module.resolve(metrics or ())
-            self.grids[name] = Grid(self.env, one, [metric.name for metric in chosen])
+            self.grids[name] = Grid(self.env, one, [metric.name for metric in asked])
             if self.runs > MOST_RUNS:
                 raise ConfigError(f"seeds: make {self.runs:,} runs; the limit is {MOST_RUNS:,}")
             if self.grids[name].size > _MANY_SETTINGS:  # they take a while to build and check
                 check_memory(self.runs * self.budget.bins * _FEWEST_BYTES_A_BIN)
-            if metrics is None:
-                chosen = _default_metrics(self.grids[name], one)
+            chosen = _default_metrics(self.grids[name], one) if metrics is None else asked
             self.groups[name] = groups(self.grids[name], self.budget, chosen)
 
     @property
@@ -120,6 +112,19 @@ class Study:
         return self.groups[agent][0].task.replace(**parts)
 
 
+def _kept(keep: Any) -> tuple[str, ...]:
+    names = tuple(keep) if _is_collection(keep) else (keep,)
+    for name in names:
+        if name not in _KEEPABLE:
+            raise ConfigError(f"keep: {unknown('value', name, _KEEPABLE)}")
+    return names
+
+
+def _is_collection(value: Any) -> bool:
+    is_one = isinstance(value, str) or getattr(value, "ndim", None) == 0
+    return isinstance(value, Iterable) and not is_one
+
+
 def _workers(workers: Any) -> int:
     with naming("workers"):
         return default_workers() if workers is None else fields.Range(1, 4096, whole=True)(workers)
@@ -153,20 +158,13 @@ def _named(agent: Any) -> dict[str, Agent]:
 
 def _seeds(seeds: Any) -> np.ndarray:
     with naming("seeds"):
-        if (
-            not isinstance(seeds, Iterable)
-            or getattr(seeds, "ndim", None) == 0
-            or isinstance(seeds, str)
-        ):
+        if not _is_collection(seeds):
             return np.arange(fields.Range(1, MOST_RUNS, whole=True)(seeds))
         if isinstance(seeds, range) and len(seeds) > MOST_RUNS:
             raise ConfigError(f"are {len(seeds):,}; the limit is {MOST_RUNS:,}")
         listed = fields.as_array(seeds if hasattr(seeds, "ndim") else list(seeds))
-        if (
-            listed.ndim != 1
-            or not listed.size
-            or ((listed < 0) | (listed >= 2**32) | (listed % 1 != 0)).any()
-        ):
+        unfit = (listed < 0) | (listed >= 2**32) | (listed % 1 != 0)
+        if listed.ndim != 1 or not listed.size or unfit.any():
             raise ConfigError(f"must be a count, or whole numbers from 0 to {2**32 - 1:,}")
         values, uses = np.unique(listed, return_counts=True)
         if uses.max() > 1:
