@@ -1,25 +1,22 @@
-"""Pictures of a Gaussian-process posterior, and of the octopus arm."""
+"""Pictures of a Gaussian-process posterior."""
 
 from typing import Any
 
 import jax
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from jaxrl_tab import kernels
 from jaxrl_tab.agents.gaussian_process import GPAgent
-from jaxrl_tab.analysis.study_plots import axes
-from jaxrl_tab.core import fields
-from jaxrl_tab.core.component import naming
+from jaxrl_tab.analysis.drawing import axes
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.core.spaces import Discrete
-from jaxrl_tab.envs import ContinuousMaze, OctopusArm
+from jaxrl_tab.envs import ContinuousMaze
 
 _CELLS_ACROSS = 60
 _AT_ONCE = _CELLS_ACROSS  # observations, which bounds the memory that a large dictionary needs
@@ -73,32 +70,6 @@ def posterior(env: Environment, agent: GPAgent, state: Any) -> Figure:
             _draw_maze(ax, env)
     pair[0].set(ylabel="observation[1]")
     return figure
-
-
-def arm_animation(
-    observations: Any, env: OctopusArm | None = None, *, ax: Axes | None = None
-) -> FuncAnimation:
-    """The arm through `[step, 88]` observations, with the target of `env` if that is given."""
-    with naming("observations"):
-        observations = fields.as_array(observations)
-    if observations.shape[1:] != (88,) or not len(observations):
-        raise ConfigError(f"observations: must have shape (steps, 88); got {observations.shape}")
-    masses, ax = observations.reshape(-1, 2, 11, 4)[..., :2], axes(ax)
-    upper, lower = masses[:, 0], masses[:, 1]
-    outlines = np.stack([upper[:, :-1], upper[:, 1:], lower[:, 1:], lower[:, :-1]], axis=2)
-    arm = PolyCollection(list(outlines[0]), facecolor="salmon", edgecolor="darkred")
-    ax.add_collection(arm)
-    ax.update_datalim(masses.reshape(-1, 2))
-    if env is not None:
-        ax.plot(env.target_x, env.target_y, "k*", markersize=10)
-    ax.margins(0.08)
-    ax.set(aspect="equal", xlabel="x", ylabel="y")
-
-    def draw(step: int) -> list[Any]:
-        arm.set_verts(outlines[step])
-        return [arm, ax.set_title(f"Step {step}")]
-
-    return FuncAnimation(ax.figure.figure, draw, frames=len(outlines), interval=100)
 
 
 def _state_values(env: Environment, agent: GPAgent, state: Any, observations: Any) -> Any:

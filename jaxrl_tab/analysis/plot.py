@@ -1,8 +1,9 @@
 """Plots. Each draws on the `ax` that it is given, or on new axes, and returns them."""
 
-from jaxrl_tab.analysis.gp_plots import arm_animation, posterior, posterior_band
+from jaxrl_tab.analysis.animations import animation, arm_animation
+from jaxrl_tab.analysis.gp_plots import posterior, posterior_band
 from jaxrl_tab.analysis.study_plots import heat_map, learning_curves, overview, sensitivity
-from jaxrl_tab.analysis.world_plots import animation, cost_to_go, values
+from jaxrl_tab.analysis.world_plots import cost_to_go, values
 
 __all__ = [
     "animation",

@@ -1,7 +1,6 @@
 """Ranking settings, and scoring the best one fairly."""
 
 import warnings
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import xarray as xr
 
 from jaxrl_tab.analysis.intervals import confidence_interval
 from jaxrl_tab.analysis.scores import Data, Score, as_score, by_agent
+from jaxrl_tab.analysis.settings import describe, is_numbering
 from jaxrl_tab.core.errors import ConfigError
 
 COLUMNS = ["score", "low", "high", "runs", "diverged"]
@@ -105,20 +105,6 @@ def best(
     estimate, low, high = (float(found[name]) for name in ("estimate", "low", "high"))
     count = int(scores.diverged.sum())
     return Best(agent, setting | chosen, estimate, low, high, count, edges, held_out)
-
-
-def describe(setting: Mapping[Any, Any]) -> str:
-    """A setting as `alpha=0.1, lam=0.9`."""
-    return ", ".join(
-        f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"
-        for name, value in setting.items()
-    )
-
-
-def is_numbering(data: xr.Dataset | xr.DataArray, name: Any) -> bool:
-    """Whether `name` only numbers the points of fields that vary together."""
-    others = (data[other].dims for other in data.coords if other != name)
-    return name in data.dims and (name,) in others
 
 
 def _order(merit: pd.Series, diverged: pd.Series) -> np.ndarray:

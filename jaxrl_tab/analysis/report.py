@@ -12,6 +12,7 @@ import matplotlib.pyplot as plt
 from jaxrl_tab.analysis import study_plots, summary
 from jaxrl_tab.analysis.ranking import rank
 from jaxrl_tab.analysis.scores import Score, as_score
+from jaxrl_tab.analysis.settings import all_swept, dimensions
 from jaxrl_tab.study import Result
 from jaxrl_tab.study.description import shown
 from jaxrl_tab.study.layout import Layout
@@ -61,9 +62,9 @@ def _figures(result: Result, score: Score, diverged: float | None) -> Iterator[t
     options: dict[str, Any] = {"score": score, "diverged": diverged}
     curves = study_plots.learning_curves(result, tune=study_plots.worth_tuning(result), **options)
     yield "Learning curves, with 95% confidence bands", encoded(curves)
-    for name in study_plots.all_swept(result)[:_MOST_FIGURES_OF_A_KIND]:
+    for name in all_swept(result)[:_MOST_FIGURES_OF_A_KIND]:
         yield f"Sensitivity to {name}", encoded(study_plots.sensitivity(result, name, **options))
-    mapped = [(agent, data) for agent, data in result.items() if data.diverged.ndim > 2]
+    mapped = [(agent, data) for agent, data in result.items() if len(dimensions(data)) > 1]
     for agent, data in mapped[:_MOST_FIGURES_OF_A_KIND]:
         yield f"Scores of {agent}", encoded(study_plots.heat_map(data, **options))
 

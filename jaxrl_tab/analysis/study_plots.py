@@ -11,9 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from jaxrl_tab.analysis.drawing import axes, ink_on, literal
 from jaxrl_tab.analysis.intervals import confidence_interval, tolerance_interval
-from jaxrl_tab.analysis.ranking import describe, is_numbering, rank
+from jaxrl_tab.analysis.ranking import rank
 from jaxrl_tab.analysis.scores import Data, Score, as_score, by_agent, curves, time_of
+from jaxrl_tab.analysis.settings import all_swept, describe, dimensions, swept
 from jaxrl_tab.core.errors import ConfigError, unknown
 
 _BANDS: dict[str, Any] = {"confidence": confidence_interval, "tolerance": tolerance_interval}
@@ -53,7 +55,7 @@ def learning_curves(
     ax = axes(ax)
     for _, row in table.loc[rows].iterrows():
         dataset = datasets[row.agent]
-        one = dataset.sel({name: row[name] for name in dataset.diverged.dims if name != "seed"})
+        one = dataset.sel({name: row[name] for name in dimensions(dataset)})
         summary, time = _BANDS[band](curves(one, variable), **interval), time_of(one)
         words = [row.agent] if len(datasets) > 1 else []
         words.append(describe({name: row[name] for name in swept(dataset)}))
@@ -121,12 +123,11 @@ def heat_map(
     Brighter is better. A cell with diverged runs shows ×, and how many there are.
     """
     (dataset, *others), score = by_agent(data).values(), as_score(data, score)
-    dimensions = [str(name) for name in dataset.diverged.dims if name != "seed"]
-    if others or len(dimensions) < 2:
+    if others or len(spanned := dimensions(dataset)) < 2:
         raise ConfigError("data: a heat map needs one agent with two sweeps, as in result['name']")
-    x = x or next(name for name in dimensions if name != y)
-    y = y or next(name for name in dimensions if name != x)
-    for name, choices in ((x, dimensions), (y, [d for d in dimensions if d != x])):
+    x = x or next(name for name in spanned if name != y)
+    y = y or next(name for name in spanned if name != x)
+    for name, choices in ((x, spanned), (y, [d for d in spanned if d != x])):
         if name not in choices:
             raise unknown("dimension", name, choices)
     table, ax = rank(dataset, score, diverged=diverged), axes(ax)
@@ -147,7 +148,7 @@ def heat_map(
         axis.set_ticks(ticks, [literal(dataset[name].values[tick]) for tick in ticks])
         axis.set_label_text(literal(name))
     ax.figure.colorbar(image, ax=ax, label=score.name)
-    rest = ", ".join(name for name in dimensions if name not in (x, y))
+    rest = ", ".join(name for name in spanned if name not in (x, y))
     _title(ax, f"at the best {rest}" if rest else None, int(table.diverged.sum()), " (×)")
     return ax
 
@@ -169,34 +170,8 @@ def overview(
 def worth_tuning(data: Data) -> str | None:
     """The step size's name, if there would still be several curves with it at its best."""
     first, *others = by_agent(data).values()
-    return _step_size(data) if all_swept(data) and (others or first.diverged.ndim > 2) else None
-
-
-def all_swept(data: Data) -> list[str]:
-    """The names of the fields that any agent sweeps."""
-    return list(dict.fromkeys(name for one in by_agent(data).values() for name in swept(one)))
-
-
-def swept(dataset: xr.Dataset) -> list[str]:
-    """The names of the swept fields."""
-    dimensions = [(name,) for name in dataset.diverged.dims if name != "seed"]
-    names = (name for name in dataset.coords if dataset[name].dims in dimensions)
-    return [str(name) for name in names if not is_numbering(dataset, name)]
-
-
-def axes(ax: Axes | None, **options: Any) -> Any:
-    """`ax`, or new axes."""
-    return plt.subplots(layout="constrained", subplot_kw=options)[1] if ax is None else ax
-
-
-def literal(value: Any) -> str:
-    """`value` as text that matplotlib will not read as mathematics."""
-    return f"{value:g}" if isinstance(value, float) else str(value).replace("$", r"\$")
-
-
-def ink_on(color: Any) -> str:
-    """The colour of text that can be read on `color`."""
-    return "black" if np.dot(color[:3], (0.3, 0.6, 0.1)) > 0.5 else "white"
+    several = others or len(dimensions(first)) > 1
+    return _step_size(data) if all_swept(data) and several else None
 
 
 def _step_size(data: Data) -> str:

@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from jaxrl_tab.analysis.intervals import compare
-from jaxrl_tab.analysis.ranking import COLUMNS, Best, EdgeWarning, best, describe
+from jaxrl_tab.analysis.ranking import COLUMNS, Best, EdgeWarning, best
 from jaxrl_tab.analysis.scores import Score
-from jaxrl_tab.analysis.study_plots import swept
+from jaxrl_tab.analysis.settings import describe, swept
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.study import Result
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from jaxrl_tab.analysis import animations
 from jaxrl_tab.analysis import report as reports
-from jaxrl_tab.analysis import world_plots
 from jaxrl_tab.cli.console import assignments, check_suffix, print_table
 from jaxrl_tab.cli.study_file import allow_imports, load_study
 from jaxrl_tab.core.errors import ConfigError
@@ -50,7 +50,7 @@ def replay(
         result = study.run(folder)
     steps = result.replay(agent, step=window, **setting)
     if episode is not None:
-        steps = world_plots.episode_of(steps, episode)
+        steps = animations.episode_of(steps, episode)
     if out is None:
         _print_steps(steps)
     elif suffix == ".csv":
@@ -59,7 +59,7 @@ def replay(
     else:
         env, _ = result.components(agent, **setting)
         out.parent.mkdir(parents=True, exist_ok=True)
-        world_plots.animation(env, steps).save(out, writer="pillow", dpi=70)
+        animations.animation(env, steps).save(out, writer="pillow", dpi=70)
     print("The replay matches the stored run bit for bit.", *[f"Wrote {out}"] * bool(out))
 
 

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jaxrl_tab import planning
-from jaxrl_tab.analysis import world_plots
+from jaxrl_tab.analysis import maps, world_plots
 from jaxrl_tab.cli.console import assignments, check_suffix, print_table
 from jaxrl_tab.cli.study_file import load_environment
 from jaxrl_tab.core.errors import ConfigError
@@ -29,7 +29,7 @@ def solve(world: str, fields: list[str], out: Path | None, seed: int) -> None:
     env = with_key(env.draw, tuple(streams(jax.random.key(seed))[Purpose.DRAW]))
     model, solution = env.model(), planning.value_iteration(env)
     start = solution.values[np.asarray(model.start_states)] @ np.asarray(model.start_probability)
-    terminal, grid = np.asarray(model.terminal), world_plots.grid_of(env)
+    terminal, grid = np.asarray(model.terminal), maps.grid_of(env)
     print(
         f"{type(env).__name__} (states: {model.num_states:,}, actions: {model.num_actions:,}, "
         f"gamma: {env.gamma:g})\n"

@@ -1,28 +1,22 @@
 """Study files: TOML that says what `Study(...)` would."""
 
-import inspect
-import itertools
 import sys
 import tomllib
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from jaxrl_tab.cli import names
+from jaxrl_tab.cli.entries import STUDY_OPTIONS, value_of
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.component import Component, naming, settable
+from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.protocols import Agent, Environment
-from jaxrl_tab.core.sweep import Sweep, log_sweep, random_sweep, sweep
 from jaxrl_tab.studies import ready_made
 from jaxrl_tab.study import Study
-from jaxrl_tab.study.labels import labels_for
 
 LARGEST_FILE = 2**25
-_KEYS = ("env", "agent", "agents", "seeds", "steps", "episodes", "bins", "metrics", "keep")
-_RANGES: dict[str, Callable[..., Any]] = {"log_sweep": log_sweep, "random_sweep": random_sweep}
-_ENV, _AGENT = fields.PartSpec(kind=Environment), fields.PartSpec(kind=Agent)
-_IN_A_TABLE = fields.ScalarSpec(accepts="text")  # as in a grid's rewards, where a list sweeps
+_KEYS = ("env", "agent", "agents", *STUDY_OPTIONS)
+_ENV, _AGENT = fields.PartSpec.of(Environment), fields.PartSpec.of(Agent)
 
 
 def load_study(path_or_name: str | Path, seeds: Any = None) -> Study:
@@ -30,7 +24,7 @@ def load_study(path_or_name: str | Path, seeds: Any = None) -> Study:
     table = _read(locate(path_or_name))
     with naming(str(path_or_name)):
         env, agent = _environment(table), _agents(table)
-        options = {key: table[key] for key in _KEYS[3:] if key in table}
+        options = {key: table[key] for key in STUDY_OPTIONS if key in table}
         if "metrics" in options:
             with naming("metrics"):
                 options["metrics"] = _metrics(options["metrics"])
@@ -92,7 +86,7 @@ def _environment(table: dict[str, Any]) -> Any:
     with naming("env"):
         if "env" not in table:
             raise ConfigError('is missing; add [env] with, say, name = "MountainCar"')
-        return _value(_ENV, table["env"])
+        return value_of(_ENV, table["env"])
 
 
 def _agents(table: dict[str, Any]) -> Any:
@@ -100,13 +94,13 @@ def _agents(table: dict[str, Any]) -> Any:
         raise ConfigError("needs either [agent], or an [agents.NAME] for each of several")
     if "agent" in table:
         with naming("agent"):
-            return _value(_AGENT, table["agent"])
+            return value_of(_AGENT, table["agent"])
     if not isinstance(table["agents"], dict):
         raise ConfigError("agents: needs a table for each, as in [agents.sarsa]")
     agents = {}
     for name, entry in table["agents"].items():
         with naming(f"agents.{name}"):
-            agents[name] = _value(_AGENT, entry)
+            agents[name] = value_of(_AGENT, entry)
     return agents
 
 
@@ -116,112 +110,3 @@ def _metrics(entry: Any) -> Any:
     if isinstance(entry, list):
         return list(map(_metrics, entry))
     return names.imported(entry) if names.is_import(entry) else entry
-
-
-def _value(spec: fields.Spec, entry: Any) -> Any:
-    """What a field of this `spec` is given for an entry of the file: a sweep, or one value."""
-    if isinstance(entry, dict) and "name" not in entry and {"sweep", *_RANGES} & set(entry):
-        return _sweep(spec, dict(entry))
-    if isinstance(entry, list):
-        of_parts = isinstance(spec, fields.PartSpec) and all(
-            isinstance(item, str | dict) for item in entry
-        )
-        if of_parts or isinstance(spec, fields.ScalarSpec):
-            return _sweep(spec, {"sweep": entry})
-    return _one(spec, entry)
-
-
-def _sweep(spec: fields.Spec, entry: dict[str, Any]) -> Sweep:
-    for key, function in _RANGES.items():
-        if key in entry:
-            if not isinstance(ends := entry.pop(key), list) or len(ends) != 2:
-                raise ConfigError(f"{key}: must be [low, high]; got {ends!r}")
-            return _call(function, *ends, **entry)
-    values = entry.pop("sweep")
-    if isinstance(values, dict):
-        values = {label: _one(spec, value) for label, value in values.items()}
-    elif isinstance(values, list):
-        values = [_one(spec, value) for value in values]
-    return _call(sweep, values, **entry)
-
-
-def _one(spec: fields.Spec, entry: Any) -> Any:
-    kind = getattr(spec, "kind", Component)
-    if isinstance(entry, str):
-        if spec.optional and entry.casefold() == "none":  # TOML has no null
-            return None
-        if names.is_import(entry) and spec.accepts not in ("text", "str"):
-            found = names.imported(entry)
-            makes = isinstance(found, type) or (callable(found) and kind in (Environment, Agent))
-            return _made(found, {}) if makes else found
-        if isinstance(spec, fields.PartSpec) and entry[:1].isalpha():
-            return _part(kind, {"name": entry})
-    if isinstance(entry, dict):
-        if "name" in entry or isinstance(spec, fields.PartSpec):
-            return _part(kind, dict(entry))
-        return {key: _value(_IN_A_TABLE, value) for key, value in entry.items()}
-    return entry
-
-
-def _part(kind: type, entry: dict[str, Any]) -> Any:
-    if not isinstance(name := entry.pop("name", None), str):
-        found = f"it has {', '.join(entry) or 'nothing'}" if name is None else f"got {name!r}"
-        raise ConfigError(f'needs one name = "...", or a sweep = [...]; {found}')
-    if names.is_import(name):
-        return _made(names.imported(name), entry)
-    return _made(names.look_up(kind.__name__.lower(), name, names.offered(kind)), entry)
-
-
-def _made(maker: Any, entry: dict[str, Any]) -> Any:
-    """What a component's class, a function or a ready instance gives with these entries."""
-    cls = maker if isinstance(maker, type) else type(maker)
-    if not issubclass(cls, Component):
-        return _from_factory(maker, entry)
-    specs, given = settable(cls), {}
-    for key, value in entry.items():
-        if key in _KEYS[3:] and key not in specs:
-            raise ConfigError(f"{key} belongs at the top of the file, before any [table]")
-        with naming(key):
-            given[key] = _value(specs[key], value) if key in specs else value
-    return maker(**given) if maker is cls else maker.replace(**given)
-
-
-def _from_factory(factory: Any, entry: dict[str, Any]) -> Any:
-    if not callable(factory):
-        raise ConfigError(f"{factory!r:.60} is neither a component nor a function that makes one")
-    taken = [parameter.name for parameter in names.parameters(factory)]
-    if "id" in entry and taken and "id" not in taken:
-        entry[taken[0]] = entry.pop("id")
-    common = settable(Environment)
-    given = {key: _value(common.get(key, fields.Spec()), value) for key, value in entry.items()}
-    swept = {key: given.pop(key) for key in list(given) if isinstance(given[key], Sweep)}
-    if set(swept) <= set(common):
-        made = _call(factory, **given)
-        return made.replace(**swept) if swept else made
-    # The function needs plain values, so each combination is a component of its own.
-    if any(values.along for values in swept.values()):
-        raise ConfigError(
-            f"{factory.__name__} takes only sweep = [...] and log_sweep, with no along"
-        )
-    choices = [zip(labels_for(values), values.values, strict=True) for values in swept.values()]
-    variants = {}
-    for choice in itertools.product(*choices):
-        labels, values = zip(*choice, strict=True)
-        text = ", ".join(f"{key}={label}" for key, label in zip(swept, labels, strict=True))
-        variants[text] = _call(factory, **given, **dict(zip(swept, values, strict=True)))
-    return sweep(variants)
-
-
-def _call(function: Any, /, *args: Any, **options: Any) -> Any:
-    """`function(...)`, with a `ConfigError` for arguments that it does not take."""
-    taken = names.parameters(function)[len(args) :]
-    if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in taken):
-        known = [parameter.name for parameter in taken]
-        for key in options:
-            if key not in known:
-                raise unknown(f"{function.__name__} key", key, known)
-    try:
-        inspect.signature(function).bind(*args, **options)
-    except TypeError as error:
-        raise ConfigError(f"{function.__name__}: {error}") from None
-    return function(*args, **options)

@@ -7,7 +7,6 @@ import pytest
 from PIL import Image
 
 import jaxrl_tab as rl
-from jaxrl_tab.analysis import gp_plots
 from tests.support import KEY, chain
 
 
@@ -22,7 +21,7 @@ def test_maps_put_the_best_action_where_it_was_learned():
     here, empty = agent.prior.pair(jnp.array([0.9, 0.2]), 3, 8), agent.init(env, KEY)
     options = {"last": True, "noise": 1.0, "threshold": 0.1}
     state = rl.kernels.gptd_update(agent.prior, empty, here, 11.0, 0.0, here, **options)
-    axes = gp_plots.posterior(env, agent, state).axes
+    axes = rl.plot.posterior(env, agent, state).axes
     mean, spread = (ax.collections[0].get_array() for ax in axes[:2])
     row, column = np.unravel_index(mean.argmax(), mean.shape)
     assert (column / 60, row / 60) == pytest.approx((0.9, 0.2), abs=0.02)
@@ -32,7 +31,7 @@ def test_maps_put_the_best_action_where_it_was_learned():
 
 def test_discrete_states_give_a_band_of_two_standard_deviations():
     env, agent = chain([1.0, 1.0]), rl.agents.GPTD(capacity=4)
-    (ax,) = gp_plots.posterior(env, agent, agent.init(env, KEY)).axes
+    (ax,) = rl.plot.posterior(env, agent, agent.init(env, KEY)).axes
     assert ax.lines[0].get_xydata().tolist() == [[0, 0], [1, 0], [2, 0]]
     assert ax.collections[0].get_paths()[0].vertices[:, 1].max() == pytest.approx(2 * 10**0.5)
 
@@ -41,7 +40,7 @@ def test_the_animation_draws_each_observation(tmp_path):
     env, (_, ax) = rl.envs.OctopusArm(), plt.subplots()
     start = np.asarray(env.reset(KEY)[0])
     frames = [start + np.tile([0, lift, 0, 0], 22) for lift in range(3)]
-    gp_plots.arm_animation(frames, env, ax=ax).save(tmp_path / "arm.gif", writer="pillow", dpi=40)
+    rl.plot.arm_animation(frames, env, ax=ax).save(tmp_path / "arm.gif", writer="pillow", dpi=40)
     with Image.open(tmp_path / "arm.gif") as image:
         assert image.n_frames == 3
     tip = ax.collections[0].get_paths()[-1].vertices[1]
@@ -52,10 +51,10 @@ def test_the_animation_draws_each_observation(tmp_path):
 def test_what_cannot_be_drawn_is_refused():
     arm = rl.envs.OctopusArm()
     with pytest.raises(rl.ConfigError, match=r"observations: must have shape \(steps, 88\)"):
-        gp_plots.arm_animation(np.zeros(88))
+        rl.plot.arm_animation(np.zeros(88))
     with pytest.raises(rl.ConfigError, match="env: OctopusArm"):
-        gp_plots.posterior(arm, rl.agents.GPTD(), None)
+        rl.plot.posterior(arm, rl.agents.GPTD(), None)
     with pytest.raises(rl.ConfigError, match="agent: TD has no posterior"):
-        gp_plots.posterior(arm, rl.agents.TD(), None)
+        rl.plot.posterior(arm, rl.agents.TD(), None)
     with pytest.raises(rl.ConfigError, match="equally long"):
-        gp_plots.posterior_band([0, 1], [0], [1])
+        rl.plot.posterior_band([0, 1], [0], [1])
