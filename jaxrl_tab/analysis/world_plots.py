@@ -12,12 +12,18 @@ from matplotlib.ticker import MaxNLocator
 from jaxrl_tab.analysis.drawing import axes, ink_on
 from jaxrl_tab.analysis.maps import MOST_MARKED_CELLS, draw_map, grid_of
 from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.model import Model
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.core.spaces import Box
 from jaxrl_tab.envs.mountain_car import MountainCar
 from jaxrl_tab.planning import Solution
 
 _MOST_WRITTEN_CELLS = 200
+
+
+def model_of(env: Environment) -> Model:
+    """The model as NumPy arrays, from one compile and not one for each operation."""
+    return jax.device_get(jax.jit(type(env).model)(env))
 
 
 def values(env: Environment, estimate: Solution | Any, *, ax: Axes | None = None) -> Axes:
@@ -73,7 +79,7 @@ def cost_to_go(
 
 def _values_and_greedy(env: Any, estimate: Any) -> tuple[np.ndarray, np.ndarray | None]:
     """State values with NaN where the agent never acts, and a mask of the best actions."""
-    model, greedy = env.model(), None
+    model, greedy = model_of(env), None
     table = np.asarray(estimate.values if isinstance(estimate, Solution) else estimate, float)
     shapes = (model.num_states,), (model.num_states, model.num_actions)
     if table.shape not in shapes:
@@ -84,7 +90,7 @@ def _values_and_greedy(env: Any, estimate: Any) -> tuple[np.ndarray, np.ndarray 
     elif table.ndim == 2:
         table = table if model.legal is None else np.where(model.legal, table, -np.inf)
         greedy, table = table == table.max(1, keepdims=True), table.max(1)
-    terminal = np.asarray(model.terminal)
+    terminal = model.terminal
     shown = np.where(terminal | ~np.isfinite(table), np.nan, table)
     return shown, None if greedy is None else greedy & ~terminal[:, None]
 

@@ -15,6 +15,7 @@ from jaxrl_tab.loop.metrics import BUILT_IN
 from jaxrl_tab.studies import description, ready_made
 from jaxrl_tab.study.labels import label
 
+FIELD_COLUMNS = "field", "default", "takes", "meaning"
 _WIDTH = 100
 
 
@@ -39,6 +40,17 @@ def show(name: str | None) -> None:
     names.look_up("name", name, sections | entries | files)()
 
 
+def field_rows(maker: Any) -> list[tuple[str, ...]]:
+    """A row of `FIELD_COLUMNS` for each field of a component. A function has only the first two."""
+    specs, rows = settable(maker) if isinstance(maker, type) else {}, []
+    for field, default in _defaults(maker).items():
+        row: tuple[str, ...] = field, "required" if default is None else default
+        if spec := specs.get(field):
+            row += spec.accepts + " (a compile for each value)" * spec.static, spec.doc
+        rows.append(row)
+    return rows
+
+
 def _kinds() -> dict[str, dict[str, Any]]:
     """Environments, agents, and every kind of part that their fields take."""
     kinds: list[type] = [Environment, Agent]
@@ -49,12 +61,8 @@ def _kinds() -> dict[str, dict[str, Any]]:
             for spec in settable(cls).values():
                 if isinstance(spec, PartSpec) and not issubclass(spec.kind, tuple(kinds)):
                     kinds.append(spec.kind)
-    every = {title: kind for kind in kinds if found[title := _plural(kind)]}
-    return {
-        title: found[title]
-        for title, kind in every.items()
-        if not any(other is not kind and issubclass(kind, other) for other in every.values())
-    }
+    widest = (k for k in kinds if not any(issubclass(k, o) for o in kinds if o is not k))
+    return {title: found[title] for title in map(_plural, widest) if found[title]}
 
 
 def _plural(kind: type) -> str:
@@ -109,17 +117,4 @@ def _print_file(path: Any) -> None:
 
 def _print_component(name: str, maker: Any) -> None:
     print(name, inspect.getdoc(maker) or "", "", sep="\n")
-    specs = settable(maker) if isinstance(maker, type) else {}
-    rows = [
-        (
-            field,
-            "required" if default is None else default,
-            *(_about(specs[field]) if field in specs else ()),
-        )
-        for field, default in _defaults(maker).items()
-    ]
-    print_table(("field", "default", "takes", "meaning"), rows, left=True)
-
-
-def _about(spec: Any) -> tuple[str, str]:
-    return spec.accepts + " (a compile for each value)" * spec.static, spec.doc
+    print_table(FIELD_COLUMNS, field_rows(maker), left=True)

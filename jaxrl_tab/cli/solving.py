@@ -27,8 +27,8 @@ def solve(world: str, fields: list[str], out: Path | None, seed: int) -> None:
         example = f"{field.path[-1]}={field.labels[0]}"
         raise ConfigError(f"{world}: sweeps {field.name}; choose one value, as in {example}")
     env = with_key(env.draw, tuple(streams(jax.random.key(seed))[Purpose.DRAW]))
-    model, solution = env.model(), planning.value_iteration(env)
-    start = solution.values[np.asarray(model.start_states)] @ np.asarray(model.start_probability)
+    model, solution = world_plots.model_of(env), planning.value_iteration(env)
+    start = solution.values[model.start_states] @ model.start_probability
     terminal, grid = np.asarray(model.terminal), maps.grid_of(env)
     print(
         f"{type(env).__name__} (states: {model.num_states:,}, actions: {model.num_actions:,}, "

@@ -45,7 +45,7 @@ def load_environment(path_or_name: str, changes: dict[str, str]) -> Environment:
 
 def locate(path_or_name: str | Path) -> Path:
     """The file itself if there is one, or else the ready-made study's."""
-    path = Path(path_or_name)
+    path = Path(path_or_name).expanduser()
     if path.is_file():
         return path
     if path.suffix or len(path.parts) > 1:

@@ -11,5 +11,5 @@ def import_extra(module: str, extra: str | None = None) -> Any:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError:
-        command = f'pip install ".[{extra or module}]"'
-        raise ConfigError(f"{module} is not installed; in a clone, run: {command}") from None
+        command = f'pip install "jaxrl-tab[{extra or module}]"'
+        raise ConfigError(f"{module} is not installed; run: {command}") from None

@@ -54,7 +54,7 @@ class PartSpec(Spec):
             if coerce and not isinstance(value, kind):
                 value = coerce(value)
             if not isinstance(value, kind):
-                raise ConfigError(f"must be a component of type {kind.__name__}; got {value!r:.60}")
+                raise ConfigError(f"must be a {kind.__name__} component; got {value!r:.60}")
             return value
 
         return cls(doc=doc, convert=convert, accepts=kind.__name__, kind=kind)

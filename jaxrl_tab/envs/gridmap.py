@@ -17,7 +17,7 @@ def tidy(text: object) -> str:
     rows = [row.strip() for row in text.removeprefix("\ufeff").strip().splitlines()]
     if not rows:
         raise ConfigError("is empty")
-    if all(len(cell) == 1 for row in rows for cell in row.split()):  # typed with spaces between
+    if _has_spaces_between_cells(rows):
         rows = ["".join(row.split()) for row in rows]
     for number, row in enumerate(rows, 1):
         if len(row.split()) > 1:
@@ -27,6 +27,13 @@ def tidy(text: object) -> str:
     if (count := len(rows) * len(rows[0])) > MOST_CELLS:
         raise ConfigError(f"has {count:,} cells; the limit is {MOST_CELLS:,}")
     return "\n".join(rows)
+
+
+def _has_spaces_between_cells(rows: list[str]) -> bool:
+    """On a map with no floor, a run of spaces is more likely meant as the floor."""
+    if any(len(cell) > 1 for row in rows for cell in row.split()):
+        return False
+    return any(FLOOR in row for row in rows) or not any("  " in row for row in rows)
 
 
 def cells(text: str) -> np.ndarray:

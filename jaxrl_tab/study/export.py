@@ -54,13 +54,15 @@ def write_netcdf(datasets: Datasets, path: Path) -> None:
 
 def write_csv(datasets: Datasets, path: Path) -> None:
     """Tidy rows of the finished runs. Weights are left out."""
+    import pandas as pd
+
     curves = {name: one.drop_vars("weights", errors="ignore") for name, one in datasets.items()}
     labels = [name for one in curves.values() for name in one.coords]
     labels.sort(key=lambda name: name in ("seed", "step", "episode"))
     variables = [name for one in curves.values() for name in one if name != "finished"]
     columns = list(dict.fromkeys(["agent", *labels, *variables]))
     with whole_file(path) as file:
-        file.write((",".join(map(str, columns)) + "\n").encode())
+        pd.DataFrame(columns=columns).to_csv(file, index=False, lineterminator="\n")
         for agent, dataset in curves.items():
             for rows in _rows(dataset):
                 rows = rows.assign(agent=as_text(agent)).reindex(columns=columns)

@@ -15,6 +15,7 @@ _ABANDONED_AFTER_SECONDS = 3600
 @contextlib.contextmanager
 def whole_file(path: Path) -> Iterator[BinaryIO]:
     """A file that appears at `path` only once all of it is on the disk."""
+    path = path.expanduser()
     draft = path.with_name(f".{uuid.uuid4().hex}.draft")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

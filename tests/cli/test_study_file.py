@@ -79,6 +79,7 @@ def test_the_demo_is_large_enough():
         "\ufeff" + PLAIN.replace("\n", "\r\n"),
         PLAIN.replace("S.#\n..G", "\n    S.#  \n\t..G\n\n  "),
         PLAIN.replace("S.#\n..G", "S . #\n. . G"),
+        PLAIN.replace("S.#\n..G", "S  .  #\n.\t.\tG"),
         PLAIN.replace("'''\nS.#\n..G'''", '["S.#", "..G"]'),
     ],
 )

@@ -66,6 +66,7 @@ def test_a_broken_model_names_the_field(changes, message):
     ("options", "message"),
     [
         ({"map": "S..\n.G"}, "map: row 2 has 2 cells"),
+        ({"map": "S   G"}, "map: row 1 has a space in it; write '.' for the floor"),
         ({"map": "..G"}, "map: needs a start"),
         ({"map": "S.x"}, "map: 'x' in row 1, column 3"),
         ({"map": "S.G", "rewards": {"g": 1}}, "rewards: 'g' is not on the map"),

@@ -281,3 +281,15 @@ def test_csv_is_tidy_and_keeps_text_as_text(tmp_path, monkeypatch):
     rewards = np.concatenate([data.reward.values.ravel() for data in result.values()])
     np.testing.assert_array_equal(np.float32([row["reward"] for row in rows]), rewards)
     assert [row["step"] for row in rows[:5]] == ["75", "150", "225", "300", "75"]
+
+
+def test_files_go_under_home_as_the_folder_does_and_a_comma_stays_in_its_column(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    data = cliff([0.1, 0.5]).run("~/out").data
+    rl.Result({"q": data.rename(alpha="rewards.,")}).to_csv("~/out/data.csv")
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+    with (tmp_path / "out/data.csv").open(newline="") as file:
+        assert {row["rewards.,"] for row in csv.DictReader(file)} == {"0.1", "0.5"}

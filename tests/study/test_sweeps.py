@@ -119,3 +119,9 @@ def test_a_plan_matches_the_run_and_ignores_the_number_of_steps(tmp_path):
     assert plan.disk_bytes == pytest.approx(written, rel=0.05)
     assert study.plan(tmp_path / "out").to_run == 0
     assert cliff([0.1, 0.2], seeds=1500, steps=2 * 10**9).plan() == plan
+
+
+def test_metrics_from_an_iterator_reach_every_agent():
+    agents = dict.fromkeys("ab", rl.agents.QLearning())
+    study = cliff(agent=agents, metrics=iter(["regret"]))
+    assert [len(study.groups[name][0].task.metrics) for name in agents] == [1, 1]
