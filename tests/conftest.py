@@ -1,5 +1,13 @@
+import gc
+
 import jax
 import pytest
+
+
+def pytest_collection_finish():
+    """JAX's caches hold millions of objects, which the collector would walk again and again."""
+    gc.freeze()
+    gc.set_threshold(100_000, 50, 100)
 
 
 @pytest.fixture(autouse=True)

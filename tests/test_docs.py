@@ -11,6 +11,10 @@ from jaxrl_tab.cli.study_file import load_study
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+SHORT_RUNS = {
+    *("agents", "extending", "features", "gaussian-processes", "linear-methods"),
+    *("new-algorithm", "other-libraries", "planning"),
+}
 
 
 def blocks(page, language):
@@ -20,9 +24,14 @@ def blocks(page, language):
 
 def pages_with(language):
     pages = [page for page in PAGES if blocks(page, language)]
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
+    cases = [
+        pytest.param(page, id=page.stem, marks=pytest.mark.quick_compile(page.stem in SHORT_RUNS))
+        for page in pages
+    ]
+    return pytest.mark.parametrize("page", cases)
 
 
+@pytest.mark.filterwarnings("ignore::jaxrl_tab.analysis.ranking.EdgeWarning")
 @pages_with("python")
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

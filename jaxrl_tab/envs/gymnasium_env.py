@@ -16,7 +16,8 @@ class GymnasiumEnv(gymnasium.Env):
     """Keeps the state and the clock that the pure environment leaves to its caller."""
 
     def __init__(self, env: Environment) -> None:
-        space, self._limit = env.observation_space, env.max_episode_steps
+        space, limit = env.observation_space, env.max_episode_steps
+        self._limit = None if limit is None else int(limit)
         self.action_space = gymnasium.spaces.Discrete(env.num_actions)
         if isinstance(space, Discrete):
             self.observation_space = gymnasium.spaces.Discrete(space.size)

@@ -21,4 +21,9 @@ def to_gymnasium(env: Environment, seed: int = 0) -> Any:
     check_one_setting("env", env, Environment)
     with naming("seed"):
         key = jax.random.key(fields.Range(0, whole=True)(seed))
-    return GymnasiumEnv(env.draw(key).prepare())
+    return GymnasiumEnv(_prepared(env, key))
+
+
+@jax.jit  # one compile, and not one for each operation that builds the tables
+def _prepared(env: Environment, key: jax.Array) -> Environment:
+    return env.draw(key).prepare()

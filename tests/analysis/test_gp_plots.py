@@ -1,5 +1,6 @@
 """Plots of posteriors, and the arm's animation."""
 
+import jax
 import jax.numpy as jnp
 import matplotlib.pyplot as plt
 import numpy as np
@@ -8,6 +9,8 @@ from PIL import Image
 
 import jaxrl_tab as rl
 from tests.support import KEY, chain
+
+pytestmark = pytest.mark.quick_compile
 
 
 @pytest.fixture(autouse=True)
@@ -18,9 +21,13 @@ def _close_figures():
 
 def test_maps_put_the_best_action_where_it_was_learned():
     env, agent = rl.envs.ContinuousMaze(), rl.agents.GPSarsa(capacity=4)
-    here, empty = agent.prior.pair(jnp.array([0.9, 0.2]), 3, 8), agent.init(env, KEY)
-    options = {"last": True, "noise": 1.0, "threshold": 0.1}
-    state = rl.kernels.gptd_update(agent.prior, empty, here, 11.0, 0.0, here, **options)
+
+    def after_one_step():
+        here, empty = agent.prior.pair(jnp.array([0.9, 0.2]), 3, 8), agent.init(env, KEY)
+        options = {"last": True, "noise": 1.0, "threshold": 0.1}
+        return rl.kernels.gptd_update(agent.prior, empty, here, 11.0, 0.0, here, **options)
+
+    state = jax.jit(after_one_step)()
     axes = rl.plot.posterior(env, agent, state).axes
     mean, spread = (ax.collections[0].get_array() for ax in axes[:2])
     row, column = np.unravel_index(mean.argmax(), mean.shape)

@@ -11,6 +11,8 @@ from jaxrl_tab import plot
 from tests.analysis.support import runs
 from tests.support import chain
 
+pytestmark = pytest.mark.quick_compile
+
 
 @pytest.fixture(autouse=True)
 def _no_window():

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import jaxrl_tab as rl
 from jaxrl_tab.cli import app
-from tests.study.support import assert_same_bits, cliff, count_runs, output, python
+from tests.study.support import assert_same_bits, cliff, count_runs, python
 
 NAME = "<b>=1+1"
 STUDY = f"""
@@ -54,11 +54,6 @@ def test_help_loads_no_numerical_library():
     out, imports = process.communicate()
     assert all(f"\n  {command} " in out for command in ("run", "plan", "list", "report", "solve"))
     assert not re.search(r"\| +(jax|numpy|xarray|matplotlib)$", imports, re.MULTILINE)
-
-
-def test_importing_the_package_loads_neither_xarray_nor_matplotlib():
-    code = "import sys, jaxrl_tab as rl; rl.Study, rl.load; print(*sys.modules)"
-    assert not {"xarray", "matplotlib", "distributed"} & set(output(python("-c", code)).split())
 
 
 def test_run_ranks_and_writes(ran):

@@ -7,6 +7,8 @@ from jaxrl_tab.cli import names
 from jaxrl_tab.cli.study_file import load_study
 from jaxrl_tab.studies import description, ready_made
 
+pytestmark = pytest.mark.quick_compile
+
 PLAIN = """
 seeds = 3
 steps = 10000

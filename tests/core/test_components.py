@@ -12,6 +12,8 @@ from jaxrl_tab.features import TileCoding
 from jaxrl_tab.policies import EpsilonGreedy, Greedy, Uniform
 from tests.support import KEY, random_mdp
 
+pytestmark = pytest.mark.quick_compile
+
 CLIFF, CAR = rl.envs.CliffWalking(), rl.envs.MountainCar()
 
 
@@ -87,9 +89,9 @@ def test_importing_is_light():
     program = """
 import sys, jaxrl_tab as rl, jax
 settings = dict(jax.config.values)
-rl.agents, rl.envs, rl.planning, rl.run, rl.Study
+rl.agents, rl.envs, rl.planning, rl.run, rl.Study, rl.load
 assert settings == dict(jax.config.values)
-assert not {"xarray", "matplotlib"} & set(sys.modules)
+assert not {"xarray", "matplotlib", "distributed"} & set(sys.modules)
 jax.config.update("jax_num_cpu_devices", 3)  # refused once a backend has started
 """
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

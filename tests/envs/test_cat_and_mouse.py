@@ -7,10 +7,10 @@ from tests.support import KEY
 
 CORRIDOR = rl.envs.CatAndMouse("#########\n#.......#\n#########")
 EAST, WEST = 2, 6
+step = jax.jit(jax.vmap(CORRIDOR.step, (0, None, None)))
 
 
 def outcomes(mouse, cat, cheese, action):
-    step = jax.jit(jax.vmap(CORRIDOR.step, (0, None, None)))
     _, state, reward, _ = step(jax.random.split(KEY, 300), Positions(mouse, cat, cheese), action)
     return [sorted(set(np.asarray(part).tolist())) for part in (*state, reward)]
 

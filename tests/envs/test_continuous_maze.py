@@ -8,6 +8,8 @@ import jaxrl_tab as rl
 from scripts.benchmarks import gp_numpy
 from tests.support import KEY
 
+pytestmark = pytest.mark.quick_compile
+
 Maze = rl.envs.ContinuousMaze
 RNG = np.random.default_rng(0)
 POINTS, ACTIONS = RNG.random((4000, 2)), RNG.integers(8, size=4000)

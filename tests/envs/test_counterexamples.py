@@ -6,6 +6,7 @@ import pytest
 from scipy.stats import binom
 
 import jaxrl_tab as rl
+from jaxrl_tab.analysis.world_plots import model_of
 from tests.support import KEY
 
 pytestmark = pytest.mark.quick_compile
@@ -13,7 +14,7 @@ pytestmark = pytest.mark.quick_compile
 
 def dense(env):
     """`[state, action, next state]` probabilities and `[state, action]` rewards."""
-    model = jax.device_get(env.model())
+    model = model_of(env)
     probability = np.float64(model.probability)
     probability /= probability.sum(-1, keepdims=True)
     moves = np.einsum("sao,saot->sat", probability, np.eye(model.num_states)[model.next_state])
@@ -50,7 +51,7 @@ def test_access_control():
 
 def test_random_mdps_have_distinct_successors_spread_evenly():
     env = rl.envs.RandomMDP(states=5, actions=2, branching=3)
-    models = jax.vmap(lambda key: env.draw(key).model())(jax.random.split(KEY, 500))
+    models = jax.jit(jax.vmap(lambda key: env.draw(key).model()))(jax.random.split(KEY, 500))
     successors = np.sort(np.reshape(models.next_state, (-1, 3)))
     assert (np.diff(successors) > 0).all()
     sets, counts = np.unique(successors, axis=0, return_counts=True)

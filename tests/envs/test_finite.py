@@ -5,6 +5,7 @@ import pytest
 import scipy.stats
 
 import jaxrl_tab as rl
+from jaxrl_tab.analysis.world_plots import model_of
 from jaxrl_tab.envs import FiniteMDP, Grid
 from tests.support import KEY, random_mdp
 
@@ -76,10 +77,6 @@ def test_a_broken_model_names_the_field(changes, message):
 def test_a_broken_map_names_the_field(options, message):
     with pytest.raises(rl.ConfigError, match=f"Grid.{message}"):
         Grid(**options)
-
-
-def model_of(env):
-    return jax.device_get(jax.jit(type(env).model)(env))
 
 
 def test_walls_slip_rewards_and_cliffs_by_hand():

@@ -5,7 +5,10 @@ import pytest
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
 import jaxrl_tab as rl
+from jaxrl_tab.analysis.world_plots import model_of
 from tests.support import KEY
+
+pytestmark = pytest.mark.quick_compile
 
 
 def test_mountain_car_step_for_step():
@@ -34,7 +37,7 @@ def test_mountain_car_step_for_step():
 def test_tables_are_reproduced(name, options):
     theirs = gymnasium.make(name, **options)
     ours = rl.envs.from_gymnasium(name, **options)
-    model = jax.device_get(jax.jit(type(ours).model)(ours))
+    model = model_of(ours)
     assert ours.max_episode_steps == theirs.spec.max_episode_steps
     np.testing.assert_allclose(model.start, theirs.unwrapped.initial_state_distrib, atol=1e-7)
     for state in np.flatnonzero(~model.terminal):
@@ -48,7 +51,9 @@ def test_tables_are_reproduced(name, options):
 
 
 def test_our_cliff_is_theirs():
-    ours, theirs = rl.envs.CliffWalking().model(), rl.envs.from_gymnasium("CliffWalking-v1").model()
+    ours, theirs = map(
+        model_of, (rl.envs.CliffWalking(), rl.envs.from_gymnasium("CliffWalking-v1"))
+    )
     for name in ("next_state", "reward", "terminated"):
         np.testing.assert_array_equal(getattr(ours, name)[:37], getattr(theirs, name)[:37])
 

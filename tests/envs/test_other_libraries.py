@@ -10,6 +10,8 @@ from gymnasium.utils.env_checker import check_env
 import jaxrl_tab as rl
 from tests.support import KEY, chain
 
+pytestmark = pytest.mark.quick_compile
+
 
 @pytest.mark.parametrize(
     "env", [rl.envs.MountainCar(), rl.envs.CliffWalking(), rl.envs.Bandit(), rl.envs.RandomMDP()]

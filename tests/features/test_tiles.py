@@ -8,6 +8,8 @@ import jaxrl_tab as rl
 from jaxrl_tab.core.spaces import Box
 from jaxrl_tab.weights import Weights
 
+pytestmark = pytest.mark.quick_compile
+
 
 class Room(rl.Environment):
     low: tuple = (0, 0)

@@ -48,7 +48,9 @@ def test_the_error_bound_is_true_in_both_precisions(solve):
     truth = np.array([brute_force(env) for env in tasks])
     exact = jax.tree.map(lambda *parts: np.array(parts), *map(solve, tasks))
     batch = [env.unchecked(start=np.full(4, 0.25)) for env in tasks]
-    rounded = jax.jit(jax.vmap(solve))(jax.tree.map(lambda *parts: jnp.array(parts), *batch))
+    rounded = jax.jit(jax.vmap(solve))(
+        jax.tree.map(lambda *parts: jnp.asarray(np.array(parts)), *batch)
+    )
     for solution, tightness in ((exact, 1e-9), (rounded, 0.2)):
         assert solution.converged.all()
         assert (abs(solution.values - truth).max(1) <= solution.error_bound).all()
