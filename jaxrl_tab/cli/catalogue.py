@@ -12,6 +12,7 @@ from jaxrl_tab.core.component import settable
 from jaxrl_tab.core.fields import PartSpec
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.loop.metrics import BUILT_IN
+from jaxrl_tab.reproductions import REPRODUCTIONS, heading
 from jaxrl_tab.studies import description, ready_made
 from jaxrl_tab.study.labels import label
 
@@ -26,6 +27,7 @@ def show(name: str | None) -> None:
         title: functools.partial(_print_kind, title, members) for title, members in kinds.items()
     }
     sections |= {"metrics": _print_metrics, "studies": _print_studies}
+    sections |= {"reproductions": _print_reproductions}
     if name is None:
         for section in sections.values():
             section()
@@ -37,7 +39,8 @@ def show(name: str | None) -> None:
         for title, maker in members.items()
     }
     files = {title: functools.partial(_print_file, path) for title, path in studies.items()}
-    names.look_up("name", name, sections | entries | files)()
+    figures = {title: functools.partial(print, heading(title)) for title in REPRODUCTIONS}
+    names.look_up("name", name, sections | entries | figures | files)()
 
 
 def field_rows(maker: Any) -> list[tuple[str, ...]]:
@@ -108,6 +111,13 @@ def _print_studies() -> None:
     print("Studies")
     for name, path in ready_made().items():
         _print_entry(name, description(path))
+    print()
+
+
+def _print_reproductions() -> None:
+    print("Reproductions")
+    for name in REPRODUCTIONS:
+        _print_entry(name, heading(name))
     print()
 
 

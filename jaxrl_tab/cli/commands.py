@@ -65,7 +65,7 @@ def plan(
 def list_(
     name: Annotated[str | None, Argument(help="A kind, a component or a study to show.")] = None,
 ) -> None:
-    """List the components with their fields and defaults, and the ready-made studies."""
+    """List the components with their defaults, the ready-made studies and the reproductions."""
     from jaxrl_tab.cli import catalogue
 
     catalogue.show(name)
@@ -134,3 +134,18 @@ def solve(
     from jaxrl_tab.cli import solving
 
     solving.solve(world, fields or [], out, seed)
+
+
+@app.command()
+def reproduce(
+    names: Annotated[
+        list[str] | None, Argument(help="From `jaxrl-tab list reproductions`. [default: all]")
+    ] = None,
+    out: Annotated[Path, Option(help="The folder for the figures.")] = Path("out/figures"),
+) -> None:
+    """Redraw well-known figures, and check their numbers against references."""
+    with plain_messages():
+        from jaxrl_tab.cli import reproducing
+
+        passed = reproducing.reproduce(names or [], out)
+    raise typer.Exit(0 if passed else 1)
