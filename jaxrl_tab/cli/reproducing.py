@@ -26,7 +26,7 @@ def reproduce(asked: list[str], out: Path) -> bool:
     known = {name: name for name in REPRODUCTIONS}
     found = (names.look_up("reproduction", name.replace(".", "-"), known) for name in asked)
     chosen = list(dict.fromkeys(found) or known)
-    out.mkdir(parents=True, exist_ok=True)
+    out.expanduser().mkdir(parents=True, exist_ok=True)  # a bad folder fails before any work
     pool, checks = ThreadPoolExecutor(_STUDIES_AT_ONCE), {}
     try:
         for name, result in zip(chosen, pool.map(_run, chosen), strict=True):
