@@ -61,6 +61,7 @@ nav:
       - planning.md
       - extending.md
   - The project:
+      - gallery.md
       - performance.md
       - architecture.md
   - API reference:
