@@ -32,6 +32,7 @@ def figure_10_1(result: rl.Result) -> Reproduced:
     axes[1, 2].remove()
     flat = figure.add_subplot(axes[1, 2].get_subplotspec())
     _plot_steps(result, flat)
+    flat.set(box_aspect=1.25, anchor="E")  # clear of its neighbour's label
     flat.yaxis.set(label_position="right", ticks_position="right")
 
     starts = np.linspace((-0.6, 0), (-0.4, 0), 21)
