@@ -3,7 +3,7 @@
 import math
 import re
 
-_FREE = ("parameter", "get-tuple-element", "bitcast", "opt-barrier", "constant")
+_FREE = ("parameter", "get-tuple-element", "bitcast", "opt-barrier", "call", "constant")
 _IN_PLACE = ("scatter", "dynamic-update-slice")
 
 
@@ -15,7 +15,7 @@ def passes_over_tables(text, rows, runs):
     assert pending
     found = []
     for body in map(computations.get, pending):
-        called = re.findall(r"(?:body=|_computations?=\{?)((?:%[^\s,}]+(?:, )?)+)", body)
+        called = re.findall(r"(?:body=|to_apply=|_computations?=\{?)((?:%[^\s,}]+(?:, )?)+)", body)
         pending += {name for names in called for name in re.findall(r"%[^\s,]+", names)} - {
             *pending
         }
@@ -33,4 +33,5 @@ def passes_over_tables(text, rows, runs):
 def _is_step(body):
     """Work that XLA has moved out of the loop keeps its label, but sits beside the loop."""
     loops = [line for line in body.splitlines() if " while(" in line]
-    return "/one_step/" in body and all("/one_step/" in line for line in loops)
+    labelled = any("/one_step/" in line and " fusion(" in line for line in body.splitlines())
+    return labelled and all("/one_step/" in line for line in loops)

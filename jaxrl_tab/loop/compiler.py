@@ -8,6 +8,7 @@ import jax
 _DISABLED_PASSES = [
     "cse_barrier_expander",  # drops `pin` before kernels are fused
     "cpu-parallel-task-assigner",  # splits small kernels among threads, at a loss
+    "while-loop-invariant-code-motion",  # makes a step's rounding depend on what surrounds it
 ]
 if jax.__version_info__ < (0, 12):
     _DISABLED_PASSES.append("small-while-loop-hoisting")  # fails on a loop that still has a `pin`

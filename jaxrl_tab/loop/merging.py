@@ -1,0 +1,121 @@
+"""Compiling a whole program, loops included, as one CPU kernel.
+
+XLA runs a step as dozens of kernels, and starting them takes longer than the arithmetic of a narrow
+batch. It avoids that for tiny loops, by marking them to be compiled as one. This module gives the
+same mark to every stretch of a program that can take it. What calls a library, such as a sort or a
+large matrix product, stays between the stretches.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Var, jaxpr_as_fun
+from jax.interpreters.partial_eval import dce_jaxpr
+
+from jaxrl_tab.core.batching import pin
+from jaxrl_tab.loop.kernel_form import CALLS, CONTROL, fence, operations, restate
+from jaxrl_tab.loop.scatter_loops import SCATTERS
+
+# The mark is no promise of XLA's, so a release that we have not tested goes without it.
+_UNTESTED_RELEASE = (0, 13)
+
+_LARGEST_INLINE_CONSTANT = 512  # entries; XLA passes those past 10 kB as arguments
+
+_SUPPORTED = {
+    *CALLS,
+    *CONTROL,
+    *("add", "add_any", "sub", "mul", "div", "rem", "neg", "abs", "sign", "max", "min", "clamp"),
+    *("floor", "ceil", "round", "square", "sqrt", "rsqrt", "pow", "integer_pow", "nextafter"),
+    *("exp", "expm1", "log", "log1p", "logistic", "tanh", "sin", "cos", "erf_inv"),
+    *("eq", "ne", "lt", "le", "gt", "ge", "is_finite", "select_n", "and", "or", "xor", "not"),
+    *("shift_left", "shift_right_logical", "shift_right_arithmetic", "clz", "population_count"),
+    *("reduce_sum", "reduce_prod", "reduce_max", "reduce_min", "reduce_and", "reduce_or"),
+    *("argmax", "argmin", "cumsum", "cumprod", "cummax", "cummin"),
+    *("iota", "broadcast_in_dim", "reshape", "squeeze", "transpose", "rev", "pad", "tile"),
+    *("slice", "split", "concatenate", "stack", "unstack", "copy", "stop_gradient"),
+    *("convert_element_type", "bitcast_convert_type", "optimization_barrier"),
+    *("gather", "dynamic_slice", "dynamic_update_slice", *SCATTERS),
+    *("random_wrap", "random_unwrap", "random_bits", "random_split", "random_fold_in"),
+}
+
+
+def can_merge(platform: str) -> bool:
+    """Whether `merged` may be used for this kind of device."""
+    is_tested = platform == "cpu" and jax.__version_info__ < _UNTESTED_RELEASE
+    return is_tested and not jax.config.values["jax_disable_jit"]
+
+
+def merged(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` in as few kernels as can be. It may be compiled, but not transformed further."""
+
+    @functools.wraps(function)
+    def in_few_kernels(*args: Any) -> Any:
+        closed, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
+        live, _ = dce_jaxpr(closed.jaxpr, [True] * len(closed.out_avals), instantiate=True)
+        results = jaxpr_as_fun(_merge(ClosedJaxpr(live, closed.consts)))(*jax.tree.leaves(args))
+        return jax.tree.unflatten(jax.tree.structure(shapes), results)
+
+    return in_few_kernels
+
+
+def _merge(closed: Any) -> Any:
+    """A program with one kernel in place of each supported stretch. Anything else is let be."""
+    if not isinstance(closed, ClosedJaxpr):
+        return closed
+    jaxpr = closed.jaxpr
+    stretches = [(ok, list(group)) for ok, group in itertools.groupby(jaxpr.eqns, _is_supported)]
+    needed, later = set(_variables(jaxpr.outvars)), list[JaxprEqn]()
+    for is_supported, stretch in reversed(stretches):
+        made = dict.fromkeys(var for equation in stretch for var in equation.outvars)
+        used = _variables([var for equation in stretch for var in equation.invars])
+        if is_supported:
+            inputs = [var for var in used if var not in made]
+            outputs = [var for var in made if var in needed]
+            names = jaxpr.debug_info.with_unknown_names()
+            later = [_kernel(Jaxpr([], inputs, outputs, stretch, debug_info=names)), *later]
+        else:
+            later = [*map(_merge_within, stretch), *later]
+        needed.update(used)
+    return ClosedJaxpr(jaxpr.replace(eqns=later), closed.consts)
+
+
+def _merge_within(equation: JaxprEqn) -> JaxprEqn:
+    if equation.primitive.name not in CALLS | CONTROL:
+        return equation
+    return equation.replace(params=jax.tree.map(_merge, equation.params))
+
+
+def _is_supported(equation: JaxprEqn) -> bool:
+    return _SUPPORTED.issuperset(operations(equation))
+
+
+def _kernel(jaxpr: Jaxpr) -> JaxprEqn:
+    """JAX 0.10.2 aborts if a kernel has an argument that it does not use, as XLA may well arrange.
+
+    So all pass a fence, which a token keeps alive, and XLA may not move large constants inside.
+    """
+
+    @jax.jit
+    def stretch(*args: Array) -> Any:
+        token, *fenced = fence(*args)
+        return token, restate(ClosedJaxpr(jaxpr, []), *fenced)
+
+    @jax.jit
+    def marked(*args: Array) -> Any:
+        hidden = (pin(arg) if arg.size > _LARGEST_INLINE_CONSTANT else arg for arg in args)
+        results = stretch(pin(jnp.bool_(True)), *hidden)
+        results = set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
+        return lax.optimization_barrier(results)[1]
+
+    (call,) = jax.make_jaxpr(marked)(*(var.aval for var in jaxpr.invars)).eqns
+    return call.replace(invars=list(jaxpr.invars), outvars=list(jaxpr.outvars))
+
+
+def _variables(atoms: Sequence[Any]) -> list[Var]:
+    return list(dict.fromkeys(atom for atom in atoms if isinstance(atom, Var)))

@@ -1,0 +1,64 @@
+"""Scatters written as loops, for the kernels of `merging`, which can hold a loop but no scatter."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+SCATTERS: dict[str, Callable[[Array, Array], Array]] = {
+    "scatter": lambda old, new: new,
+    "scatter-add": jnp.add,
+    "scatter-mul": jnp.multiply,
+    "scatter-min": jnp.minimum,
+    "scatter-max": jnp.maximum,
+}
+
+
+def scatter_by_loop(
+    name: str, axes: Any, mode: Any, table: Array, indices: Array, updates: Array
+) -> Array:
+    """The scatter primitive `name` with these dimension numbers, one window a turn."""
+    if not updates.size:
+        return table
+    indices = indices if indices.dtype.itemsize >= 4 else indices.astype(jnp.int32)
+    places, count = indices.shape[:-1], math.prod(indices.shape[:-1])
+    sizes = (updates.shape[axis] for axis in axes.update_window_dims)
+    single = {*axes.inserted_window_dims, *axes.operand_batching_dims}
+    window = [1 if axis in single else next(sizes) for axis in range(table.ndim)]
+    shape, table = table.shape, trimmed(table)
+    kept = [axis for axis, size in enumerate(shape) if not axis or size != 1]
+    piece = [window[axis] for axis in kept]
+    last_axes = range(-len(axes.update_window_dims), 0)
+    updates = jnp.moveaxis(updates, axes.update_window_dims, last_axes)
+    updates = updates.reshape(count, *piece)
+
+    starts = dict(zip(axes.scatter_dims_to_operand_dims, jnp.moveaxis(indices, -1, 0), strict=True))
+    batches = zip(axes.operand_batching_dims, axes.scatter_indices_batching_dims, strict=True)
+    starts |= {axis: lax.broadcasted_iota(indices.dtype, places, among) for axis, among in batches}
+    starts = {axis: start.ravel() for axis, start in starts.items()}
+
+    def update(turn: Array, table: Array) -> Array:
+        at = {axis: _entry(start, turn) for axis, start in starts.items()}
+        corner = [at.get(axis, jnp.zeros((), indices.dtype)) for axis in kept]
+        old = lax.dynamic_slice(table, corner, piece, allow_negative_indices=False)
+        new = SCATTERS[name](old, _entry(updates, turn))
+        if mode == lax.GatherScatterMode.FILL_OR_DROP:
+            for axis, start in at.items():
+                inside = (start >= 0) & (start <= shape[axis] - window[axis])
+                new = jnp.where(inside, new, old)
+        return lax.dynamic_update_slice(table, new, corner, allow_negative_indices=False)
+
+    return lax.fori_loop(jnp.uint32(0), jnp.uint32(count), update, table).reshape(shape)
+
+
+def trimmed(array: Any, kept: int = 1) -> Any:
+    """`array` without axes of 1, past the first `kept`. XLA copies tables just to reorder those."""
+    spare = [axis for axis, size in enumerate(np.shape(array)) if axis >= kept and size == 1]
+    return lax.squeeze(array, spare) if spare else array
+
+
+def _entry(values: Array, index: Array) -> Array:
+    return lax.dynamic_index_in_dim(values, index, keepdims=False)
