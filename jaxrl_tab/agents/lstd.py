@@ -10,7 +10,7 @@ from jaxrl_tab.agents.linear import LinearPrediction, LinearState
 from jaxrl_tab.agents.traces import LambdaAgent
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.protocols import Environment, Transition
-from jaxrl_tab.features import Active, as_vector
+from jaxrl_tab.features import Active
 from jaxrl_tab.weights import LeastSquares
 
 _MOST_FEATURES = 4096
@@ -19,7 +19,7 @@ _MOST_FEATURES = 4096
 class LSTD(LinearPrediction, LambdaAgent):
     """LSTD(λ) (Boyan, 1999; Sutton and Barto, 2018, section 9.8). It has no step size.
 
-    A step takes time in proportion to the square of the number of features. `extra` is the trace.
+    A step takes time in proportion to the square of the number of features.
     """
 
     alpha: Any = fields.declare(fields.Spec(static=True), None, init=False, repr=False)
@@ -34,20 +34,18 @@ class LSTD(LinearPrediction, LambdaAgent):
             raise self.error("features", f"are {size:,}; the limit is {_MOST_FEATURES:,}")
 
     def step_cost(self, env: Environment) -> float:
-        return 6 * self.features.size(env) ** 2
+        return 2 * self.features.size(env) ** 2
 
     def hold(self, table: Array, example: Active) -> LeastSquares:
-        return LeastSquares(table, jnp.eye(len(table)) / self.regularization)
-
-    def first_extra(self, table: Array, example: Active) -> Array:
-        return jnp.zeros(len(table))
+        inverse = jnp.eye(len(table)) / self.regularization
+        return LeastSquares(table, inverse, jnp.zeros(len(table)))
 
     def learn(
         self, env: Environment, state: LinearState, key: Array, step: Transition
     ) -> LinearState:
         here, there = step.memo, self.read(env, state, step.next_observation)
-        x, next_x = (as_vector(reading.active, len(state.extra)) for reading in (here, there))
         error = kernels.td_error(here.value(), step.reward, step.discount, there.value())
-        z = self.ratio(env, step) * (state.extra + x)
-        weights = state.weights.extended(z, x - step.discount * next_x, error)
-        return state._replace(weights=weights, extra=self.decay(step) * z)
+        weights = state.weights.extended(
+            here.active, there.active, step.discount, error, self.ratio(env, step), self.decay(step)
+        )
+        return state._replace(weights=weights)

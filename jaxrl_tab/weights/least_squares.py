@@ -1,29 +1,45 @@
 """Weights that solve a growing linear system."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl_tab.core import unrolled
-from jaxrl_tab.core.batching import pin
+from jaxrl_tab.core.batching import pin, take
 from jaxrl_tab.features import Active
-from jaxrl_tab.weights.plain import Reading, Weights
+from jaxrl_tab.weights.plain import Reading, Weights, dot
 
 
 class LeastSquares(NamedTuple):
-    """State weights w = A⁻¹b, with the `inverse` of A."""
+    """State weights w = A⁻¹b, with the `inverse` of A.
+
+    Their trace z is kept as `gain`, A⁻¹z. With sparse features a step then makes one pass over A⁻¹.
+    """
 
     table: Array
     inverse: Array
+    gain: Array
 
     def read(self, active: Active) -> Reading:
         return Weights(self.table).read(active)
 
-    def extended(self, z: Array, d: Array, error: Array) -> "LeastSquares":
-        """A ← A + zdᵀ and b ← b + rz by the Sherman–Morrison formula, where `error` is r − dᵀw."""
-        right = pin(unrolled.total(self.inverse.T * z[:, None]))
-        left = pin(unrolled.total(self.inverse * d[:, None]))
-        gain = pin(right / (1 + unrolled.total(d * right)))
-        table = self.table + (gain * error)[:, None]
-        return LeastSquares(table, self.inverse - jnp.outer(gain, left))
+    def extended(
+        self, here: Active, there: Active, discount: Array, error: Array, ratio: Any, decay: Array
+    ) -> "LeastSquares":
+        """z ← `ratio` · (z + x), then A ← A + zdᵀ and b ← b + rz, then z ← `decay` · z.
+
+        Here d = x − γx′, and `error` is r − dᵀw. The new inverse is Sherman and Morrison's.
+        """
+
+        def d_times(matrix: Array) -> Array:
+            def product(active: Active) -> Array:
+                rows = matrix if active.indices is None else take(matrix, active.indices)
+                return pin(dot(active, rows))
+
+            return pin(product(here) - discount * product(there))
+
+        columns = self.inverse if here.indices is None else self.inverse[:, here.indices]
+        right = pin(ratio * (self.gain + pin(dot(here, columns.T))))
+        gain = pin(right / (1 + d_times(right[:, None])))
+        inverse = self.inverse - jnp.outer(gain, d_times(self.inverse))
+        return LeastSquares(self.table + (gain * error)[:, None], inverse, decay * gain)
