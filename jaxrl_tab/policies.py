@@ -1,7 +1,7 @@
 """How an agent turns what it knows into action probabilities."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ from jaxrl_tab.core import fields, unrolled
 from jaxrl_tab.core.batching import pin, take
 from jaxrl_tab.core.component import Component, children, is_traced
 from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.core.protocols import Clock, Decision, Environment, model_or_none
+from jaxrl_tab.core.protocols import Clock, Decision, Environment, model_or_none, state_count
 from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.schedules import Progress, Schedule
 
@@ -25,6 +25,7 @@ __all__ = [
     "Greedy",
     "Policy",
     "Rule",
+    "Situation",
     "Softmax",
     "Table",
     "Uniform",
@@ -146,6 +147,8 @@ class ExplorationFunction(Policy):
 class FixedPolicy(Policy, base=True):
     """A policy that depends on the observation alone, so that it has values to predict."""
 
+    source: ClassVar[str] = "at"  # what its errors name
+
     def at(self, observation: Array, legal: Array) -> Array:
         """The action probabilities here."""
         raise NotImplementedError
@@ -161,17 +164,51 @@ class FixedPolicy(Policy, base=True):
         legal = jnp.ones(model.probability.shape[:2], bool) if model.legal is None else model.legal
         return jax.vmap(self.at)(jnp.arange(model.num_states, dtype=jnp.int32), legal)
 
+    def check(self, env: Environment) -> None:
+        if is_traced((self, env)):
+            return
+        with jax.core.eval_context():
+            observations, chances, legal = jax.device_get(_survey(self, env))
+        if chances.shape != legal.shape:
+            cause = f"must give an action or {env.num_actions} probabilities"
+            raise self.error(self.source, f"{cause}; got shape {chances.shape[1:]}")
+        faults = {
+            f"is not a distribution over the {env.num_actions} actions, nor one of them": (
+                (chances < 0).any(1) | ~(abs(chances.sum(1) - 1) <= 1e-4)
+            ),
+            "takes an illegal action": ((chances > 0) & ~legal).any(1),
+        }
+        for cause, rows in faults.items():
+            if (rows := rows & legal.any(1)).any():
+                raise self.error(self.source, f"state {observations[rows.argmax()]} {cause}")
+
     def check_covers(self, target: "FixedPolicy", env: Environment) -> None:
         """Refuse to stand in for a `target` that takes an action which this policy never does."""
         if is_traced((self, target, env)):
             return
         with jax.core.eval_context():
-            if (model := model_or_none(env)) is not None:
-                missed = (target.tabulate(env) > 0) & (self.tabulate(env) == 0)
-                for state, action in np.argwhere(missed & ~model.terminal[:, None])[:1]:
-                    raise ConfigError(
-                        f"never takes action {action} in state {state}, but policy does"
-                    )
+            observations, chances, legal = jax.device_get(_survey(self, env))
+            missed = (np.asarray(_survey(target, env)[1]) > 0) & (chances == 0) & legal
+        for row, action in np.argwhere(missed)[:1]:
+            where = f"in state {observations[row]}"
+            raise ConfigError(f"never takes action {action} {where}, but policy does")
+
+
+@jax.jit
+def _survey(policy: FixedPolicy, env: Environment) -> tuple[Array, Array, Array]:
+    """Every state, or else a sample, with its action probabilities and legal actions."""
+    env = env.draw(jax.random.key(0))
+    space, model = env.observation_space, model_or_none(env)
+    if isinstance(space, Discrete):
+        observations = jnp.arange(space.size, dtype=jnp.int32)
+    elif np.isfinite(space).all():
+        observations = jnp.asarray(np.random.default_rng(0).uniform(*space, (256, len(space.low))))
+    else:
+        observations = env.reset(jax.random.key(0))[0][None]
+    legal = jax.vmap(env.legal_actions)(observations)
+    legal = jnp.ones((len(observations), env.num_actions), bool) if legal is None else legal
+    chances = jax.vmap(policy.at)(observations, legal)
+    return observations, chances, legal if model is None else legal & ~model.terminal[:, None]
 
 
 class Uniform(FixedPolicy):
@@ -180,9 +217,14 @@ class Uniform(FixedPolicy):
     def at(self, observation: Array, legal: Array) -> Array:
         return kernels.uniform(legal)
 
+    def check(self, env: Environment) -> None:
+        """It suits any environment."""
+
 
 class Table(FixedPolicy):
     """Given `[state, action]` probabilities, or one action for each state."""
+
+    source: ClassVar[str] = "table"
 
     table: Array = fields.array(doc="Probabilities by state and action, or an action by state.")
 
@@ -195,36 +237,18 @@ class Table(FixedPolicy):
         return (entry if entry.ndim else jnp.arange(len(legal)) == entry).astype(float)
 
     def check(self, env: Environment) -> None:
-        space = env.observation_space
-        if not isinstance(space, Discrete):
-            raise self.error("table", f"{type(env).__name__} has no discrete states; give a Rule")
-        shape = (space.size, env.num_actions)
+        shape = state_count(env, "Table.table", "; give a Rule"), env.num_actions
         if self.table.shape != shape[: self.table.ndim]:
             raise self.error(
                 "table", f"must have shape {shape} or {shape[:1]}; got {self.table.shape}"
             )
-        if not is_traced((self, env)):
-            with jax.core.eval_context():
-                self._check_rows(env)
-
-    def _check_rows(self, env: Environment) -> None:
-        table, model = np.asarray(self.table), model_or_none(env)
-        if table.ndim == 1:
-            table = table[:, None] == np.arange(env.num_actions)
-        used = True if model is None else ~np.asarray(model.terminal)
-        illegal = False if model is None or model.legal is None else ~np.asarray(model.legal)
-        faults = {
-            "is not a distribution over the actions": (table < 0).any(1)
-            | (abs(table.sum(1) - 1) > 1e-4),
-            "takes an illegal action": ((table > 0) & illegal).any(1),
-        }
-        for cause, rows in faults.items():
-            if (rows := rows & used).any():
-                raise self.error("table", f"state {rows.argmax()} {cause}")
+        super().check(env)
 
 
 class Rule(FixedPolicy):
     """A JAX function from an observation to an action, or to action probabilities."""
+
+    source: ClassVar[str] = "function"
 
     function: Callable[[Array], Array] = fields.static(doc="Takes an observation.")
 
@@ -242,3 +266,9 @@ def as_policy(value: Any) -> Any:
     if hasattr(value, "optimal_actions"):
         return Table(value.policy)
     return Rule(value) if callable(value) else Table(value)
+
+
+def evaluated() -> Any:
+    """Declare a prediction agent's `policy`."""
+    doc = "The policy to evaluate: a table, a function or a planner's solution will do."
+    return fields.part(Uniform(), FixedPolicy, coerce=as_policy, doc=doc)

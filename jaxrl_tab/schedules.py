@@ -9,7 +9,16 @@ from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import Component, has_sweep
 from jaxrl_tab.core.protocols import Clock
 
-__all__ = ["Exponential", "Harmonic", "Linear", "PerFeature", "SampleAverage", "Schedule"]
+__all__ = [
+    "Exponential",
+    "Harmonic",
+    "Linear",
+    "PerFeature",
+    "Progress",
+    "SampleAverage",
+    "Schedule",
+    "scheduled",
+]
 
 
 class Progress(NamedTuple):

@@ -13,65 +13,79 @@ from jax import Array, lax
 from jaxrl_tab import kernels
 from jaxrl_tab.agents.tabular import TabularAgent
 from jaxrl_tab.core import fields, unrolled
-from jaxrl_tab.core.batching import pin
+from jaxrl_tab.core.batching import pin, take, while_any_run
 from jaxrl_tab.core.protocols import Clock, Decision, Environment, Transition, model_or_none
 from jaxrl_tab.policies import (
     ExplorationFunction,
     FixedPolicy,
     Policy,
     Situation,
-    Uniform,
     as_policy,
+    evaluated,
 )
 
 _MOST_OUTCOMES = 2**24
 
 
 class Learned(NamedTuple):
-    """A model by `[outcome, action, state]`, and its values by `[action, state]`.
+    """A model and its values by `[action, state]`, with outcomes by `[slot, action × state]`.
 
-    An outcome's slot is taken when it is first seen. One that terminates needs none.
+    An outcome takes the first free slot when it is first seen. One that terminates needs none.
     """
 
     next_state: Array
     times_seen: Array
+    slots_taken: Array
     tries: Array
     mean_reward: Array
     values: Array
 
     @classmethod
     def empty(cls, outcomes: int, actions: int, states: int) -> "Learned":
-        by_outcome, zeros = (
-            jnp.zeros((outcomes, actions, states), jnp.int32),
-            jnp.zeros((actions, states)),
-        )
-        return cls(by_outcome, by_outcome, by_outcome[0], zeros, zeros)
+        by_slot = jnp.zeros((outcomes, actions * states), jnp.int32)
+        zeros = jnp.zeros((actions, states))
+        return cls(by_slot, by_slot, jnp.int32(0), zeros.astype(jnp.int32), zeros, zeros)
 
     def observe(self, step: Transition, action: Any) -> "Learned":
-        pair = action, step.observation
-        known, seen = self.next_state[:, *pair], self.times_seen[:, *pair]
-        slot = pin(jnp.argmax((known == step.next_observation) | (seen == 0)))
+        pair, column = (action, step.observation), action * self.tries.shape[1] + step.observation
+        known, seen = self.next_state[:, column], self.times_seen[:, column]
+        slot = pin(jnp.argmax((known == step.next_observation) | (seen == 0)).astype(jnp.int32))
         surprise = pin((step.reward - self.mean_reward[pair]) / (self.tries[pair] + 1))
         return self._replace(
-            next_state=self.next_state.at[slot, *pair].set(
+            next_state=self.next_state.at[slot, column].set(
                 jnp.where(step.terminated, known[slot], step.next_observation)
             ),
-            times_seen=self.times_seen.at[slot, *pair].add((~step.terminated).astype(jnp.int32)),
+            times_seen=self.times_seen.at[slot, column].add((~step.terminated).astype(jnp.int32)),
+            slots_taken=jnp.maximum(self.slots_taken, slot + 1),
             tries=self.tries.at[pair].add(1),
             mean_reward=self.mean_reward.at[pair].add(surprise),
         )
 
     def planned(self, gamma: Any, sweeps: int, state_values: Callable[[Array], Array]) -> "Learned":
         """After `sweeps` backups of every state. An untried action leads nowhere and pays 0."""
-        continuing = pin(self.times_seen / jnp.maximum(self.tries, 1).astype(float)[None])
+        weight = pin(gamma / jnp.maximum(self.tries, 1).astype(float))
 
         def sweep(_: Any, values: Array) -> Array:
-            ahead = pin(state_values(values))
-            return kernels.bellman_backup(
-                ahead, self.mean_reward, gamma, continuing, self.next_state
-            )
+            return self.mean_reward + weight * self._summed_ahead(pin(state_values(values)))
 
         return self._replace(values=lax.fori_loop(0, sweeps, sweep, self.values))
+
+    def _summed_ahead(self, values: Array) -> Array:
+        """The `values` of all the successors seen. Most slots stay empty, and are skipped."""
+
+        def add_slot(now: Any) -> Any:
+            slot, total, model, values = now
+            seen, successors = (
+                lax.dynamic_index_in_dim(table, slot, keepdims=False)
+                for table in (model.times_seen, model.next_state)
+            )
+            return slot + 1, total + seen * take(values, successors), model, values
+
+        first = jnp.int32(0), jnp.zeros(self.values.size), self, values
+        done = while_any_run(
+            lambda now: now[0] < now[2].slots_taken, add_slot, first, len(self.next_state)
+        )
+        return done[1].reshape(self.values.shape)
 
 
 class _ADP(TabularAgent, base=True):
@@ -121,9 +135,7 @@ class PassiveADP(_ADP):
 
     predicts: ClassVar[bool] = True
 
-    policy: FixedPolicy = fields.part(
-        Uniform(), FixedPolicy, coerce=as_policy, doc="What to evaluate."
-    )
+    policy: FixedPolicy = evaluated()
 
     def learn(self, env: Environment, state: Learned, key: Array, step: Transition) -> Learned:
         return state.observe(step, 0).planned(env.gamma, self.sweeps, lambda values: values[0])

@@ -10,9 +10,7 @@ from jaxrl_tab import kernels, schedules
 from jaxrl_tab.agents.linear import LinearControl, LinearState
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.batching import pin, put, take
-from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.core.protocols import Environment, Transition
-from jaxrl_tab.core.spaces import Discrete
+from jaxrl_tab.core.protocols import Environment, Transition, state_count
 
 
 class Outcome(NamedTuple):
@@ -60,17 +58,16 @@ class DynaQ(LinearControl):
     )
 
     def validate(self) -> None:
+        super().validate()
         if schedules.counts_visits(self.alpha):
             raise self.error("alpha", "cannot count visits, as most updates are replays")
 
     def check(self, env: Environment) -> None:
-        if not isinstance(env.observation_space, Discrete):
-            raise ConfigError(f"DynaQ needs discrete states, and {type(env).__name__} has none")
+        state_count(env, "env: DynaQ")
         super().check(env)
 
     def init(self, env: Environment, key: Array) -> LinearState:
-        assert isinstance(env.observation_space, Discrete)
-        memory = Memory.empty(env.observation_space.size * env.num_actions)
+        memory = Memory.empty(state_count(env, "env: DynaQ") * env.num_actions)
         return super().init(env, key)._replace(extra=memory)
 
     def learn(

@@ -17,8 +17,7 @@ class EpisodicAgent(LinearAgent, base=True):
         super().check(env)
         if env.max_episode_steps is None and not is_traced(env):
             with jax.core.eval_context():
-                model = model_or_none(env.draw(jax.random.key(0)))
-                if model is not None and not (model.terminated & (model.probability > 0)).any():
+                if not _may_terminate(env):
                     cause = (
                         f"must be set, as {type(self).__name__} learns only when an episode ends"
                     )
@@ -33,3 +32,9 @@ class EpisodicAgent(LinearAgent, base=True):
         """Add this step to the returns of the episode's visits so far."""
         weights, reading = state.weights.extend(sequel, following.memo)
         return state._replace(weights=weights), following._replace(memo=reading)
+
+
+@jax.jit
+def _may_terminate(env: Environment) -> Array | bool:
+    model = model_or_none(env.draw(jax.random.key(0)))
+    return model is None or (model.terminated & (model.probability > 0)).any()

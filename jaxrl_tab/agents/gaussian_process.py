@@ -15,7 +15,14 @@ from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.covariances import Covariance, Gaussian, StateAction
 from jaxrl_tab.kernels import GPTDState
 from jaxrl_tab.kernels.gp import NOISE_MODELS
-from jaxrl_tab.policies import EpsilonGreedy, FixedPolicy, Policy, Situation, Uniform, as_policy
+from jaxrl_tab.policies import (
+    EpsilonGreedy,
+    FixedPolicy,
+    Policy,
+    Situation,
+    as_policy,
+    evaluated,
+)
 
 MOST_ENTRIES = 4096
 
@@ -104,12 +111,7 @@ class GPTD(GPAgent):
 
     predicts: ClassVar[bool] = True
 
-    policy: FixedPolicy = fields.part(
-        Uniform(),
-        FixedPolicy,
-        coerce=as_policy,
-        doc="The policy to evaluate: a table, a function or a planner's solution will do.",
-    )
+    policy: FixedPolicy = evaluated()
 
     def act(
         self, env: Environment, state: GPTDState, key: Array, observation: Array, clock: Clock

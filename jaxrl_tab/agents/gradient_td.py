@@ -14,7 +14,7 @@ from jaxrl_tab.agents.traces import LambdaAgent
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.protocols import Environment, Transition
 from jaxrl_tab.features import Active
-from jaxrl_tab.weights import DenseTraces, Secondary, Weights, with_traces
+from jaxrl_tab.weights import Secondary, Weights, with_traces
 
 
 class _GradientTD(LinearPrediction, LambdaAgent, base=True):
@@ -72,15 +72,12 @@ class TDC(_GradientTD):
 
 
 class TDRC(TDC):
-    """TDC with its second weights drawn towards 0 (Ghiassian et al., 2020).
-
-    That touches all of them, so a step takes time in proportion to the number of features.
-    """
+    """TDC with its second weights drawn towards 0 (Ghiassian et al., 2020)."""
 
     regularization: float = fields.number(1.0, 0, doc="The pull towards 0; none gives TDC.")
 
     def first_extra(self, table: Array, example: Active) -> Secondary:
-        return Secondary.start(DenseTraces.start(Weights(jnp.zeros_like(table))))
+        return Secondary.start(with_traces(jnp.zeros_like(table), example, shrinks=True))
 
     def kept(self, beta: Array) -> Any:
         return 1 - beta * self.regularization

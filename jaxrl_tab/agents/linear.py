@@ -12,7 +12,7 @@ from jaxrl_tab.core.batching import pin
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition
 from jaxrl_tab.features import Active, Features, Tabular
-from jaxrl_tab.policies import EpsilonGreedy, FixedPolicy, Policy, Situation, Uniform, as_policy
+from jaxrl_tab.policies import EpsilonGreedy, FixedPolicy, Policy, Situation, as_policy, evaluated
 from jaxrl_tab.schedules import PerFeature, Progress, Schedule
 from jaxrl_tab.weights import Reading, Weights
 
@@ -82,20 +82,8 @@ class LinearAgent(Agent, base=True):
     def act(
         self, env: Environment, state: LinearState, key: Array, observation: Array, clock: Clock
     ) -> Decision:
-        return self.act_from_memo(
-            env, state, key, observation, clock, self.read(env, state, observation)
-        )
-
-    def act_from_memo(
-        self,
-        env: Environment,
-        state: LinearState,
-        key: Array,
-        observation: Array,
-        clock: Clock,
-        memo: Reading,
-    ) -> Decision:
-        reading = memo._replace(by_action=pin(memo.by_action))
+        reading = self.read(env, state, observation)
+        reading = reading._replace(by_action=pin(reading.by_action))
         situation = self.situation(env, state, observation, reading, clock)
         return self.acting.decide(key, situation)._replace(memo=reading)
 
@@ -129,7 +117,7 @@ class LinearAgent(Agent, base=True):
         """Count this step's visit, if it `counts`, and give its step size."""
         active, column, earlier = step.memo.active, self.column(step), None
         if state.visits is not None:
-            earlier = pin(state.visits.read(active).value(column))
+            earlier = state.visits.value(active, column)
             # Derived from the reading, so that XLA reads first and then adds in place.
             one = ((earlier >= 0) & counts).astype(jnp.int32)
             state = state._replace(visits=state.visits.add(active, column, one))
@@ -157,12 +145,7 @@ class LinearPrediction(LinearAgent, base=True):
 
     predicts: ClassVar[bool] = True
 
-    policy: FixedPolicy = fields.part(
-        Uniform(),
-        FixedPolicy,
-        coerce=as_policy,
-        doc="The policy to evaluate: a table, a function or a planner's solution will do.",
-    )
+    policy: FixedPolicy = evaluated()
 
     behavior: FixedPolicy | None = fields.part(
         None,

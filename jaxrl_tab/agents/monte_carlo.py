@@ -11,10 +11,11 @@ from jaxrl_tab.agents.linear import LinearControl, LinearPrediction, LinearState
 from jaxrl_tab.agents.off_policy import OffPolicyControl
 from jaxrl_tab.core import fields, unrolled
 from jaxrl_tab.core.batching import pin, put, take
+from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.protocols import Clock, Decision, Environment, Transition
 from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.features import Active, Tabular
-from jaxrl_tab.policies import Uniform
+from jaxrl_tab.policies import FixedPolicy, Uniform
 from jaxrl_tab.schedules import SampleAverage, Schedule
 from jaxrl_tab.weights.episodic import EpisodicWeights, Sequel, Stepped, Weighted
 
@@ -99,6 +100,13 @@ class MonteCarloControl(OffPolicyControl, _MonteCarlo):
 
     alpha: float | Schedule = schedules.scheduled(SampleAverage(), 0, doc="Step size.")
     exploring_starts: bool = fields.flag(doc="Begin each episode from a random state and action.")
+
+    def check(self, env: Environment) -> None:
+        super().check(env)
+        if isinstance(self.behavior, FixedPolicy):  # a target that learns may take any action
+            target = self.policy if isinstance(self.policy, FixedPolicy) else Uniform()
+            with naming("MonteCarloControl.behavior"):
+                self.behavior.check_covers(target, env)
 
     def arrange(self, env: Environment) -> Environment:
         return env.starting_anywhere() if self.exploring_starts else env

@@ -7,7 +7,6 @@ from jaxrl_tab.agents.linear import LinearControl, LinearState
 from jaxrl_tab.agents.optimizer import Optimizable
 from jaxrl_tab.agents.traces import TraceAgent
 from jaxrl_tab.core.protocols import Decision, Environment, Transition
-from jaxrl_tab.features import Tabular
 
 
 class Sarsa(LinearControl, Optimizable):
@@ -27,10 +26,6 @@ class Sarsa(LinearControl, Optimizable):
 
 class SarsaLambda(LinearControl, Optimizable, TraceAgent):
     """Semi-gradient SARSA(λ) (Sutton and Barto, 2018, section 12.7)."""
-
-    @property
-    def starts_from_memo(self) -> bool:
-        return not isinstance(self.features, Tabular)  # one row is as quick to read again
 
     def learn_and_act(
         self, env: Environment, state: LinearState, key: Array, step: Transition

@@ -5,9 +5,7 @@ from typing import Any
 from jax import Array
 
 from jaxrl_tab.core.batching import take
-from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.core.protocols import Agent, Environment
-from jaxrl_tab.core.spaces import Discrete
+from jaxrl_tab.core.protocols import Agent, Environment, state_count
 
 
 class TabularAgent(Agent, base=True):
@@ -15,13 +13,7 @@ class TabularAgent(Agent, base=True):
 
     def shape(self, env: Environment) -> tuple[int, int]:
         """The numbers of states and of actions."""
-        space = env.observation_space
-        if not isinstance(space, Discrete):
-            name = type(self).__name__
-            raise ConfigError(
-                f"env: {name} needs discrete states, and {type(env).__name__} has none"
-            )
-        return space.size, env.num_actions
+        return state_count(env, f"env: {type(self).__name__}"), env.num_actions
 
     def check(self, env: Environment) -> None:
         self.shape(env)

@@ -15,7 +15,7 @@ from jaxrl_tab.weights import with_traces
 _RULES = {
     "accumulating": kernels.accumulating_trace,
     "replacing": kernels.replacing_trace,
-    "clearing": kernels.clearing_trace,
+    "clearing": kernels.replacing_trace,  # once the other actions' traces are set to 0
 }
 
 
@@ -47,7 +47,10 @@ class TraceAgent(LambdaAgent, base=True):
         state, alpha = self.visit(state, step)
         if schedules.counts_visits(self.alpha):
             size, alpha = size * alpha, jnp.ones(())
-        weights = state.weights.mark(step.memo, self.column(step), _RULES[self.trace], size)
+        weights, here = state.weights, step.memo
+        if self.trace == "clearing":
+            weights, here = weights.cleared(here)
+        weights = weights.mark(here, self.column(step), _RULES[self.trace], size)
         return state._replace(weights=weights), alpha
 
     def follow(

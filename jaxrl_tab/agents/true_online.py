@@ -43,6 +43,7 @@ class TrueOnlineTD(LinearPrediction, _TrueOnline):
     """True online TD(λ) (Sutton and Barto, 2018, section 12.5)."""
 
     def validate(self) -> None:
+        super().validate()
         if self.behavior is not None:
             raise self.error("behavior", "must be None, as it learns on-policy; try TDC")
 

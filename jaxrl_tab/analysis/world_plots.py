@@ -64,7 +64,7 @@ def cost_to_go(
     cost = -np.asarray(jax.jit(best)(np.stack([x.ravel(), y.ravel()], 1))).reshape(x.shape)
     drawn = axes(ax, projection="3d")
     if drawn.name == "3d":
-        drawn.plot_surface(x, y, cost, cmap="viridis")
+        drawn.plot_surface(x, y, cost, rcount=points, ccount=points, cmap="viridis")
         drawn.set_zlabel("cost to go")
         drawn.view_init(40, -60)
         drawn.set_box_aspect(None, zoom=0.88)

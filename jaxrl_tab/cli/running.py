@@ -12,6 +12,7 @@ from jaxrl_tab.core.extras import import_extra
 from jaxrl_tab.study import Result
 from jaxrl_tab.study.files import whole_file
 from jaxrl_tab.study.store import DATA, Store
+from jaxrl_tab.study.workers import while_compiling
 
 FIGURE, RANKING = "figure.png", "ranking.csv"
 _MOST_PRINTED = 40
@@ -33,6 +34,7 @@ def run(
         from jaxrl_tab.analysis.scores import parse_score
 
         parse_score(score)
+    while_compiling.extend(["h5netcdf", "jaxrl_tab.analysis.study_plots"])
     with _client(scheduler) as executor:
         result = study.run(out, workers=workers, executor=executor, shard=shard)
     command = ["jaxrl-tab", "run", name, "--out", str(out)]

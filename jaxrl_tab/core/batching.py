@@ -16,7 +16,7 @@ from jax.custom_batching import custom_vmap
 from jaxrl_tab.core.fields import LARGEST_INTEGER
 
 T = TypeVar("T")
-_IN_BOUNDS: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+_IN_BOUNDS = lax.GatherScatterMode.PROMISE_IN_BOUNDS
 
 
 def pin(values: T) -> T:
@@ -43,6 +43,44 @@ def _in_any_run(size: int, batched: list[bool], flags: Array) -> tuple[Array, bo
 def when(flag: Array, compute: Callable[[], T], otherwise: T) -> T:
     """`compute()` where `flag` holds. The work is skipped if no run of the batch needs it."""
     return lax.cond(in_any_run(flag), lambda: select(flag, compute(), otherwise), lambda: otherwise)
+
+
+def only_where(flag: Array, function: Callable[..., T], *args: Any) -> T:
+    """`function(*args)` where `flag` holds, and anything elsewhere.
+
+    For work that is costly, and that few runs of a batch need at once: a CPU does it for those
+    alone, one by one. `function` may not close over a traced value.
+    """
+    sparing = custom_vmap(lambda flag, args: function(*args))
+
+    @sparing.def_vmap
+    def batch(size: int, batched: list[Any], flags: Array, args: Any) -> tuple[T, Any]:
+        flags, axes = jnp.broadcast_to(flags, size), jax.tree.map(_axis_if, batched[1])
+        all_at_once = jax.vmap(lambda args: function(*args), (axes,), axis_size=size)
+
+        def serve_next(now: tuple[Array, T]) -> tuple[Array, T]:
+            waiting, results = now
+            run = pin(jnp.argmax(waiting))
+            own = jax.tree.map(
+                lambda has, arg: jnp.asarray(arg)[run] if has else arg, batched[1], args
+            )
+            results = jax.tree.map(lambda old, new: old.at[run].set(new), results, function(*own))
+            return waiting.at[run].set(False), results
+
+        def one_by_one(args: Any) -> T:
+            blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(all_at_once, args))
+            return lax.while_loop(lambda now: now[0].any(), serve_next, (flags, blank))[1]
+
+        results = one_by_one(args) if jax.default_backend() == "cpu" else all_at_once(args)
+        return results, jax.tree.map(lambda _: True, results)
+
+    differentiable = jax.custom_jvp(sparing)
+    differentiable.defjvp(lambda given, dots: jax.jvp(function, given[1], dots[1]))
+    return differentiable(flag, args)
+
+
+def _axis_if(is_batched: bool) -> int | None:
+    return 0 if is_batched else None
 
 
 def update_if(flag: Array, update: Callable[[T], T], value: T) -> T:
@@ -96,11 +134,22 @@ def _stacked(plain: Callable[..., Array], writes: bool) -> Callable[..., Array]:
     return differentiable
 
 
-_take = _stacked(lambda table, index: table.at[index].get(**_IN_BOUNDS), writes=False)
-_add = _stacked(lambda table, index, rows: table.at[index].add(rows, **_IN_BOUNDS), writes=True)
+def _gather(table: Array, index: Array) -> Array:
+    row_axes = tuple(range(index.ndim, index.ndim + table.ndim - 1))
+    axes = lax.GatherDimensionNumbers(row_axes, (0,), (0,))
+    return lax.gather(table, index[..., None], axes, (1, *table.shape[1:]), mode=_IN_BOUNDS)
+
+
+def _scatter(kind: Callable[..., Array], table: Array, index: Array, rows: Array) -> Array:
+    axes = lax.ScatterDimensionNumbers(tuple(range(index.ndim, rows.ndim)), (0,), (0,))
+    return kind(table, index[..., None], rows, axes, mode=_IN_BOUNDS)
+
+
+# `table.at[index]` would make the index signed again.
+_take = _stacked(_gather, writes=False)
+_add = _stacked(functools.partial(_scatter, lax.scatter_add), writes=True)
 _put = _stacked(
-    lambda table, index, rows: table.at[index].set(rows, unique_indices=True, **_IN_BOUNDS),
-    writes=True,
+    functools.partial(_scatter, functools.partial(lax.scatter, unique_indices=True)), writes=True
 )
 
 

@@ -9,7 +9,7 @@ from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import Component
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.model import Model
-from jaxrl_tab.core.spaces import Space
+from jaxrl_tab.core.spaces import Discrete, Space
 
 
 def discount(default: float) -> Any:
@@ -82,6 +82,14 @@ def model_or_none(env: Environment) -> Model | None:
         return env.model()
     except ConfigError:
         return None
+
+
+def state_count(env: Environment, needed_by: str, advice: str = "") -> int:
+    """The number of states, or an error that says what needs them to be discrete."""
+    if not isinstance(space := env.observation_space, Discrete):
+        cause = f"{type(env).__name__} has continuous observations"
+        raise ConfigError(f"{needed_by} needs discrete states, and {cause}{advice}")
+    return space.size
 
 
 class Clock(NamedTuple):
@@ -163,21 +171,6 @@ class Agent(Component, base=True):
 
         The loop follows that decision, and calls `act` only to begin an episode.
         """
-        raise NotImplementedError
-
-    @property
-    def starts_from_memo(self) -> bool:
-        """Whether `learn_and_act` gives an up-to-date memo, worth reusing to begin an episode.
-
-        A terminal observation is worth nothing, so such an agent is shown the next episode's first
-        in its place. It then begins that episode by `act_from_memo`, without reading again.
-        """
-        return False
-
-    def act_from_memo(
-        self, env: Environment, state: Any, key: Array, observation: Array, clock: Clock, memo: Any
-    ) -> Decision:
-        """As `act`, given the memo for this observation."""
         raise NotImplementedError
 
     def values(self, env: Environment, state: Any, observation: Array) -> Array:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.core import fields, unrolled
-from jaxrl_tab.core.batching import pin
+from jaxrl_tab.core.batching import pin, take
 from jaxrl_tab.core.component import is_traced
 from jaxrl_tab.core.model import Model
 from jaxrl_tab.core.protocols import Environment, discount
@@ -58,7 +58,7 @@ class Bandit(Environment):
 
     def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Array, Array, Array]:
         noise = unrolled.pick(self._noise, action)
-        reward = unrolled.pick(state, action) + noise * pin(jax.random.normal(key))
+        reward = take(state, action) + noise * pin(jax.random.normal(key))
         return jnp.int32(0), state, reward, jnp.bool_(False)
 
     def model(self) -> Model:

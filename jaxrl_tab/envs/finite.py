@@ -100,7 +100,7 @@ class Sampler(FiniteEnvironment):
         reward = take(self.tables.reward.ravel(), outcome)
         if self.tables.reward_std is not None and noise_key is not None:
             reward += take(self.tables.reward_std.ravel(), outcome) * jax.random.normal(noise_key)
-        return successor >> 1, successor >> 1, pin(reward), (successor & 1) == 1
+        return successor >> 1, successor >> 1, reward, (successor & 1) == 1
 
 
 def _search(key: Array, bounds: Array, first: Array, count: int) -> Array:

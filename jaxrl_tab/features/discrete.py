@@ -9,20 +9,13 @@ from jax import Array
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.batching import take
 from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.core.protocols import Environment, model_or_none
-from jaxrl_tab.core.spaces import Discrete
+from jaxrl_tab.core.protocols import Environment, model_or_none, state_count
 from jaxrl_tab.features.base import MOST_FEATURES, Active, Features
 
 
 class _ByState(Features, base=True):
     def states(self, env: Environment) -> int:
-        space = env.observation_space
-        if not isinstance(space, Discrete):
-            raise ConfigError(
-                f"features: {type(self).__name__} needs discrete states, and "
-                f"{type(env).__name__} has continuous observations; try TileCoding"
-            )
-        return space.size
+        return state_count(env, f"features: {type(self).__name__}", "; try TileCoding")
 
 
 class StateAggregation(_ByState):

@@ -5,9 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.core.protocols import Environment
-from jaxrl_tab.core.spaces import Discrete
+from jaxrl_tab.core.protocols import Environment, state_count
 from jaxrl_tab.features.base import Active, Features
 
 
@@ -15,13 +13,7 @@ class Tabular(Features):
     """One weight for each state of a discrete environment."""
 
     def size(self, env: Environment) -> int:
-        space = env.observation_space
-        if not isinstance(space, Discrete):
-            raise ConfigError(
-                f"features: {type(env).__name__} has continuous observations, which a table "
-                "cannot hold; give the agent features such as TileCoding"
-            )
-        return space.size
+        return state_count(env, "features: a table", "; give features such as TileCoding")
 
     def encode(self, env: Environment, observation: Array, drawn: Any = None) -> Active:
         return Active(indices=jnp.asarray(observation, jnp.int32).reshape(1))

@@ -29,7 +29,7 @@ from jaxrl_tab.kernels.returns import (
 )
 from jaxrl_tab.kernels.td import expected_sarsa_error, q_learning_error, td_error
 from jaxrl_tab.kernels.tiles import tile_count, tile_indices
-from jaxrl_tab.kernels.traces import accumulating_trace, clearing_trace, replacing_trace
+from jaxrl_tab.kernels.traces import accumulating_trace, replacing_trace
 
 __all__ = [
     "GPPosterior",
@@ -38,7 +38,6 @@ __all__ = [
     "batch_gptd",
     "bellman_backup",
     "best_value",
-    "clearing_trace",
     "covariance_matrix",
     "epsilon_greedy",
     "expected_next",

@@ -16,13 +16,3 @@ def replacing_trace(trace: Array, features: Array, decay: ArrayLike = 1.0) -> Ar
     """z ← x where a feature is active, and γλz elsewhere (eq. 12.12)."""
     chex.assert_equal_shape([trace, features])
     return jnp.where(features != 0, features, decay * trace)
-
-
-def clearing_trace(trace: Array, features: Array, decay: ArrayLike = 1.0) -> Array:
-    """A replacing trace over `[feature, action]` that also clears the actions not taken.
-
-    It is the rule of Singh and Sutton (1996), compared in Sutton and Barto's Figure 12.11.
-    """
-    chex.assert_equal_shape([trace, features])
-    chex.assert_rank(trace, 2)
-    return jnp.where(jnp.any(features != 0, axis=1, keepdims=True), features, decay * trace)

@@ -7,9 +7,18 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrl_tab.core.batching import in_any_run, pin, select, update_if, when
+from jaxrl_tab.core.batching import in_any_run, only_where, pin, select, update_if, when
+from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.fields import LARGEST_INTEGER
-from jaxrl_tab.core.protocols import UPKEEP_PERIOD, Agent, Clock, Decision, Transition, Upkeep
+from jaxrl_tab.core.protocols import (
+    UPKEEP_PERIOD,
+    Agent,
+    Clock,
+    Decision,
+    Environment,
+    Transition,
+    Upkeep,
+)
 from jaxrl_tab.core.random import Purpose, streams, with_key
 from jaxrl_tab.loop.metrics import solve_references
 from jaxrl_tab.loop.record import Ending, Record
@@ -25,15 +34,11 @@ class Run(NamedTuple):
 
 
 class Upcoming(NamedTuple):
-    """Where the next step begins. An agent that acts ahead has already made its `decision`.
-
-    For one that starts from its memo, `next_start` is the next episode's observation and state.
-    """
+    """Where the next step begins. An agent that acts ahead has already made its `decision`."""
 
     observation: Array
     env_state: Any
     decision: Decision | None = None
-    next_start: tuple[Array, Any] | None = None
 
 
 class Carry(NamedTuple):
@@ -66,6 +71,9 @@ class Interaction:
         agent_state, shared = self.first_agent_state(), self.task.references is not None
         events = list(env.events)
         curves = [*(metric.name for metric in metrics), *events, *agent.diagnostics(agent_state)]
+        for metric in metrics:
+            if curves.count(metric.name) > 1:
+                raise ConfigError(f"metrics: the name {metric.name!r} is already taken")
         carry = Carry(
             upcoming=self._begin_episode(agent_state, Clock(jnp.int32(0), jnp.int32(0))),
             agent_state=agent_state,
@@ -79,15 +87,11 @@ class Interaction:
     @jax.named_scope("one_step")
     def step(self, carry: Carry, step: Array) -> tuple[Carry, Transition]:
         """Act, learn, and begin a new episode if this one ended."""
-        (observation, env_state, decided, next_start) = carry.upcoming
+        observation, env_state, decided = carry.upcoming
         clock = Clock(step, carry.tally.episodes)
         decision = decided or self._act(carry.agent_state, observation, clock)
         next_env_state, transition = self._transition(carry, decision, clock)
-        shown = transition.next_observation
-        shown = select(transition.terminated, next_start[0], shown) if next_start else shown
-        agent_state, next_decision = self._learn(
-            carry.agent_state, transition._replace(next_observation=shown)
-        )
+        agent_state, next_decision = self._learn(carry.agent_state, transition)
         references = self.task.references or carry.own_references
         measured = {
             metric.name: metric.each_step(self.env, env_state, transition, references[metric.name])
@@ -96,13 +100,10 @@ class Interaction:
         }
         measured |= {name: count(transition) for name, count in self.env.events.items()}
         tally = carry.tally.add(transition, measured)
-        upcoming = Upcoming(transition.next_observation, next_env_state, next_decision, next_start)
+        upcoming = Upcoming(transition.next_observation, next_env_state, next_decision)
 
         def restart() -> Upcoming:
-            clock = Clock(step + 1, tally.episodes)
-            if next_start:
-                return self._begin_from_memo(agent_state, clock, upcoming, transition)
-            return self._begin_episode(agent_state, clock)
+            return self._begin_episode(agent_state, Clock(step + 1, tally.episodes))
 
         if self._acts_ahead:
             upcoming = when(transition.last, restart, upcoming)
@@ -156,27 +157,11 @@ class Interaction:
     def _keyed(self, purpose: Purpose, count: Any, function: Callable[[Array], Any]) -> Any:
         return with_key(function, self.streams[purpose], count)
 
-    def _reset(self, episode: Array) -> tuple[Array, Any]:
-        # Keyed by episode, so that all agents get the same starts however long their episodes are.
-        return self._keyed(Purpose.RESET, episode, self.env.reset)
-
     def _begin_episode(self, state: Any, clock: Clock) -> Upcoming:
-        observation, env_state = self._reset(clock.episode)
-        if not self._acts_ahead:
-            return Upcoming(observation, env_state)
-        next_start = self._reset(clock.episode + 1) if self.agent.starts_from_memo else None
-        return Upcoming(observation, env_state, self._act(state, observation, clock), next_start)
-
-    def _begin_from_memo(self, state: Any, clock: Clock, ended: Any, last: Transition) -> Upcoming:
-        """After a cut-off the memo is of the state that was bootstrapped from, so it is no use."""
-        (observation, env_state), memo = ended.next_start, ended.decision.memo
-
-        def from_memo(key: Array) -> Decision:
-            return self.agent.act_from_memo(self.env, state, key, observation, clock, memo)
-
-        decision = self._keyed(Purpose.ACT, clock.step, from_memo)
-        decision = when(last.truncated, lambda: self._act(state, observation, clock), decision)
-        return Upcoming(observation, env_state, decision, self._reset(clock.episode + 1))
+        # Keyed by episode, so that all agents get the same starts however long their episodes are.
+        observation, env_state = self._keyed(Purpose.RESET, clock.episode, self.env.reset)
+        decision = self._act(state, observation, clock) if self._acts_ahead else None
+        return Upcoming(observation, env_state, decision)
 
     def _act(self, state: Any, observation: Array, clock: Clock) -> Decision:
         def act(key: Array) -> Decision:
@@ -204,7 +189,7 @@ class Interaction:
         return env_state, Transition(
             observation=before.observation,
             action=decision.action,
-            reward=jnp.asarray(reward, float),
+            reward=pin(jnp.asarray(reward, float)),
             next_observation=observation,
             discount=jnp.where(terminated, 0, jnp.asarray(self.env.gamma, float)),
             terminated=terminated,
@@ -229,12 +214,18 @@ class Interaction:
         closing = self.spent(carry, step) >= edge
         references = self.task.references or carry.own_references
 
-        def close(books: tuple[Tally, Record]) -> tuple[Tally, Record]:
-            measured = {
-                metric.name: metric.at_bin_end(self.env, self.agent, state, references[metric.name])
+        def measure(env: Environment, agent: Agent, state: Any, references: Any) -> Any:
+            return {
+                metric.name: metric.at_bin_end(env, agent, state, references[metric.name])
                 for metric in self.task.metrics
                 if metric.at_bin_end
             }
+
+        def close(books: tuple[Tally, Record]) -> tuple[Tally, Record]:
+            given = self.env, self.agent, state, references
+            measured = (
+                only_where(closing, measure, *given) if self.budget.by_episodes else measure(*given)
+            )
             measured |= self.agent.diagnostics(state)
             tally, record = books
             return record.close(self.budget, closing, tally, self._ending(carry, step), measured)

@@ -55,7 +55,10 @@ class Record(NamedTuple):
     ) -> tuple[Tally, "Record"]:
         """Where `closing`, write the bin's entries with those `measured`, and open the next bin."""
         entries, next_tally, next_opening = close_bin(tally, self.opening, now.steps)
-        slot = jnp.where(closing, self.opening.bins_filled, budget.bins)
+        if budget.by_episodes:
+            slot = jnp.where(closing, self.opening.bins_filled, budget.bins)
+        else:  # the same for the whole batch, which makes each write one slice
+            slot = budget.bins_filled(now.steps) - 1
         entries |= measured
         curves = {name: put(curve, slot, entries[name]) for name, curve in self.curves.items()}
         ending = self.ending and when(slot == budget.bins - 1, lambda: now, self.ending)

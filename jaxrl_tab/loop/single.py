@@ -14,6 +14,7 @@ from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.compiler import compiler_options
 from jaxrl_tab.loop.interaction import Interaction, Run
+from jaxrl_tab.loop.merging import can_merge, merged
 from jaxrl_tab.loop.metrics import resolve
 from jaxrl_tab.loop.task import Task
 
@@ -43,13 +44,15 @@ def run(
     task = Task(env, agent, budget, resolve(metrics)).solved()
     if is_traced(task):  # it may be differentiated
         return _inner_run(None if budget.by_episodes else budget.total, task, key)
-    is_staged = is_traced(lax.iota(jnp.int32, 1))
-    return _inner_run(None, task, key) if is_staged else _outermost_run()(task, key)
+    if is_traced(lax.iota(jnp.int32, 1)):  # inside the caller's `jit`
+        return _inner_run(None, task, key)
+    return _outermost_run(can_merge(jax.default_backend()) and not is_traced(key))(task, key)
 
 
 @functools.cache
-def _outermost_run() -> Any:
-    return jax.jit(_advance_to_end, compiler_options=compiler_options())
+def _outermost_run(is_merged: bool) -> Any:
+    whole_run = merged(_advance_to_end) if is_merged else _advance_to_end
+    return jax.jit(whole_run, compiler_options=compiler_options())
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))

@@ -16,17 +16,15 @@ from jax import Array
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.fields import LARGEST_INTEGER
 from jaxrl_tab.loop.compiler import compiler_options
-from jaxrl_tab.loop.interaction import Carry, Interaction
+from jaxrl_tab.loop.interaction import Carry
+from jaxrl_tab.loop.merging import can_merge, merged
 from jaxrl_tab.loop.task import Task
-from jaxrl_tab.study.blocks import block_width, with_numbers
-from jaxrl_tab.study.workers import local_devices
+from jaxrl_tab.study import stages
+from jaxrl_tab.study.blocks import block_width, team_width
+from jaxrl_tab.study.workers import local_devices, use_the_wait
 
 _SECONDS_A_CALL = 0.5
 _FIRST_CALL_STEPS = 64
-LISTED = (
-    *("observation", "action", "reward", "next_observation"),
-    *("terminated", "truncated", "probability"),
-)
 
 
 class Footprint(NamedTuple):
@@ -36,25 +34,39 @@ class Footprint(NamedTuple):
     bytes: int
 
 
+class Compiled(NamedTuple):
+    """The parts of a program."""
+
+    start: jax.stages.Compiled
+    advance: jax.stages.Compiled
+    finish: jax.stages.Compiled
+
+
 class Program:
-    """A batch of runs in three compiled parts, so that Python gets a turn between calls."""
+    """A block of runs in three compiled parts, so that Python gets a turn between calls.
+
+    The block holds `width` runs, which take their steps a `team` at a time.
+    """
 
     def __init__(self, task: Task, keep: tuple[str, ...], platform: str) -> None:
         self.keep, self.platform = keep, platform
-        self._lock, self._steps_a_call = threading.Lock(), _FIRST_CALL_STEPS
-        self._compiled: Any = None
+        self._lock = threading.Lock()
+        self.compiled: Compiled | None = None
         self._footprint: Footprint | None = None
-        self._finish = jax.jit(functools.partial(_finish, keep))
-        agent_state = jax.eval_shape(_first_agent_state, task)
+        self._finish = jax.jit(functools.partial(stages.finish, keep))
+        self._is_merged = can_merge(platform)
+        agent_state = jax.eval_shape(stages.first_agent_state, task)
         self.state_bytes = _bytes(agent_state)
         step_cost = task.env.step_cost + task.agent.step_cost(task.env)
         self.width = block_width(max(self.state_bytes, 1), step_cost, platform)
+        self.team = min(team_width(self.state_bytes), self.width) if self._is_merged else self.width
+        self._steps_a_call = _FIRST_CALL_STEPS * self.width // self.team  # summed over teams
 
     def footprint(self, task: Task, numbers: list[np.ndarray]) -> Footprint:
         """What a block takes and gives, without compiling."""
         if self._footprint is None:
             batch = self._batch(task, numbers, np.zeros(1, np.uint32))
-            carry = _start.eval_shape(*batch)
+            carry = stages.start.eval_shape(*batch)
             self._footprint = Footprint(self._finish.eval_shape(*batch, carry), _bytes(carry))
         return self._footprint
 
@@ -68,7 +80,7 @@ class Program:
         """The outcome of these runs. `report` hears the share done, and may raise to stop them."""
         batch = self._batch(task, numbers, seeds)
         start, _, finish = self._compile(batch)
-        carry = self._advance(batch, start(*batch), 0, None, report)
+        carry = self._advance(batch, start(*batch), len(seeds), 0, None, report)
         return _first(len(seeds), finish(*batch, carry))
 
     def replay(
@@ -77,14 +89,14 @@ class Program:
         """One run's transitions at `steps`, and its outcome."""
         batch = self._batch(task, numbers, seeds)
         start, advance, finish = self._compile(batch)
-        carry = self._advance(batch, start(*batch), 0, steps.start)
-        shapes = _next_transition.eval_shape(*batch, carry, np.int32(0))
+        carry = self._advance(batch, start(*batch), 1, 0, steps.start)
+        shapes = stages.next_transition.eval_shape(*batch, carry, np.int32(0))
         listed = {name: np.empty((len(steps), *a.shape), a.dtype) for name, a in shapes.items()}
         for row, step in enumerate(steps):
-            for name, value in _next_transition(*batch, carry, np.int32(step)).items():
+            for name, value in stages.next_transition(*batch, carry, np.int32(step)).items():
                 listed[name][row] = value
-            carry, _ = advance(*batch, carry, np.int32(step), np.int32(step + 1))
-        return listed, _first(1, finish(*batch, self._advance(batch, carry, steps.stop, None)))
+            carry, _ = advance(*batch, carry, *map(np.int32, (1, step, step + 1)))
+        return listed, _first(1, finish(*batch, self._advance(batch, carry, 1, steps.stop, None)))
 
     def _batch(self, task: Task, numbers: list[np.ndarray], seeds: np.ndarray) -> Any:
         padding = np.minimum(np.arange(self.width), len(seeds) - 1)
@@ -94,40 +106,47 @@ class Program:
         self,
         batch: Any,
         carry: Carry,
+        runs: int,
         step: int,
         last: int | None,
         report: Callable[[float], None] = lambda share: None,
     ) -> Carry:
-        """Go on from `step` to step `last`, or else until the budget is spent."""
-        advance, total, done = self._compiled[1], int(batch[0].budget.total), 0.0
+        """Take the first `runs` from `step` to step `last`, or else until the budget is spent."""
+        advance, total, done = self._compile(batch).advance, int(batch[0].budget.total), 0.0
+        teams = math.ceil(runs / self.team)
         while done < 1 and step != last:
             if step == LARGEST_INTEGER:
                 raise ConfigError(f"episodes: a run would need more than {step:,} steps, the limit")
-            asked, began = self._steps_a_call, time.perf_counter()
+            asked, began = max(self._steps_a_call // teams, 1), time.perf_counter()
             until = min(step + asked, last or LARGEST_INTEGER)
-            carry, status = advance(*batch, carry, np.int32(step), np.int32(until))
+            carry, status = advance(*batch, carry, *map(np.int32, (teams, step, until)))
             step, spent = map(int, jax.device_get(status))
             if step == until != last:
                 speed = asked / (time.perf_counter() - began)
-                self._steps_a_call = int(np.clip(speed * _SECONDS_A_CALL, 1, 64 * asked))
+                self._steps_a_call = teams * int(np.clip(speed * _SECONDS_A_CALL, 1, 64 * asked))
             report(done := spent / total)
         return carry
 
-    def _compile(self, batch: Any) -> Any:
+    def _compile(self, batch: Any) -> Compiled:
         with self._lock:
-            if self._compiled is None:
+            if self.compiled is None:
                 options = compiler_options(self.platform)
+                carry, count = stages.start.eval_shape(*batch), np.int32(0)
+
+                def lowered(function: Any, *args: Any, **settings: Any) -> Any:
+                    function = merged(function) if self._is_merged else function
+                    return jax.jit(function, **settings).lower(*batch, *args)
+
                 with ThreadPoolExecutor(1) as beside:
-                    start = _start.lower(*batch)
-                    carry, step = start.out_info, np.int32(0)
-                    first = beside.submit(start.compile, options)
-                    last = beside.submit(self._finish.lower(*batch, carry).compile, options)
-                    advance = jax.jit(advance_block, donate_argnums=3).lower(
-                        *batch, carry, step, step
+                    advance = lowered(
+                        stages.advancing(self.team), carry, *[count] * 3, donate_argnums=3
                     )
-                    middle = advance.compile(options)
-                self._compiled = first.result(), middle, last.result()
-        return self._compiled
+                    middle = beside.submit(advance.compile, options)
+                    first = lowered(stages.start).compile(options)
+                    last = lowered(self._finish, carry).compile(options)
+                    use_the_wait()
+                self.compiled = Compiled(first, middle.result(), last)
+        return self.compiled
 
 
 _programs: dict[Any, Program] = {}
@@ -157,55 +176,3 @@ def _bytes(tree: Any) -> int:
 
 def _first(runs: int, outcome: dict[str, Array]) -> dict[str, np.ndarray]:
     return {name: values[:runs] for name, values in jax.device_get(outcome).items()}
-
-
-def _interaction(task: Task, numbers: list[Array], seed: Array) -> Interaction:
-    key = jnp.stack([jnp.zeros_like(seed), seed])  # the words of `jax.random.key(seed)`
-    return Interaction(task.unchecked(agent=with_numbers(task.agent, numbers)), key)
-
-
-def _first_agent_state(task: Task) -> Any:
-    return Interaction(task, jnp.zeros(2, jnp.uint32)).first_agent_state()
-
-
-@jax.jit
-@functools.partial(jax.vmap, in_axes=(None, 0, 0))
-def _start(task: Task, numbers: list[Array], seed: Array) -> Carry:
-    return _interaction(task, numbers, seed).start()
-
-
-def advance_block(
-    task: Task, numbers: list[Array], seeds: Array, carry: Carry, step: Array, until: Array
-) -> tuple[Carry, tuple[Array, Array]]:
-    """The block at step `until` or its end, that step, and the budget spent by its slowest run."""
-
-    def advance(numbers: list[Array], seed: Array, carry: Carry) -> tuple[Carry, Array, Array]:
-        interaction = _interaction(task, numbers, seed)
-        carry, reached = interaction.advance(carry, step, until)
-        return carry, reached, interaction.spent(carry, reached)
-
-    carry, reached, spent = jax.vmap(advance, out_axes=(0, None, 0))(numbers, seeds, carry)
-    return carry, (reached, spent.min())
-
-
-@functools.partial(jax.vmap, in_axes=(None, None, 0, 0, 0))
-def _finish(
-    keep: tuple[str, ...], task: Task, numbers: list[Array], seed: Array, carry: Carry
-) -> dict[str, Array]:
-    interaction = _interaction(task, numbers, seed)
-    metrics, agent_state = interaction.finish(carry)
-    return metrics | {name: interaction.agent.weights(agent_state) for name in keep}
-
-
-@jax.jit
-def _next_transition(
-    task: Task, numbers: list[Array], seeds: Array, carry: Carry, step: Array
-) -> dict[str, Array]:
-    """What the block's first run is about to do."""
-
-    def look(numbers: list[Array], seed: Array, carry: Carry) -> dict[str, Array]:
-        transition = _interaction(task, numbers, seed).step(carry, step)[1]
-        listed = {name: getattr(transition, name) for name in LISTED}
-        return listed | {"episode": transition.clock.episode + 1}
-
-    return {name: values[0] for name, values in jax.vmap(look)(numbers, seeds, carry).items()}

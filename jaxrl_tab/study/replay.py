@@ -12,7 +12,8 @@ import numpy as np
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.study.blocks import numbers_of
-from jaxrl_tab.study.program import LISTED, program_for
+from jaxrl_tab.study.program import program_for
+from jaxrl_tab.study.stages import LISTED
 
 if TYPE_CHECKING:
     import xarray as xr

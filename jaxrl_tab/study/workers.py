@@ -1,7 +1,9 @@
 """Running blocks side by side, with a progress bar."""
 
+import collections
 import contextlib
 import functools
+import importlib
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,8 +18,19 @@ T = TypeVar("T")
 Report = Callable[[float], None]
 
 
+while_compiling: collections.deque[str] = collections.deque(["xarray"])
+"""Modules that will soon be needed. XLA leaves Python idle while it compiles, so they load then."""
+
+
 class _StoppedError(Exception):
     """Ends a job because another has failed, or the user has interrupted."""
+
+
+def use_the_wait() -> None:
+    """Import the modules listed in `while_compiling`."""
+    with contextlib.suppress(IndexError):
+        while True:
+            importlib.import_module(while_compiling.popleft())
 
 
 def local_devices() -> list[Any]:

@@ -30,8 +30,11 @@ __all__ = [
 _SMALL_TABLE = 256
 
 
-def with_traces(table: Array, example: Active) -> TracedWeights:
-    """`table` with an empty trace, in the faster form for features like `example`."""
+def with_traces(table: Array, example: Active, shrinks: bool = False) -> TracedWeights:
+    """`table` with an empty trace, in the faster form for features like `example`.
+
+    If it `shrinks`, `follow` can also scale every weight.
+    """
     if example.indices is None or table.size <= _SMALL_TABLE:
         return DenseTraces.start(Weights(table))
-    return LazyTraces.start(table)
+    return LazyTraces.start(table, shrinks)

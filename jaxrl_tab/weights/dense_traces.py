@@ -27,10 +27,6 @@ class DenseTraces(TracedWeights):
         """The same, with the learning rate for the optimizer's next step."""
         return self.unchecked(weights=self.weights.at_rate(rate))
 
-    def scaled(self, factor: Array) -> Self:
-        """w ← `factor` · w."""
-        return self.unchecked(weights=Weights(factor * self.table))
-
     @property
     def table(self) -> Array:
         return self.weights.table
@@ -55,6 +51,14 @@ class DenseTraces(TracedWeights):
         weights = self.weights if nudge is None else self.weights.add(active, action, nudge)
         return self.unchecked(weights=weights, traces=traces)
 
+    def cleared(self, reading: Reading) -> tuple[Self, Reading]:
+        active = reading.active
+        if active.vector is not None:
+            traces = jnp.where(active.vector[:, None] != 0, 0, self.traces)
+            return self.unchecked(traces=traces), reading
+        assert active.indices is not None
+        return self.unchecked(traces=put(self.traces, active.indices, 0)), reading
+
     def mark_each(self, reading: Reading, sizes: Array) -> Self:
         active = reading.active
         if active.vector is not None:
@@ -65,7 +69,10 @@ class DenseTraces(TracedWeights):
     def nudged(self, reading: Reading, action: Any, amount: Any) -> Self:
         return self.unchecked(weights=self.weights.add(reading.active, action, amount))
 
-    def follow(self, change: Array, decay: Array, reading: Reading) -> tuple[Self, Reading]:
-        weights = self.weights.moved(pin(change) * self.traces)
+    def follow(
+        self, change: Array, decay: Array, reading: Reading, kept: Any = None
+    ) -> tuple[Self, Reading]:
+        weights = self.weights if kept is None else Weights(kept * self.table)
+        weights = weights.moved(pin(change) * self.traces)
         moved = self.unchecked(weights=weights, traces=pin(decay) * self.traces)
         return moved, weights.read(reading.active)

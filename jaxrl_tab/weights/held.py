@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -43,21 +42,19 @@ class HeldWeights(NamedTuple):
         if self.copied is None:
             return Weights(self.held).read(active)
         assert active.indices is not None
-        live = jax.vmap(lambda index: self.live.read(Active(index[None])).values)(active.indices)
+        live = self.live.read(active)
         is_held = take(self.copied, active.indices) == self.episode
-        rows = pin(jnp.where(is_held[:, None], take(self.held, active.indices), live))
-        return Reading(active, unrolled.entries(pin(unrolled.total(rows))), rows)
+        latest = live.rows.read[:, : self.held.shape[1]]
+        rows = pin(jnp.where(is_held[:, None], take(self.held, active.indices), latest))
+        return Reading(active, unrolled.entries(pin(unrolled.total(rows))), (rows, live))
 
     def spread(self, reading: Reading, sizes: Array, change: Array, decay: Array) -> "HeldWeights":
         """As `TracedWeights.spread`."""
-        live = self.live.spread(self.live.read(reading.active), sizes, change, decay)
         if self.copied is None:
-            return self._replace(live=live)
-        indices = reading.active.indices
+            return self._replace(live=self.live.spread(reading, sizes, change, decay))
+        (rows, latest), indices = reading.rows, reading.active.indices
         assert indices is not None
-        actions = self.held.shape[1]
-        entries = indices[:, None] * actions + jnp.arange(actions, dtype=jnp.int32)[None]
-        held = put(self.held.ravel(), entries, reading.rows).reshape(self.held.shape)
+        live, held = self.live.spread(latest, sizes, change, decay), put(self.held, indices, rows)
         return HeldWeights(live, held, put(self.copied, indices, self.episode), self.episode)
 
     def released(self, ended: Array) -> "HeldWeights":

@@ -37,8 +37,16 @@ class Weights(NamedTuple):
 
     def read(self, active: Active) -> Reading:
         """wᵀx for every action."""
-        rows = self.table if active.indices is None else take(self.table, active.indices)
+        is_whole = active.indices is None or len(self.table) == 1
+        rows = self.table if is_whole else take(self.table, active.indices)
         return Reading(active, unrolled.entries(pin(dot(active, rows))))
+
+    def value(self, active: Active, action: Any) -> Array:
+        """wᵀx for one action."""
+        if active.indices is None:
+            return self.read(active).value(action)
+        entries = active.indices * self.table.shape[1] + action
+        return pin(unrolled.total(take(self.table.ravel(), entries)))
 
     def add(self, active: Active, action: Any, amount: Any) -> "Weights":
         """w ← w + `amount` · x, for one action."""

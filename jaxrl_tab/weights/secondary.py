@@ -28,17 +28,20 @@ class Secondary(NamedTuple):
     ) -> tuple["Secondary", Array, Array]:
         """z ← z + x, then v ← `kept` · v + β(`error` · z − (vᵀx)x), then z ← `decay` · z.
 
-        Also gives vᵀx and vᵀz as they were just before v changed. `kept` needs `DenseTraces`.
+        Also gives vᵀx and vᵀz as they were just before v changed.
         """
-        weights: Any = self.weights
+        weights = self.weights
         reading = weights.read(active)
         x_x = active.width if active.vector is None else unrolled.total(active.vector**2)
         v_x, z_x = reading.value(), weights.trace(reading, 0)
         v_z, z_z, z_x = pin((self.v_z + v_x, self.z_z + 2 * z_x + x_x, z_x + x_x))
-        change, nudge, remaining = beta * error, -beta * v_x, v_z
-        if kept is not None:
-            weights, remaining = weights.scaled(kept), kept * v_z
-        weights = weights.mark(reading, 0, kernels.accumulating_trace, nudge=nudge)
-        weights, _ = weights.follow(change, decay, reading)
+        change, nudge = beta * error, -beta * v_x
+        if kept is None:
+            weights = weights.mark(reading, 0, kernels.accumulating_trace, nudge=nudge)
+            weights, remaining = weights.follow(change, decay, reading)[0], v_z
+        else:  # the nudge comes last, so that it does not shrink
+            weights = weights.mark(reading, 0, kernels.accumulating_trace)
+            weights, reading = weights.follow(change, decay, weights.read(active), kept)
+            weights, remaining = weights.nudged(reading, 0, nudge), kept * v_z
         next_v_z = decay * (remaining + change * z_z + nudge * z_x)
         return Secondary(weights, next_v_z, decay**2 * z_z), v_x, v_z

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Self
 
-from jax import Array, lax
+from jax import Array
 
 from jaxrl_tab.core.component import Component
 from jaxrl_tab.features import Active
@@ -32,16 +32,23 @@ class TracedWeights(Component, base=True):
     def mark(
         self, reading: Reading, action: Any, rule: TraceRule, size: Any = 1.0, nudge: Any = None
     ) -> Self:
-        """z ← rule(z, `size` · x), and w ← w + `nudge` · x. The rule sees only active features.
+        """z ← rule(z, `size` · x), and w ← w + `nudge` · x. The rule must leave z be where x is 0.
 
         `reading` must be the latest: from `read` or `follow`, with no change to the weights since.
         """
         raise NotImplementedError
 
-    def follow(self, change: Array, decay: Array, reading: Reading) -> tuple[Self, Reading]:
-        """w ← w + `change` · z, then z ← `decay` · z; at most once a step.
+    def cleared(self, reading: Reading) -> tuple[Self, Reading]:
+        """z ← 0 for every action of the active features. A `mark` must come next."""
+        raise NotImplementedError
 
-        Also brings `reading` up to date, which costs less than reading again.
+    def follow(
+        self, change: Array, decay: Array, reading: Reading, kept: Any = None
+    ) -> tuple[Self, Reading]:
+        """w ← `kept` · w + `change` · z, then z ← `decay` · z; at most once a step.
+
+        Also brings `reading` up to date, which costs less than reading again. `kept` is for weights
+        that were made to shrink.
         """
         raise NotImplementedError
 
@@ -51,12 +58,7 @@ class TracedWeights(Component, base=True):
 
     def mark_each(self, reading: Reading, sizes: Array) -> Self:
         """z ← z + `sizes`[a] · x, for every action a."""
-
-        def mark(action: Array, weights: Self) -> Self:
-            latest = weights.read(reading.active)
-            return weights.mark(latest, action, accumulating_trace, sizes[action])
-
-        return lax.fori_loop(0, len(sizes), mark, self)
+        raise NotImplementedError
 
     def spread(self, reading: Reading, sizes: Array, change: Array, decay: Array) -> Self:
         """A whole step: `mark_each`, then `follow`."""

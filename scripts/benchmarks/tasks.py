@@ -15,9 +15,9 @@ def grid(side):
 
 
 def study_cost(env, agent, steps=None, **options):
-    """Nanoseconds a step of a run, over one full block, and the seconds that compiling took.
+    """Nanoseconds a step of a run, and the seconds that compiling took.
 
-    Without `steps`, runs are made long enough to time.
+    Without `steps`, runs are made long enough to time, and setting them up is not counted.
     """
 
     def study(steps, seeds):
@@ -27,14 +27,16 @@ def study_cost(env, agent, steps=None, **options):
 
     def seconds(steps):
         start = time.perf_counter()
-        study(steps, width).run(progress=False)
+        study(steps, runs).run(progress=False)
         return time.perf_counter() - start
 
     start, first = time.perf_counter(), study(10, 1)
-    width = program_for(first.task(*first.agents, ()).solved(), first.keep).width
-    preparing, slow, taken, length = time.perf_counter() - start, seconds(10), seconds(10), 10
-    compile_seconds = preparing + slow - taken
-    while length != steps if steps else taken < SECONDS:
-        length = steps or int(length * min(1.5 * SECONDS / taken, 30))
-        taken = seconds(length)
-    return taken / length / width * 1e9, compile_seconds
+    runs = program_for(first.task(*first.agents, ()).solved(), first.keep).team
+    preparing, slow, setup = time.perf_counter() - start, seconds(10), seconds(10)
+    if steps:
+        return seconds(steps) / steps / runs * 1e9, preparing + slow - setup
+    length, taken = 10, 0
+    while taken < max(SECONDS, 3 * setup):
+        length *= 30 if taken < SECONDS / 20 else 3
+        taken = seconds(length) - setup
+    return taken / (length - 10) / runs * 1e9, preparing + slow - setup

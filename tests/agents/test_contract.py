@@ -11,7 +11,8 @@ from jaxrl_tab.core.listing import components
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.interaction import Interaction
 from jaxrl_tab.loop.task import Task
-from jaxrl_tab.study.program import advance_block, program_for
+from jaxrl_tab.study.program import program_for
+from jaxrl_tab.study.stages import advancing
 from tests.compiled import passes_over_tables
 from tests.support import KEY, random_mdp
 
@@ -22,7 +23,7 @@ every_agent = pytest.mark.parametrize(
 )
 TRACES = []
 STATES = 263
-PASS_OVER_EVERYTHING = ("ActiveADP", "PassiveADP", "LSTD", "TDRC")
+PASS_OVER_EVERYTHING = ("ActiveADP", "PassiveADP", "LSTD")
 
 
 class Watched(rl.Environment):
@@ -128,11 +129,11 @@ def test_a_sweep_traces_once_acts_legally_spares_the_tables_and_lowers_for_cuda(
     ((name, (group, *_)),) = study.groups.items()
     task = group.task.solved()
     program = program_for(task, ())
-    _, advance, _ = program._compiled
+    advance = program.compiled.advance
     if jax.default_backend() == "cpu":
-        passes = passes_over_tables(advance.as_text(), STATES, program.width)
+        passes = passes_over_tables(advance.as_text(), STATES, program.team)
         assert bool(passes) == (name in PASS_OVER_EVERYTHING), passes
 
     arguments = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype), advance.args_info[0])
-    for_cuda = jax.export.export(jax.jit(advance_block), platforms=["cuda"])(*arguments)
+    for_cuda = jax.export.export(jax.jit(advancing(program.width)), platforms=["cuda"])(*arguments)
     assert for_cuda.platforms == ("cuda",)

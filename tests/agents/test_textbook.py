@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxrl_tab as rl
-from tests.support import feature_vectors, final_weights, legal_actions, play, random_mdp
+from tests.support import feature_vectors, legal_actions, play, random_mdp
 
 pytestmark = pytest.mark.quick_compile
 
@@ -94,6 +94,7 @@ def test_one_step_agents(cls, task):
         (rl.agents.SarsaLambda, "large table", "replacing", 1.0),
         (rl.agents.SarsaLambda, "tiles", "replacing", 0.9),
         (rl.agents.SarsaLambda, "tiles", "clearing", 0.9),
+        (rl.agents.SarsaLambda, "small table", "clearing", 0.9),
         (rl.agents.SarsaLambda, "tiles", "accumulating", 1.0),
     ],
 )
@@ -135,12 +136,3 @@ def test_each_visit_brings_its_own_step_size_to_the_trace():
         w += (t.r + 0.9 * w[t.s2] * (not t.terminated) - w[t.s]) * z
         z *= 0 if t.last else 0.9 * 0.9
     np.testing.assert_allclose(agent.weights(state), w, atol=1e-5)
-
-
-def test_beginning_an_episode_from_the_memo_changes_nothing():
-    env = random_mdp(2, states=100, ending=0.1)  # with many terminations and many cut-offs
-    agent = rl.agents.SarsaLambda(0.3, rl.features.StateAggregation(90), rl.policies.Softmax(0.3))
-    assert agent.starts_from_memo
-    _, read_afresh = play(env, agent, 1500)  # the spy does not start from a memo
-    from_memo = final_weights(env, agent, steps=1500)
-    np.testing.assert_allclose(from_memo, agent.weights(read_afresh), atol=1e-4)

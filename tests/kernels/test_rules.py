@@ -15,8 +15,6 @@ def test_traces_by_hand():
     trace, features = jnp.array([2.0, 2.0]), jnp.array([1.0, 0.0])
     np.testing.assert_array_equal(kernels.accumulating_trace(trace, features, 0.25), [1.5, 0.5])
     np.testing.assert_array_equal(kernels.replacing_trace(trace, features, 0.25), [1, 0.5])
-    by_action = kernels.clearing_trace(np.full((2, 2), 2.0), np.array([[0.0, 1], [0, 0]]), 0.25)
-    np.testing.assert_array_equal(by_action, [[0, 1], [0.5, 0.5]])
 
 
 def test_bellman_backup_by_hand():

@@ -32,7 +32,7 @@ import sys, jax
 from jaxrl_tab.study import program
 from tests.study.support import cliff
 cliff(**{SIZE}).run(sys.argv[1])
-used = [p._compiled[1].input_shardings for p in program._programs.values() if p._compiled]
+used = [p.compiled.advance.input_shardings for p in program._programs.values() if p.compiled]
 print(sorted({{d.id for sharding in jax.tree.leaves(used) for d in sharding.device_set}}))
 """
 

@@ -21,6 +21,10 @@ def weight_sum(env, agent, state):
     return jnp.sum(agent.weights(state))
 
 
+def middle_of_step(env, env_state, step, reference):
+    return jnp.sort(jnp.append(step.observation, step.reward))[1]
+
+
 class CountedGrid(rl.envs.Grid):
     """Notes each time that a program builds its tables."""
 
@@ -54,7 +58,8 @@ def test_in_another_grid(make, alone):
 
 
 def test_with_other_bins_and_metrics(make, alone):
-    metrics = [weight_sum, "value_error"] if make is cliff else [weight_sum]
+    median = rl.Metric("median", each_step=middle_of_step)  # a sort splits the step's one kernel
+    metrics = [weight_sum, "value_error"] if make is cliff else [weight_sum, median]
     data = make(0.05, seeds=[4321], bins=7, metrics=metrics).run().data.sel(seed=4321)
     assert data.weights.values.tobytes() == alone.weights.values.tobytes()
     assert data.episodes.sum() == alone.episodes.sum()
