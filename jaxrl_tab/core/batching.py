@@ -45,44 +45,6 @@ def when(flag: Array, compute: Callable[[], T], otherwise: T) -> T:
     return lax.cond(in_any_run(flag), lambda: select(flag, compute(), otherwise), lambda: otherwise)
 
 
-def only_where(flag: Array, function: Callable[..., T], *args: Any) -> T:
-    """`function(*args)` where `flag` holds, and anything elsewhere.
-
-    For work that is costly, and that few runs of a batch need at once: a CPU does it for those
-    alone, one by one. `function` may not close over a traced value.
-    """
-    sparing = custom_vmap(lambda flag, args: function(*args))
-
-    @sparing.def_vmap
-    def batch(size: int, batched: list[Any], flags: Array, args: Any) -> tuple[T, Any]:
-        flags, axes = jnp.broadcast_to(flags, size), jax.tree.map(_axis_if, batched[1])
-        all_at_once = jax.vmap(lambda args: function(*args), (axes,), axis_size=size)
-
-        def serve_next(now: tuple[Array, T]) -> tuple[Array, T]:
-            waiting, results = now
-            run = pin(jnp.argmax(waiting))
-            own = jax.tree.map(
-                lambda has, arg: jnp.asarray(arg)[run] if has else arg, batched[1], args
-            )
-            results = jax.tree.map(lambda old, new: old.at[run].set(new), results, function(*own))
-            return waiting.at[run].set(False), results
-
-        def one_by_one(args: Any) -> T:
-            blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(all_at_once, args))
-            return lax.while_loop(lambda now: now[0].any(), serve_next, (flags, blank))[1]
-
-        results = one_by_one(args) if jax.default_backend() == "cpu" else all_at_once(args)
-        return results, jax.tree.map(lambda _: True, results)
-
-    differentiable = jax.custom_jvp(sparing)
-    differentiable.defjvp(lambda given, dots: jax.jvp(function, given[1], dots[1]))
-    return differentiable(flag, args)
-
-
-def _axis_if(is_batched: bool) -> int | None:
-    return 0 if is_batched else None
-
-
 def update_if(flag: Array, update: Callable[[T], T], value: T) -> T:
     """`update(value)` if `flag` holds, which must be the same for the whole batch."""
     return lax.cond(flag, update, lambda same: same, value)

@@ -7,15 +7,15 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrl_tab.core.batching import in_any_run, only_where, pin, select, update_if, when
+from jaxrl_tab.core.batching import in_any_run, pin, select, update_if, when
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.fields import LARGEST_INTEGER
+from jaxrl_tab.core.flagged import only_where
 from jaxrl_tab.core.protocols import (
     UPKEEP_PERIOD,
     Agent,
     Clock,
     Decision,
-    Environment,
     Transition,
     Upkeep,
 )
@@ -214,18 +214,16 @@ class Interaction:
         closing = self.spent(carry, step) >= edge
         references = self.task.references or carry.own_references
 
-        def measure(env: Environment, agent: Agent, state: Any, references: Any) -> Any:
+        def measure() -> dict[str, Array]:
             return {
-                metric.name: metric.at_bin_end(env, agent, state, references[metric.name])
+                metric.name: metric.at_bin_end(self.env, self.agent, state, references[metric.name])
                 for metric in self.task.metrics
                 if metric.at_bin_end
             }
 
         def close(books: tuple[Tally, Record]) -> tuple[Tally, Record]:
-            given = self.env, self.agent, state, references
-            measured = (
-                only_where(closing, measure, *given) if self.budget.by_episodes else measure(*given)
-            )
+            is_staggered = self.budget.by_episodes and any(m.at_bin_end for m in self.task.metrics)
+            measured = only_where(closing, measure) if is_staggered else measure()
             measured |= self.agent.diagnostics(state)
             tally, record = books
             return record.close(self.budget, closing, tally, self._ending(carry, step), measured)

@@ -45,8 +45,12 @@ def inner_jaxprs(equation: JaxprEqn) -> list[Any]:
 
 
 def operations(equation: JaxprEqn) -> Iterator[str]:
-    """The names of its primitive and of all those inside it."""
-    yield equation.primitive.name
+    """The names of its primitive and of all those inside it, marked where a form is unusual."""
+    name = equation.primitive.name
+    results: Any = equation.outvars
+    applies_a_function = name == "scatter" and equation.params["update_jaxpr"] is not None
+    clamps_no_number = name == "clamp" and results[0].aval.dtype.kind in "bc"
+    yield f"unusual {name}" if applies_a_function or clamps_no_number else name
     for jaxpr in inner_jaxprs(equation):
         for inner in jaxpr.eqns:
             yield from operations(inner)
@@ -72,7 +76,7 @@ class _Block:
             return [atom.val if isinstance(atom, Literal) else known[atom] for atom in atoms]
 
         for equation in jaxpr.eqns:
-            with jax.named_scope(str(equation.source_info.name_stack)):
+            with jax.named_scope(str(equation.source_info.name_stack)), equation.ctx.manager:
                 results = self._apply(equation, values(equation.invars))
             known.update(zip(equation.outvars, results, strict=True))
         return values(jaxpr.outvars)

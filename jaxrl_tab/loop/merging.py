@@ -19,6 +19,7 @@ from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Var, jaxpr_as_fun
 from jax.interpreters.partial_eval import dce_jaxpr
 
 from jaxrl_tab.core.batching import pin
+from jaxrl_tab.core.component import is_traced
 from jaxrl_tab.loop.kernel_form import CALLS, CONTROL, fence, operations, restate
 from jaxrl_tab.loop.scatter_loops import SCATTERS
 
@@ -57,6 +58,8 @@ def merged(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def in_few_kernels(*args: Any) -> Any:
         closed, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
+        if is_traced(closed.consts):  # it closes over a value that is being transformed
+            return function(*args)
         live, _ = dce_jaxpr(closed.jaxpr, [True] * len(closed.out_avals), instantiate=True)
         results = jaxpr_as_fun(_merge(ClosedJaxpr(live, closed.consts)))(*jax.tree.leaves(args))
         return jax.tree.unflatten(jax.tree.structure(shapes), results)

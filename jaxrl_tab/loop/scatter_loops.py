@@ -21,7 +21,7 @@ def scatter_by_loop(
     name: str, axes: Any, mode: Any, table: Array, indices: Array, updates: Array
 ) -> Array:
     """The scatter primitive `name` with these dimension numbers, one window a turn."""
-    if not updates.size:
+    if not (updates.size and table.size):
         return table
     indices = indices if indices.dtype.itemsize >= 4 else indices.astype(jnp.int32)
     places, count = indices.shape[:-1], math.prod(indices.shape[:-1])
@@ -40,12 +40,16 @@ def scatter_by_loop(
     starts |= {axis: lax.broadcasted_iota(indices.dtype, places, among) for axis, among in batches}
     starts = {axis: start.ravel() for axis, start in starts.items()}
 
+    # Plain indexing promises to be in bounds whether it is or not. Our unsigned indices mean it.
+    is_safe = mode == lax.GatherScatterMode.PROMISE_IN_BOUNDS and indices.dtype.kind == "u"
+    drops_strays = mode != lax.GatherScatterMode.CLIP and not is_safe
+
     def update(turn: Array, table: Array) -> Array:
         at = {axis: _entry(start, turn) for axis, start in starts.items()}
         corner = [at.get(axis, jnp.zeros((), indices.dtype)) for axis in kept]
         old = lax.dynamic_slice(table, corner, piece, allow_negative_indices=False)
         new = SCATTERS[name](old, _entry(updates, turn))
-        if mode == lax.GatherScatterMode.FILL_OR_DROP:
+        if drops_strays:
             for axis, start in at.items():
                 inside = (start >= 0) & (start <= shape[axis] - window[axis])
                 new = jnp.where(inside, new, old)

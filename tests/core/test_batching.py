@@ -3,7 +3,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxrl_tab.core.batching import add, only_where, put, take, when
+from jaxrl_tab.core.batching import add, put, take, when
+from jaxrl_tab.core.flagged import only_where
 
 
 @pytest.mark.parametrize("runs", [1, 7, 32769])
@@ -52,7 +53,7 @@ def test_work_for_flagged_runs_reaches_them_and_no_others():
         return {"dot": row @ shared}
 
     def flagged(flag, row):
-        return only_where(flag, costly, row, jnp.array([1.0, 10]))["dot"]
+        return only_where(flag, lambda: costly(row, jnp.array([1.0, 10])))["dot"]
 
     flags = np.array([0, 1, 0, 0, 1, 1], bool)
     np.testing.assert_array_equal(jax.vmap(flagged)(flags, rows)[flags], [32, 98, 120])

@@ -110,3 +110,30 @@ def test_a_run_can_be_debugged_by_printing_and_without_jit(capsys):
     with jax.disable_jit():
         eager = weights()
     np.testing.assert_allclose(weights(), eager, rtol=1e-6)
+
+
+def test_unusual_forms_of_supported_operations():
+    def unusual(values, index, key):
+        with jax.threefry_partitionable(False):
+            bits = jax.random.bits(key, (4,))
+        return (
+            values.at[index[0]].apply(jnp.negative),
+            jax.grad(lambda values: values[index].sum())(values),  # one index is out of range
+            values[:0].at[index].set(1.0),
+            lax.clamp(False, values > 2, True),
+            bits,
+        )
+
+    assert_agrees(unusual, jnp.arange(6.0), jnp.array([2, 9]), jax.random.key(0))
+
+
+@pytest.mark.parametrize("budget", [{"steps": 4}, {"episodes": 2}])
+def test_a_metric_may_close_over_a_batched_value(budget):
+    def scaled_sum(scale):
+        metrics = {"sum": lambda env, agent, state: scale * agent.weights(state).sum()}
+        env, agent = rl.envs.RandomWalk(max_episode_steps=3), rl.agents.TD(initial_value=1)
+        return rl.run(env, agent, jax.random.key(0), metrics=metrics, **budget).metrics["sum"]
+
+    once, thrice = jax.vmap(scaled_sum)(jnp.array([1.0, 3]))
+    assert once.min() > 1
+    np.testing.assert_allclose(thrice, 3 * once, rtol=1e-6)
