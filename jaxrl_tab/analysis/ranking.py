@@ -98,7 +98,7 @@ def best(
     edges = [name for name, value in chosen.items() if _on_edge(merit, name, value)]
     if edges:
         at = describe({name: chosen[name] for name in edges})
-        message = f"the best setting of {agent} is on the grid's edge ({at}); widen the sweep"
+        message = f"the best setting of {agent} is on the grid's edge ({at}); widen it if you can"
         warnings.warn(message, EdgeWarning, stacklevel=2)
     held_out = scores.isel(seed=slice(half, None))
     found = confidence_interval(held_out, **interval)

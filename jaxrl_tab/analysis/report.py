@@ -42,6 +42,7 @@ def page(folder: Path, score: Score | str | None = None, diverged: float | None 
         ranking=_table(table),
         divergence=summary.divergence(table, diverged),
         diverged=_table(failed) if len(failed) else None,
+        runs=result.runs,
         source=store.source(),
         settings={name: _settings(layout) for name, layout in manifest.layouts.items()},
         conditions=manifest.versions | manifest.conditions,

@@ -4,10 +4,12 @@ import dataclasses
 import functools
 import inspect
 import textwrap
+from pathlib import Path
 from typing import Any
 
 from jaxrl_tab.cli import names
 from jaxrl_tab.cli.console import print_table
+from jaxrl_tab.cli.study_file import allow_imports
 from jaxrl_tab.core.component import settable
 from jaxrl_tab.core.fields import PartSpec
 from jaxrl_tab.core.protocols import Agent, Environment
@@ -32,6 +34,10 @@ def show(name: str | None) -> None:
         for section in sections.values():
             section()
         print("For one in full: jaxrl-tab list NAME")
+        return
+    if names.is_import(name):
+        allow_imports(Path.cwd())
+        _print_component(name, names.imported(name))
         return
     entries = {
         title: functools.partial(_print_component, title, maker)

@@ -104,7 +104,8 @@ def export(
 def replay(
     folder: Folder,
     setting: Annotated[
-        list[str] | None, Argument(help="The run, as in: alpha=0.1 seed=17 agent=sarsa")
+        list[str] | None,
+        Argument(help="The run, as in: agent=sarsa alpha=0.1 seed=17, or seed=worst"),
     ] = None,
     seed: Annotated[int | None, Option(help="The same as seed=N.")] = None,
     first: Annotated[int | None, Option(help="The first step to list.")] = None,

@@ -38,6 +38,10 @@ def look_up(what: str, name: str, known: Mapping[str, T]) -> T:
     for option, value in known.items():
         if _plain(option) == _plain(name):
             return value
+    if re.fullmatch(r"[\w.]+\.[A-Z]\w*", name):
+        raise ConfigError(
+            f"unknown {what} {name!r}; for your own, write {':'.join(name.rsplit('.', 1))!r}"
+        )
     raise unknown(what, name, known)
 
 

@@ -8,13 +8,15 @@ import xarray as xr
 
 from jaxrl_tab.analysis import animations
 from jaxrl_tab.analysis import report as reports
+from jaxrl_tab.analysis.scores import as_score
 from jaxrl_tab.cli.console import assignments, check_suffix, print_table
 from jaxrl_tab.cli.study_file import allow_imports, load_study
 from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.study import load
+from jaxrl_tab.study import Result, load
 from jaxrl_tab.study.files import whole_file
 
 _PRINTED_AT_EACH_END = 20
+_PLACES = {"worst": 0, "best": -1}
 
 
 def report(folder: Path, out: Path, score: str | None, diverged: float | None) -> None:
@@ -43,6 +45,8 @@ def replay(
     agent = setting.pop("agent", None)
     allow_imports(Path.cwd())
     result = load(folder)
+    if setting.get("seed") in _PLACES:
+        setting["seed"] = _ranked_seed(result, agent, setting)
     if study_name:
         seed = result.one_run(agent, **setting).seed.item()
         if (study := load_study(study_name, [seed])).plan(folder).to_run:
@@ -61,6 +65,16 @@ def replay(
         out.parent.mkdir(parents=True, exist_ok=True)
         animations.animation(env, steps).save(out, writer="pillow", dpi=70)
     print("The replay matches the stored run bit for bit.", *[f"Wrote {out}"] * bool(out))
+
+
+def _ranked_seed(result: Result, agent: str | None, setting: dict[str, str]) -> str:
+    """The best or worst seed of a setting by the default score. One with no score is the worst."""
+    score, labels = as_score(result, None), {k: v for k, v in setting.items() if k != "seed"}
+    scores = score.of(result.one_setting(agent, **labels))
+    order = np.argsort((score.sign * scores).fillna(-np.inf).values, kind="stable")
+    chosen = scores[order[_PLACES[setting["seed"]]]]
+    print(f"The {setting['seed']} seed is {chosen.seed.item()}: {score.name} {chosen.item():.4g}.")
+    return str(chosen.seed.item())
 
 
 def _as_table(steps: xr.Dataset) -> pd.DataFrame:

@@ -39,7 +39,7 @@ def run(
         result = study.run(out, workers=workers, executor=executor, shard=shard)
     command = ["jaxrl-tab", "run", name, "--out", str(out)]
     command += [] if seeds is None else ["--seeds", str(seeds)]
-    Store(out).note_source(shlex.join(command), text)
+    Store(out).note_source(shlex.join(command), text, study.runs)
     if result.missing:
         print(f"Shard {shard} is done. Other shards have yet to finish: {result.progress}.")
     else:

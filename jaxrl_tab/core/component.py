@@ -125,13 +125,20 @@ def _spec(field: dataclasses.Field[Any]) -> Spec:
     return STATIC if annotation in ("tuple", "Callable") else Spec()
 
 
+_OFTEN_MISPLACED = {
+    "epsilon": ". It belongs to a policy: policy=EpsilonGreedy(epsilon)",
+    "gamma": ". It belongs to the environment",
+}
+
+
 def _with_named_errors(init: Any) -> Any:
     @functools.wraps(init)
     def checked(self: Component, *args: Any, **kwargs: Any) -> None:
         cls: Any = type(self)
         for name in kwargs:
             if name not in settable(cls):
-                raise unknown(f"{cls.__name__} field", name, settable(cls))
+                error = unknown(f"{cls.__name__} field", name, settable(cls))
+                raise ConfigError(f"{error}{_OFTEN_MISPLACED.get(name, '')}")
         for field in [f for f in dataclasses.fields(cls) if f.init and not f.kw_only][len(args) :]:
             required = field.default is field.default_factory is dataclasses.MISSING
             if required and field.name not in kwargs:

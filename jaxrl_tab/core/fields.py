@@ -172,7 +172,8 @@ def text(default: Any = MISSING, *, doc: str = "") -> Any:
 
     def convert(value: Any) -> str:
         if not isinstance(value, str):
-            raise ConfigError(f"must be text; got {value!r}")
+            joined = f"; write {''.join(map(str, value))!r}" if isinstance(value, list) else ""
+            raise ConfigError(f"must be text; got {value!r}{joined}")
         return value
 
     return declare(ScalarSpec(doc=doc, static=True, convert=convert, accepts="text"), default)

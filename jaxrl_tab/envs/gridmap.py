@@ -17,6 +17,8 @@ def tidy(text: object) -> str:
     rows = [row.strip() for row in text.removeprefix("\ufeff").strip().splitlines()]
     if not rows:
         raise ConfigError("is empty")
+    if len(rows) == 1 and rows[0].endswith(".txt"):
+        raise ConfigError(f"{rows[0]!r} looks like a file's name; give the map's own text")
     if _has_spaces_between_cells(rows):
         rows = ["".join(row.split()) for row in rows]
     for number, row in enumerate(rows, 1):

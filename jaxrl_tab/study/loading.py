@@ -55,8 +55,11 @@ class _StoredTasks:
                 for part in ("env", "agent")
             )
         except ConfigError as error:
-            remedy = "study.run(folder).replay(...), or jaxrl-tab replay with --study"
-            raise ConfigError(f"{error}. Replay from the study itself: {remedy}") from None
+            remedy = (
+                "Restore the code if it has changed. If not, replay from the study itself: "
+                "study.run(folder).replay(...), or jaxrl-tab replay with --study"
+            )
+            raise ConfigError(f"{error}. {remedy}") from None
         # A run is the same without users' metrics, so their code is not needed.
         ours = [n for n in described["metrics"] if described[f"metrics.{n}"] == n]
         return Task(env, learner, layout.budget, metrics.resolve(ours))

@@ -81,6 +81,11 @@ class Result(Mapping[str, "xr.Dataset"]):
         task = self._task(*self._find(agent, setting, with_seed=False))
         return task.env, task.agent
 
+    def one_setting(self, agent: str | None = None, **setting: Any) -> "xr.Dataset":
+        """The data of every seed at the setting that these swept fields pick."""
+        agent, place = self._find(agent, setting, with_seed=False)
+        return self[agent].isel(place)
+
     def one_run(self, agent: str | None = None, **run: Any) -> "xr.Dataset":
         """The data of the run with these swept fields and this `seed`."""
         agent, place = self._find(agent, run, with_seed=True)

@@ -131,12 +131,13 @@ class Store:
         for part in ("", BLOCKS, ARRAYS):
             remove_abandoned_drafts(self.folder / part)
 
-    def note_source(self, command: str, study: str) -> None:
-        """Keep the command that ran here and its study file, for the report."""
+    def note_source(self, command: str, study: str, runs: int) -> None:
+        """Keep the command that ran here, its study file and its size, for the report."""
+        source = {"command": command, "study": study, "runs": runs}
         with whole_file(self.folder / SOURCE) as file:
-            file.write(json.dumps({"command": command, "study": study}, indent=1).encode())
+            file.write(json.dumps(source, indent=1).encode())
 
-    def source(self) -> dict[str, str] | None:
+    def source(self) -> dict[str, Any] | None:
         path = self.folder / SOURCE
         return json.loads(path.read_bytes()) if path.exists() else None
 

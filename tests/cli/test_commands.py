@@ -126,6 +126,29 @@ def test_replay_lists_writes_and_animates(study, ran, tmp_path):
         assert movie.n_frames == 4
 
 
+def test_replay_finds_the_worst_and_the_best_seed(ran):
+    scores = rl.load(ran[0])[NAME].reward.sel(alpha=0.5, initial_value=0).mean("step")
+    for word, extreme in (("worst", scores.min()), ("best", scores.max())):
+        run = f"agent={NAME}", "alpha=0.5", "initial_value=0", f"seed={word}"
+        seed = re.match(rf"The {word} seed is (\d)", call("replay", ran[0], *run, "--last", 1))[1]
+        assert scores.sel(seed=int(seed)) == pytest.approx(extreme.item())
+
+
+def test_a_report_says_when_the_last_command_made_only_some_of_its_runs(tmp_path):
+    (study := tmp_path / "study.toml").write_text(
+        STUDY.partition("[agents")[0] + "agent='QLearning'"
+    )
+    for more in (["--seeds", 8], []):
+        call("run", study, "--out", tmp_path / "out", *more)
+    call("report", tmp_path / "out")
+    assert "That makes 6 of this page's 8 runs" in (tmp_path / "out/report.html").read_text()
+
+
+def test_ones_own_component_is_listed_by_its_import_name():
+    assert "epsilon" in call("list", "jaxrl_tab.policies:EpsilonGreedy")
+    assert "write 'mine:Agent'" in call("list", "mine.Agent", status=1)
+
+
 def test_solve_prints_and_draws_a_grid(tmp_path):
     printed = call("solve", "cliff", "gamma=0.5", "--out", tmp_path / "cliff.svg")
     assert " ↑  C  C  C  C  C  C  C  C  C  C  G" in printed
