@@ -1,5 +1,5 @@
 """`python -m jaxrl_tab.cli`."""
 
-from jaxrl_tab.cli import app
+from jaxrl_tab.cli import main
 
-app(prog_name="jaxrl-tab")
+main()

@@ -28,10 +28,14 @@ _FIRST_CALL_STEPS = 64
 
 
 class Footprint(NamedTuple):
-    """The shapes of a block's outcome, and the bytes that it carries from step to step."""
+    """The shapes of a block's outcome, and of what it carries from step to step."""
 
     outcome: dict[str, jax.ShapeDtypeStruct]
-    bytes: int
+    carry: Carry
+
+    @property
+    def bytes(self) -> int:
+        return _bytes(self.carry)
 
 
 class Compiled(NamedTuple):
@@ -64,11 +68,7 @@ class Program:
 
     def footprint(self, task: Task, numbers: list[np.ndarray]) -> Footprint:
         """What a block takes and gives, without compiling."""
-        if self._footprint is None:
-            batch = self._batch(task, numbers, np.zeros(1, np.uint32))
-            carry = stages.start.eval_shape(*batch)
-            self._footprint = Footprint(self._finish.eval_shape(*batch, carry), _bytes(carry))
-        return self._footprint
+        return self._footprint or self._trace(self._batch(task, numbers, np.zeros(1, np.uint32)))
 
     def run(
         self,
@@ -97,6 +97,12 @@ class Program:
                 listed[name][row] = value
             carry, _ = advance(*batch, carry, *map(np.int32, (1, step, step + 1)))
         return listed, _first(1, finish(*batch, self._advance(batch, carry, 1, steps.stop, None)))
+
+    def _trace(self, batch: Any) -> Footprint:
+        if self._footprint is None:
+            carry = stages.start.eval_shape(*batch)
+            self._footprint = Footprint(self._finish.eval_shape(*batch, carry), carry)
+        return self._footprint
 
     def _batch(self, task: Task, numbers: list[np.ndarray], seeds: np.ndarray) -> Any:
         padding = np.minimum(np.arange(self.width), len(seeds) - 1)
@@ -131,7 +137,7 @@ class Program:
         with self._lock:
             if self.compiled is None:
                 options = compiler_options(self.platform)
-                carry, count = stages.start.eval_shape(*batch), np.int32(0)
+                carry, count = self._trace(batch).carry, np.int32(0)
 
                 def lowered(function: Any, *args: Any, **settings: Any) -> Any:
                     function = merged(function) if self._is_merged else function
