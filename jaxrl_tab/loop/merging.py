@@ -3,7 +3,7 @@
 XLA runs a step as dozens of kernels, and starting them takes longer than the arithmetic of a narrow
 batch. It avoids that for tiny loops, by marking them to be compiled as one. This module gives the
 same mark to every stretch of a program that can take it. What calls a library, such as a sort or a
-large matrix product, stays between the stretches.
+matrix product, stays between the stretches.
 """
 
 import functools

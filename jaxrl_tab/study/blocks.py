@@ -103,7 +103,7 @@ def blocks(group: Group, wanted: np.ndarray, width: int) -> Iterator[Block]:
 def block_width(state_bytes: int, step_cost: float, platform: str) -> int:
     """The runs in a block: a power of two that follows from one run's size and the device kind.
 
-    On a CPU, wide blocks spread XLA's cost for each kernel and narrow ones stay in cache.
+    On a CPU, wide blocks spread the cost of each call, and narrow ones save memory.
     """
     if platform == "cpu":
         narrowest = 128 if state_bytes <= 2**16 else 64

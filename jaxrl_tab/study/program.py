@@ -90,13 +90,21 @@ class Program:
         batch = self._batch(task, numbers, seeds)
         start, advance, finish = self._compile(batch)
         carry = self._advance(batch, start(*batch), 1, 0, steps.start)
-        shapes = stages.next_transition.eval_shape(*batch, carry, np.int32(0))
+        shapes = self._look.eval_shape(*batch, carry, np.int32(0))
         listed = {name: np.empty((len(steps), *a.shape), a.dtype) for name, a in shapes.items()}
         for row, step in enumerate(steps):
-            for name, value in stages.next_transition(*batch, carry, np.int32(step)).items():
+            for name, value in self._look(*batch, carry, np.int32(step)).items():
                 listed[name][row] = value
             carry, _ = advance(*batch, carry, *map(np.int32, (1, step, step + 1)))
         return listed, _first(1, finish(*batch, self._advance(batch, carry, 1, steps.stop, None)))
+
+    @functools.cached_property
+    def _look(self) -> Any:
+        return self._jit(functools.partial(stages.next_transition, self.team))
+
+    def _jit(self, stage: Callable[..., Any], **settings: Any) -> Any:
+        stage = merged(stage) if self._is_merged else stage
+        return jax.jit(stage, compiler_options=compiler_options(self.platform), **settings)
 
     def _trace(self, batch: Any) -> Footprint:
         if self._footprint is None:
@@ -136,20 +144,12 @@ class Program:
     def _compile(self, batch: Any) -> Compiled:
         with self._lock:
             if self.compiled is None:
-                options = compiler_options(self.platform)
-                carry, count = self._trace(batch).carry, np.int32(0)
-
-                def lowered(function: Any, *args: Any, **settings: Any) -> Any:
-                    function = merged(function) if self._is_merged else function
-                    return jax.jit(function, **settings).lower(*batch, *args)
-
+                carry, counts = self._trace(batch).carry, [np.int32(0)] * 3
+                advance = self._jit(stages.advancing(self.team), donate_argnums=3)
                 with ThreadPoolExecutor(1) as beside:
-                    advance = lowered(
-                        stages.advancing(self.team), carry, *[count] * 3, donate_argnums=3
-                    )
-                    middle = beside.submit(advance.compile, options)
-                    first = lowered(stages.start).compile(options)
-                    last = lowered(self._finish, carry).compile(options)
+                    middle = beside.submit(advance.lower(*batch, carry, *counts).compile)
+                    first = self._jit(stages.start).lower(*batch).compile()
+                    last = self._jit(self._finish).lower(*batch, carry).compile()
                     use_the_wait()
                 self.compiled = Compiled(first, middle.result(), last)
         return self.compiled

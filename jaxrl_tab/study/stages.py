@@ -86,9 +86,8 @@ def finish(
     return metrics | {name: interaction.agent.weights(agent_state) for name in keep}
 
 
-@jax.jit
 def next_transition(
-    task: Task, numbers: list[Array], seeds: Array, carry: Carry, step: Array
+    team: int, task: Task, numbers: list[Array], seeds: Array, carry: Carry, step: Array
 ) -> dict[str, Array]:
     """What the block's first run is about to do."""
 
@@ -97,4 +96,5 @@ def next_transition(
         listed = {name: getattr(transition, name) for name in LISTED}
         return listed | {"episode": transition.clock.episode + 1}
 
-    return {name: values[0] for name, values in jax.vmap(look)(numbers, seeds, carry).items()}
+    first_team = jax.tree.map(lambda runs: runs[:team], (numbers, seeds, carry))
+    return {name: values[0] for name, values in jax.vmap(look)(*first_team).items()}
