@@ -23,8 +23,9 @@ from jaxrl_tab.core.component import is_traced
 from jaxrl_tab.loop.kernel_form import CALLS, CONTROL, fence, operations, restate
 from jaxrl_tab.loop.scatter_loops import SCATTERS
 
-# The mark is no promise of XLA's, so a release that we have not tested goes without it.
-_UNTESTED_RELEASE = (0, 13)
+# JAX 0.12 ignores the mark on large kernels if it has several cores. That is slower than never
+# marking them, and makes a run's rounding depend on the cores.
+_FIRST_UNSUITED_RELEASE = (0, 12)
 
 _LARGEST_INLINE_CONSTANT = 512  # entries; XLA passes those past 10 kB as arguments
 
@@ -48,8 +49,8 @@ _SUPPORTED = {
 
 def can_merge(platform: str) -> bool:
     """Whether `merged` may be used for this kind of device."""
-    is_tested = platform == "cpu" and jax.__version_info__ < _UNTESTED_RELEASE
-    return is_tested and not jax.config.values["jax_disable_jit"]
+    is_suited = platform == "cpu" and jax.__version_info__ < _FIRST_UNSUITED_RELEASE
+    return is_suited and not jax.config.values["jax_disable_jit"]
 
 
 def merged(function: Callable[..., Any]) -> Callable[..., Any]:
