@@ -62,7 +62,10 @@ def run(env, agent, **options):
         (lambda: NStepSarsa(n=9, window=8), "n: must be at most window"),
         (lambda: MonteCarlo(alpha=0.1, behavior=Uniform()), "sampling: 'weighted'"),
         (lambda: rl.envs.Grid(), "Grid.map: is required"),
-        (lambda: run(CAR, QLearning()), "features: .*MountainCar has continuous"),
+        (
+            lambda: run(CAR, QLearning()),
+            "features: a table needs discrete states, and MountainCar has continuous",
+        ),
         (lambda: run(CAR, rl.agents.ActiveADP()), "ActiveADP needs discrete states"),
         (lambda: run(CAR, TD(features=TileCoding(8, [4, 4, 4]))), "tiles: needs one number or 2"),
         (lambda: run(CAR, TD(features=TileCoding(64, 4000))), "tiles: .*the limit is"),
