@@ -4,7 +4,7 @@ The values stay the same. Such a kernel has no pins and no scatters, so fences a
 """
 
 import collections
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -12,16 +12,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
-from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, Primitive
+from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal, Primitive
 from jax.interpreters import mlir
 
+from jaxrl_tab.loop.ballast import ballasted
+from jaxrl_tab.loop.operations import CALLS, CONTROL, READS, WRITES, inner_jaxprs, is_large, nested
 from jaxrl_tab.loop.scatter_loops import SCATTERS, scatter_by_loop, trimmed
 
-CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vmap_call"}
-CONTROL = {"while", "scan", "cond"}
-_READS = {"gather", "dynamic_slice"}
-_WRITES = {*SCATTERS, "dynamic_update_slice", "while", "scan"}
-_RESTATED = {*_READS, *_WRITES, "optimization_barrier", "reshape", "iota"}
+_RESTATED = {*READS, *WRITES, "optimization_barrier", "reshape", "iota"}
+_VIEWS = {"reshape", "squeeze", "broadcast_in_dim", "slice"}  # if they keep the size
+_ARITHMETIC = {"add", "sub", "mul", "select_n"}
+_END_THEIR_LOOPS = ("reduce", "arg", "cum", "dynamic_update")
 _LONG_LOOP = 32  # LLVM unrolls shorter ones
 
 # An identity of our own, as JAX would drop the unused values of any other.
@@ -38,35 +39,27 @@ def fence(*values: Array) -> Sequence[Array]:
     return _shaped_like(values, passed)
 
 
-def inner_jaxprs(equation: JaxprEqn) -> list[Any]:
-    """The programs that `equation` holds."""
-    parts = jax.tree.leaves(list(equation.params.values()))
-    return [part for part in parts if isinstance(part, Jaxpr | ClosedJaxpr)]
-
-
-def operations(equation: JaxprEqn) -> Iterator[str]:
-    """The names of its primitive and of all those inside it, marked where a form is unusual."""
-    name = equation.primitive.name
-    results: Any = equation.outvars
-    applies_a_function = name == "scatter" and equation.params["update_jaxpr"] is not None
-    clamps_no_number = name == "clamp" and results[0].aval.dtype.kind in "bc"
-    yield f"unusual {name}" if applies_a_function or clamps_no_number else name
-    for jaxpr in inner_jaxprs(equation):
-        for inner in jaxpr.eqns:
-            yield from operations(inner)
-
-
 def restate(closed: ClosedJaxpr, *args: Array) -> list[Array]:
     """The outputs of `closed`, computed in a form that a kernel can hold."""
-    return _Block().evaluate(closed, args)
+    block = _Block()
+    return block.stored(block.evaluate(closed, args))
 
 
 class _Block:
-    """Straight-line code. `reads` holds what has been read from tables, by their size."""
+    """Straight-line code.
+
+    `reads` holds what has been read from tables, by their size. `unstored` holds, by identity, the
+    values whose loop has yet to end in a store.
+    """
 
     def __init__(self) -> None:
         self.reads: dict[int, list[Array]] = collections.defaultdict(list)
+        self.unstored: dict[int, Array] = {}
         self.broadcasts: list[Array] = []
+
+    def stored(self, values: Sequence[Any]) -> list[Array]:
+        """`values`, ready to be written to memory."""
+        return [_vectorized(value) if id(value) in self.unstored else value for value in values]
 
     def evaluate(self, closed: ClosedJaxpr, args: Sequence[Array]) -> list[Array]:
         jaxpr = closed.jaxpr
@@ -84,37 +77,36 @@ class _Block:
     def _apply(self, equation: JaxprEqn, args: list[Any]) -> Sequence[Array]:
         name, params = equation.primitive.name, equation.params
         sizes = list(map(np.size, args))
-        if name in _WRITES:
+        if name in WRITES:
             # XLA copies a table, unless it knows that each read of the old one comes first.
             args = [
                 fence(arg, *self.reads[size])[0] if size in self.reads else arg
                 for arg, size in zip(args, sizes, strict=True)
             ]
-        if name in CALLS and (name != "jit" or not _RESTATED.isdisjoint(operations(equation))):
+        if name in CALLS and (name != "jit" or _is_restated(equation)):
             return self.evaluate(inner_jaxprs(equation)[0], args)
         if name in CONTROL:
-            kept = [1] * len(args)
-            if name == "scan":  # what it steps through has one more axis than its body sees
-                seen = params["jaxpr"].in_avals
-                kept = [1 + np.ndim(arg) - one.ndim for arg, one in zip(args, seen, strict=True)]
-            args, params = list(map(trimmed, args, kept)), jax.tree.map(_restated, params)
-            results = equation.primitive.bind(*args, **params)
-            return _shaped_like([var.aval for var in equation.outvars], results)
+            return _control(equation, self.stored(args))
         if name in SCATTERS:
             arrays = map(jnp.asarray, args)
             return [scatter_by_loop(name, params["dimension_numbers"], params["mode"], *arrays)]
         if name == "optimization_barrier":
-            return fence(*args)
+            return fence(*self.stored(args))
         if name == "reshape" and self._regroups(args[0], params["new_sizes"]):
             # Alone it is free. Fused with other work, it costs divisions for every entry.
-            return fence(*_bind(equation, fence(*args)))
-        results = _bind(equation, args)
+            return fence(*_bind(equation, fence(*self.stored(args))))
+        if name in READS:
+            results = _read(equation, self.stored(args) if is_large(args[0]) else args)
+            self.reads[sizes[0]] += results
+            return results
+        results = _arithmetic(equation, args) if name in _ARITHMETIC else _bind(equation, args)
         if name == "iota" and results[0].ndim == 1 and results[0].size >= _LONG_LOOP:
             return fence(*results)  # or it would be compared in 64 bits
         if name == "broadcast_in_dim":
             self.broadcasts += results
-        if name in _READS:
-            self.reads[sizes[0]] += results
+        is_view = name in _VIEWS and results[0].size == sizes[0]
+        if id(args[0]) in self.unstored if is_view else not name.startswith(_END_THEIR_LOOPS):
+            self.unstored |= {id(result): result for result in results}
         return results
 
     def _regroups(self, array: Any, shape: Sequence[int]) -> bool:
@@ -128,6 +120,40 @@ def _bind(equation: JaxprEqn, args: Sequence[Any]) -> Sequence[Array]:
     return results if equation.primitive.multiple_results else [results]
 
 
+def _is_restated(equation: JaxprEqn) -> bool:
+    return any(inner.primitive.name in _RESTATED for inner in nested(equation))
+
+
+def _vectorized(value: Array) -> Array:
+    return _shaped_like([value], [ballasted(trimmed(value))])[0]
+
+
+def _read(equation: JaxprEqn, args: Sequence[Array]) -> Sequence[Array]:
+    def read(*args: Array) -> Array:
+        return ballasted(trimmed(*_bind(equation, args)))
+
+    if is_large(args[0]):
+        return _as_results(equation, [set_xla_metadata(jax.jit(read)(*args), inlineable="false")])
+    return _as_results(equation, [read(*args)])
+
+
+def _arithmetic(equation: JaxprEqn, args: Sequence[Any]) -> Sequence[Array]:
+    """Without axes of 1, as XLA updates a table in place only if nothing reshapes it on the way."""
+    result: Any = equation.outvars[0].aval
+    spare = [axis for axis, size in enumerate(result.shape) if axis and size == 1]
+    args = [lax.squeeze(arg, spare) if np.ndim(arg) else arg for arg in args]
+    return _as_results(equation, _bind(equation, args))
+
+
+def _control(equation: JaxprEqn, args: Sequence[Array]) -> Sequence[Array]:
+    kept = [1] * len(args)
+    if equation.primitive.name == "scan":  # what it steps through has one more axis than it sees
+        seen = equation.params["jaxpr"].in_avals
+        kept = [1 + np.ndim(arg) - one.ndim for arg, one in zip(args, seen, strict=True)]
+    params = jax.tree.map(_restated, equation.params)
+    return _as_results(equation, equation.primitive.bind(*map(trimmed, args, kept), **params))
+
+
 def _restated(part: Any) -> Any:
     """The body of a loop or a branch, with all that enters and leaves it `trimmed`."""
     if not isinstance(part, ClosedJaxpr):
@@ -138,6 +164,10 @@ def _restated(part: Any) -> Any:
 
     types = jax.eval_shape(lambda args: list(map(trimmed, args)), part.in_avals)
     return jax.make_jaxpr(body)(*types)
+
+
+def _as_results(equation: JaxprEqn, values: Sequence[Array]) -> list[Array]:
+    return _shaped_like([var.aval for var in equation.outvars], values)
 
 
 def _shaped_like(models: Sequence[Any], values: Sequence[Array]) -> list[Array]:

@@ -2,8 +2,8 @@
 
 XLA runs a step as dozens of kernels, and starting them takes longer than the arithmetic of a narrow
 batch. It avoids that for tiny loops, by marking them to be compiled as one. This module gives the
-same mark to every stretch of a program that can take it. What calls a library, such as a sort or a
-matrix product, stays between the stretches.
+same mark to every stretch of a program that can take it. What a kernel cannot hold, such as a sort
+or a matrix product, stays between the stretches.
 """
 
 import functools
@@ -20,36 +20,16 @@ from jax.interpreters.partial_eval import dce_jaxpr
 
 from jaxrl_tab.core.batching import pin
 from jaxrl_tab.core.component import is_traced
-from jaxrl_tab.loop.kernel_form import CALLS, CONTROL, fence, operations, restate
-from jaxrl_tab.loop.scatter_loops import SCATTERS
+from jaxrl_tab.loop.kernel_form import fence, restate
+from jaxrl_tab.loop.operations import CALLS, CONTROL, is_supported
 
-# JAX 0.12 ignores the mark on large kernels if it has several cores. That is slower than never
-# marking them, and makes a run's rounding depend on the cores.
-_FIRST_UNSUITED_RELEASE = (0, 12)
-
+_FIRST_UNTESTED_RELEASE = (0, 13)  # the mark is internal to XLA, and a fault can end the process
 _LARGEST_INLINE_CONSTANT = 512  # entries; XLA passes those past 10 kB as arguments
-
-_SUPPORTED = {
-    *CALLS,
-    *CONTROL,
-    *("add", "add_any", "sub", "mul", "div", "rem", "neg", "abs", "sign", "max", "min", "clamp"),
-    *("floor", "ceil", "round", "square", "sqrt", "rsqrt", "pow", "integer_pow", "nextafter"),
-    *("exp", "expm1", "log", "log1p", "logistic", "tanh", "sin", "cos", "erf_inv"),
-    *("eq", "ne", "lt", "le", "gt", "ge", "is_finite", "select_n", "and", "or", "xor", "not"),
-    *("shift_left", "shift_right_logical", "shift_right_arithmetic", "clz", "population_count"),
-    *("reduce_sum", "reduce_prod", "reduce_max", "reduce_min", "reduce_and", "reduce_or"),
-    *("argmax", "argmin", "cumsum", "cumprod", "cummax", "cummin"),
-    *("iota", "broadcast_in_dim", "reshape", "squeeze", "transpose", "rev", "pad", "tile"),
-    *("slice", "split", "concatenate", "stack", "unstack", "copy", "stop_gradient"),
-    *("convert_element_type", "bitcast_convert_type", "optimization_barrier"),
-    *("gather", "dynamic_slice", "dynamic_update_slice", *SCATTERS),
-    *("random_wrap", "random_unwrap", "random_bits", "random_split", "random_fold_in"),
-}
 
 
 def can_merge(platform: str) -> bool:
     """Whether `merged` may be used for this kind of device."""
-    is_suited = platform == "cpu" and jax.__version_info__ < _FIRST_UNSUITED_RELEASE
+    is_suited = platform == "cpu" and jax.__version_info__ < _FIRST_UNTESTED_RELEASE
     return is_suited and not jax.config.values["jax_disable_jit"]
 
 
@@ -73,12 +53,12 @@ def _merge(closed: Any) -> Any:
     if not isinstance(closed, ClosedJaxpr):
         return closed
     jaxpr = closed.jaxpr
-    stretches = [(ok, list(group)) for ok, group in itertools.groupby(jaxpr.eqns, _is_supported)]
+    stretches = [(ok, list(group)) for ok, group in itertools.groupby(jaxpr.eqns, is_supported)]
     needed, later = set(_variables(jaxpr.outvars)), list[JaxprEqn]()
-    for is_supported, stretch in reversed(stretches):
+    for fits, stretch in reversed(stretches):
         made = dict.fromkeys(var for equation in stretch for var in equation.outvars)
         used = _variables([var for equation in stretch for var in equation.invars])
-        if is_supported:
+        if fits:
             inputs = [var for var in used if var not in made]
             outputs = [var for var in made if var in needed]
             names = jaxpr.debug_info.with_unknown_names()
@@ -93,10 +73,6 @@ def _merge_within(equation: JaxprEqn) -> JaxprEqn:
     if equation.primitive.name not in CALLS | CONTROL:
         return equation
     return equation.replace(params=jax.tree.map(_merge, equation.params))
-
-
-def _is_supported(equation: JaxprEqn) -> bool:
-    return _SUPPORTED.issuperset(operations(equation))
 
 
 def _kernel(jaxpr: Jaxpr) -> JaxprEqn:

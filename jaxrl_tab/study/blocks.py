@@ -116,7 +116,7 @@ def block_width(state_bytes: int, step_cost: float, platform: str) -> int:
 
 def team_width(state_bytes: int) -> int:
     """The runs that step together in one kernel: enough to vectorize, and few for the cache."""
-    return 64 if state_bytes <= 2**12 else 32
+    return 64 if state_bytes <= 2**10 else 32
 
 
 def _is_fixed_policy(part: Any) -> bool:

@@ -1,0 +1,68 @@
+"""The kinds of operation in a traced program, and which of them one CPU kernel can hold."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
+
+from jaxrl_tab.loop.scatter_loops import SCATTERS
+
+CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vmap_call"}
+CONTROL = {"while", "scan", "cond"}
+READS = {"gather", "dynamic_slice"}
+WRITES = {*SCATTERS, "dynamic_update_slice", "while", "scan"}
+
+_OF_ANY_SIZE = {*CALLS, *CONTROL, *READS, *WRITES, "optimization_barrier", "reshape", "squeeze"}
+_SUPPORTED = {
+    *_OF_ANY_SIZE,
+    *("add", "add_any", "sub", "mul", "div", "rem", "neg", "abs", "sign", "max", "min", "clamp"),
+    *("floor", "ceil", "round", "square", "sqrt", "rsqrt", "pow", "integer_pow", "nextafter"),
+    *("exp", "expm1", "log", "log1p", "logistic", "tanh", "sin", "cos", "erf_inv"),
+    *("eq", "ne", "lt", "le", "gt", "ge", "is_finite", "select_n", "and", "or", "xor", "not"),
+    *("shift_left", "shift_right_logical", "shift_right_arithmetic", "clz", "population_count"),
+    *("reduce_sum", "reduce_prod", "reduce_max", "reduce_min", "reduce_and", "reduce_or"),
+    *("argmax", "argmin", "cumsum", "cumprod", "cummax", "cummin"),
+    *("iota", "broadcast_in_dim", "transpose", "rev", "pad", "tile"),
+    *("slice", "split", "concatenate", "stack", "unstack", "copy", "stop_gradient"),
+    *("convert_element_type", "bitcast_convert_type"),
+    *("random_wrap", "random_unwrap", "random_bits", "random_split", "random_fold_in"),
+}
+
+# Given several cores, JAX 0.12 breaks up a kernel in which two parts that each touch 256 kB could
+# run at once. Rounding must not depend on the cores, so no such part may come near that.
+_MOST_BYTES = 2**15 if jax.__version_info__ >= (0, 12) else math.inf
+
+
+def is_supported(equation: JaxprEqn) -> bool:
+    """Whether a kernel can hold `equation` and all that is inside it."""
+    return all(map(_is_supported_itself, nested(equation)))
+
+
+def is_large(array: Any) -> bool:
+    """Whether a kernel may only index `array`, and must read it in a call of its own."""
+    return hasattr(array, "dtype") and array.size * array.dtype.itemsize > _MOST_BYTES
+
+
+def inner_jaxprs(equation: JaxprEqn) -> list[Any]:
+    """The programs that `equation` holds."""
+    parts = jax.tree.leaves(list(equation.params.values()))
+    return [part for part in parts if isinstance(part, Jaxpr | ClosedJaxpr)]
+
+
+def nested(equation: JaxprEqn) -> Iterator[JaxprEqn]:
+    """`equation` and all those inside it."""
+    yield equation
+    for jaxpr in inner_jaxprs(equation):
+        for inner in jaxpr.eqns:
+            yield from nested(inner)
+
+
+def _is_supported_itself(equation: JaxprEqn) -> bool:
+    name = equation.primitive.name
+    types: list[Any] = [var.aval for var in (*equation.outvars, *equation.invars)]
+    applies_a_function = name == "scatter" and equation.params["update_jaxpr"] is not None
+    clamps_no_number = name == "clamp" and types[0].dtype.kind in "bc"
+    is_too_large = name not in _OF_ANY_SIZE and any(map(is_large, types))
+    return name in _SUPPORTED and not (applies_a_function or clamps_no_number or is_too_large)
