@@ -12,7 +12,7 @@ from jax import Array
 from jaxrl_tab import kernels, schedules
 from jaxrl_tab.agents.linear import LinearControl, LinearState
 from jaxrl_tab.agents.tabular import TabularAgent
-from jaxrl_tab.core import fields, unrolled
+from jaxrl_tab.core import fields
 from jaxrl_tab.core.batching import add, pin, take
 from jaxrl_tab.core.protocols import Clock, Decision, Environment, Transition
 from jaxrl_tab.policies import Greedy, Situation, Softmax
@@ -60,8 +60,7 @@ class GradientBandit(TabularAgent):
             env.legal_actions(observation),
         )
         decision = Softmax().decide(key, Situation(observation, preferences, legal, clock))
-        chances = pin(unrolled.entries(kernels.softmax(preferences, legal=legal)))
-        return decision._replace(memo=jnp.asarray(chances))
+        return decision._replace(memo=kernels.softmax(preferences, legal=legal))
 
     def learn(
         self, env: Environment, state: Preferences, key: Array, step: Transition

@@ -44,7 +44,7 @@ class Window(NamedTuple):
                 lambda ring, new: put(ring, slot, new), self.active, step.memo.active
             ),
             column=put(self.column, slot, column),
-            step_size=put(self.step_size, slot, alpha) * ratio,
+            step_size=put(self.step_size * ratio, slot, alpha * ratio),
             rewards=jnp.where(is_new, 0, self.rewards) + discount * step.reward,
             discount=discount * step.discount,
             waiting=self.waiting + 1,

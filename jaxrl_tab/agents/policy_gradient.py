@@ -9,8 +9,7 @@ from jax import Array
 from jaxrl_tab import kernels, schedules
 from jaxrl_tab.agents.linear import LinearControl, LinearState
 from jaxrl_tab.agents.traces import LambdaAgent
-from jaxrl_tab.core import fields, unrolled
-from jaxrl_tab.core.batching import pin
+from jaxrl_tab.core import fields
 from jaxrl_tab.core.protocols import Environment, Transition
 from jaxrl_tab.features import Active
 from jaxrl_tab.policies import Softmax
@@ -60,7 +59,6 @@ class ActorCritic(LinearControl, LambdaAgent):
 
         # ∇ ln π(a|s) is x in the column of a, less π(b|s) x in the column of each b.
         chances = kernels.softmax(step.memo.values, legal=env.legal_actions(step.observation))
-        chances = jnp.asarray(pin(unrolled.entries(chances)))
         score = jax.nn.one_hot(step.action, env.num_actions, dtype=float) - chances
         beta = schedules.current(self.critic_alpha, Progress(step.clock, None, here.active.width))
         actor = state.weights.spread(step.memo, importance * score, alpha * error, self.decay(step))

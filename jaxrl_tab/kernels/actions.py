@@ -11,7 +11,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from jaxrl_tab.core.unrolled import LONGEST, each, largest, total
+from jaxrl_tab.core.batching import pin
+from jaxrl_tab.core.unrolled import LONGEST, each, entries, largest, total
 
 
 def best_value(values: Array, legal: Array | None = None) -> Array:
@@ -62,7 +63,7 @@ def softmax(values: Array, temperature: ArrayLike = 1.0, legal: Array | None = N
         gap = jnp.where(value <= best, value - best, 0)
         return jnp.where(allowed, jnp.exp(jnp.nan_to_num(gap) * sharpness), 0)
 
-    return _normalized(each(odds_of, values, _mask(values, legal)))
+    return _normalized(jnp.asarray(pin(entries(each(odds_of, values, _mask(values, legal))))))
 
 
 def sample(probabilities: Array, chance: ArrayLike) -> Array:

@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxrl_tab.core import unrolled
 from jaxrl_tab.core.batching import add, pin, put, take
@@ -74,5 +74,6 @@ class DenseTraces(TracedWeights):
     ) -> tuple[Self, Reading]:
         weights = self.weights if kept is None else Weights(kept * self.table)
         weights = weights.moved(pin(change) * self.traces)
-        moved = self.unchecked(weights=weights, traces=pin(decay) * self.traces)
+        weights, traces = lax.optimization_barrier((weights, self.traces))  # or XLA copies them
+        moved = self.unchecked(weights=weights, traces=pin(decay) * traces)
         return moved, weights.read(reading.active)

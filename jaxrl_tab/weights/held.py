@@ -9,6 +9,7 @@ from jaxrl_tab.core import unrolled
 from jaxrl_tab.core.batching import pin, put, take
 from jaxrl_tab.features import Active
 from jaxrl_tab.weights.dense_traces import DenseTraces
+from jaxrl_tab.weights.lazy_traces import LazyTraces
 from jaxrl_tab.weights.plain import Reading, Weights
 from jaxrl_tab.weights.traced import TracedWeights
 
@@ -42,9 +43,10 @@ class HeldWeights(NamedTuple):
         if self.copied is None:
             return Weights(self.held).read(active)
         assert active.indices is not None
+        assert isinstance(self.live, LazyTraces)
         live = self.live.read(active)
         is_held = take(self.copied, active.indices) == self.episode
-        latest = live.rows.read[:, : self.held.shape[1]]
+        latest = self.live.active_weights(live)
         rows = pin(jnp.where(is_held[:, None], take(self.held, active.indices), latest))
         return Reading(active, unrolled.entries(pin(unrolled.total(rows))), (rows, live))
 

@@ -39,7 +39,8 @@ class Weights(NamedTuple):
         """wᵀx for every action."""
         is_whole = active.indices is None or len(self.table) == 1
         rows = self.table if is_whole else take(self.table, active.indices)
-        return Reading(active, unrolled.entries(pin(dot(active, rows))))
+        values = dot(active, rows)
+        return Reading(active, unrolled.entries(values if len(self.table) == 1 else pin(values)))
 
     def value(self, active: Active, action: Any) -> Array:
         """wᵀx for one action."""
