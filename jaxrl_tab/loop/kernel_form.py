@@ -130,7 +130,7 @@ def _vectorized(value: Array) -> Array:
 
 def _read(equation: JaxprEqn, args: Sequence[Array]) -> Sequence[Array]:
     def read(*args: Array) -> Array:
-        return ballasted(trimmed(*_bind(equation, args)))
+        return ballasted(trimmed(_bind(equation, args)[0]))
 
     if is_large(args[0]):
         return _as_results(equation, [set_xla_metadata(jax.jit(read)(*args), inlineable="false")])

@@ -21,7 +21,7 @@ from jax.interpreters.partial_eval import dce_jaxpr
 from jaxrl_tab.core.batching import pin
 from jaxrl_tab.core.component import is_traced
 from jaxrl_tab.loop.kernel_form import fence, restate
-from jaxrl_tab.loop.operations import CALLS, CONTROL, is_supported
+from jaxrl_tab.loop.operations import CALLS, CONTROL, Fit, fit
 
 _FIRST_UNTESTED_RELEASE = (0, 13)  # the mark is internal to XLA, and a fault can end the process
 _LARGEST_INLINE_CONSTANT = 512  # entries; XLA passes those past 10 kB as arguments
@@ -53,18 +53,22 @@ def _merge(closed: Any) -> Any:
     if not isinstance(closed, ClosedJaxpr):
         return closed
     jaxpr = closed.jaxpr
-    stretches = [(ok, list(group)) for ok, group in itertools.groupby(jaxpr.eqns, is_supported)]
+    stretches = [(kind, list(group)) for kind, group in itertools.groupby(jaxpr.eqns, fit)]
     needed, later = set(_variables(jaxpr.outvars)), list[JaxprEqn]()
-    for fits, stretch in reversed(stretches):
+    for kind, stretch in reversed(stretches):
         made = dict.fromkeys(var for equation in stretch for var in equation.outvars)
         used = _variables([var for equation in stretch for var in equation.invars])
-        if fits:
+        if kind == Fit.OUTSIDE:
+            later = [*map(_merge_within, stretch), *later]
+        else:
             inputs = [var for var in used if var not in made]
             outputs = [var for var in made if var in needed]
             names = jaxpr.debug_info.with_unknown_names()
-            later = [_kernel(Jaxpr([], inputs, outputs, stretch, debug_info=names)), *later]
-        else:
-            later = [*map(_merge_within, stretch), *later]
+            part = ClosedJaxpr(Jaxpr([], inputs, outputs, stretch, debug_info=names), [])
+            restated = functools.partial(restate, part)
+            function = _as_kernel(restated) if kind == Fit.INSIDE else restated
+            (call,) = jax.make_jaxpr(jax.jit(function))(*part.in_avals).eqns
+            later = [call.replace(invars=inputs, outvars=outputs), *later]
         needed.update(used)
     return ClosedJaxpr(jaxpr.replace(eqns=later), closed.consts)
 
@@ -75,7 +79,7 @@ def _merge_within(equation: JaxprEqn) -> JaxprEqn:
     return equation.replace(params=jax.tree.map(_merge, equation.params))
 
 
-def _kernel(jaxpr: Jaxpr) -> JaxprEqn:
+def _as_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """JAX 0.10.2 aborts if a kernel has an argument that it does not use, as XLA may well arrange.
 
     So all pass a fence, which a token keeps alive, and XLA may not move large constants inside.
@@ -84,17 +88,15 @@ def _kernel(jaxpr: Jaxpr) -> JaxprEqn:
     @jax.jit
     def stretch(*args: Array) -> Any:
         token, *fenced = fence(*args)
-        return token, restate(ClosedJaxpr(jaxpr, []), *fenced)
+        return token, function(*fenced)
 
-    @jax.jit
     def marked(*args: Array) -> Any:
         hidden = (pin(arg) if arg.size > _LARGEST_INLINE_CONSTANT else arg for arg in args)
         results = stretch(pin(jnp.bool_(True)), *hidden)
         results = set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
         return lax.optimization_barrier(results)[1]
 
-    (call,) = jax.make_jaxpr(marked)(*(var.aval for var in jaxpr.invars)).eqns
-    return call.replace(invars=list(jaxpr.invars), outvars=list(jaxpr.outvars))
+    return marked
 
 
 def _variables(atoms: Sequence[Any]) -> list[Var]:

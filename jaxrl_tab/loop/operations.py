@@ -1,5 +1,6 @@
 """The kinds of operation in a traced program, and which of them one CPU kernel can hold."""
 
+import enum
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -35,9 +36,19 @@ _SUPPORTED = {
 _MOST_BYTES = 2**15 if jax.__version_info__ >= (0, 12) else math.inf
 
 
-def is_supported(equation: JaxprEqn) -> bool:
-    """Whether a kernel can hold `equation` and all that is inside it."""
-    return all(map(_is_supported_itself, nested(equation)))
+class Fit(enum.IntEnum):
+    """How well an operation suits a kernel, worst last."""
+
+    INSIDE = 0
+    TOO_LARGE = 1
+    OUTSIDE = 2
+
+
+def fit(equation: JaxprEqn) -> Fit:
+    """The worst fit of `equation` and all inside it. A loop that is too large is taken apart."""
+    inner = list(nested(equation))
+    worst = max(map(_own_fit, inner))
+    return Fit.OUTSIDE if worst and any(one.primitive.name in CONTROL for one in inner) else worst
 
 
 def is_large(array: Any) -> bool:
@@ -59,10 +70,11 @@ def nested(equation: JaxprEqn) -> Iterator[JaxprEqn]:
             yield from nested(inner)
 
 
-def _is_supported_itself(equation: JaxprEqn) -> bool:
+def _own_fit(equation: JaxprEqn) -> Fit:
     name = equation.primitive.name
     types: list[Any] = [var.aval for var in (*equation.outvars, *equation.invars)]
     applies_a_function = name == "scatter" and equation.params["update_jaxpr"] is not None
     clamps_no_number = name == "clamp" and types[0].dtype.kind in "bc"
-    is_too_large = name not in _OF_ANY_SIZE and any(map(is_large, types))
-    return name in _SUPPORTED and not (applies_a_function or clamps_no_number or is_too_large)
+    if name not in _SUPPORTED or applies_a_function or clamps_no_number:
+        return Fit.OUTSIDE
+    return Fit.TOO_LARGE if name not in _OF_ANY_SIZE and any(map(is_large, types)) else Fit.INSIDE

@@ -108,6 +108,7 @@ class LazyTraces(TracedWeights, Upkeep):
 
     @property
     def _columns(self) -> np.ndarray:
+        """A constant, as LLVM would split a row's loop where it compared a counter."""
         return np.arange(self.rows.shape[1], dtype=np.int32)
 
     def _step(self, change: Any, decay: Any, kept: Any = None) -> Any:
