@@ -22,7 +22,7 @@ from jaxrl_tab.loop.scatter_loops import SCATTERS, scatter_by_loop, trimmed
 _RESTATED = {*READS, *WRITES, "optimization_barrier", "reshape", "iota"}
 _VIEWS = {"reshape", "squeeze", "broadcast_in_dim", "slice"}  # if they keep the size
 _ARITHMETIC = {"add", "sub", "mul", "select_n"}
-_END_THEIR_LOOPS = ("reduce", "arg", "cum", "dynamic_update")
+_END_THEIR_LOOPS = ("reduce", "arg", "cum")
 _LONG_LOOP = 32  # LLVM unrolls shorter ones
 
 # An identity of our own, as JAX would drop the unused values of any other.
@@ -99,6 +99,8 @@ class _Block:
             results = _read(equation, self.stored(args) if is_large(args[0]) else args)
             self.reads[sizes[0]] += results
             return results
+        if name == "dynamic_update_slice":
+            return _bind(equation, [args[0], ballasted(args[1]), *args[2:]])
         results = _arithmetic(equation, args) if name in _ARITHMETIC else _bind(equation, args)
         if name == "iota" and results[0].ndim == 1 and results[0].size >= _LONG_LOOP:
             return fence(*results)  # or it would be compared in 64 bits
