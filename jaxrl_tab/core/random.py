@@ -5,6 +5,7 @@ here unroll them, and work with plain `jax.random` calls.
 """
 
 import enum
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -14,6 +15,8 @@ import jax.extend.random
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+
+from jaxrl_tab.core.batching import pin
 
 T = TypeVar("T")
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
@@ -49,22 +52,43 @@ def _count(key: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
     return _threefry(key, np.uint32(0), lax.iota(jnp.uint32, math.prod(shape)).reshape(shape))
 
 
-def _bits(key: Array, width: int, shape: tuple[int, ...]) -> Array:
+def _bits(key: Array, bit_width: int, shape: tuple[int, ...]) -> Array:
     left, right = _count(key, shape)
-    if width == 64:
-        return (left.astype(jnp.uint64) << np.uint64(32)) | right.astype(jnp.uint64)
-    return (left ^ right).astype(f"uint{width}")
+    if bit_width == 64:
+        return pin((left.astype(jnp.uint64) << np.uint64(32)) | right.astype(jnp.uint64))
+    return pin(left ^ right).astype(f"uint{bit_width}")
+
+
+def _split(key: Array, shape: tuple[int, ...]) -> Array:
+    return jnp.stack(pin(_count(key, shape)), axis=-1)
 
 
 _UNROLLED = jax.extend.random.define_prng_impl(
     key_shape=(2,),
     seed=lambda seed: jax.random.key_data(jax.random.key(seed, impl="threefry2x32")),
-    split=lambda key, shape: jnp.stack(_count(key, shape), axis=-1),
+    split=_split,
     random_bits=_bits,
     fold_in=lambda key, data: jnp.stack(_threefry(key, np.uint32(0), jnp.uint32(data))),
     name="threefry2x32_unrolled",
     tag="fry_unrolled",
 )
+
+
+DRAWS: dict[str, Callable[..., Array]] = {"random_bits": _bits, "random_split": _split}
+
+
+def is_ours(keys: Array) -> bool:
+    return jax.random.key_impl(keys) == _UNROLLED
+
+
+def spelled_out(name: str, keys: Array, params: dict[str, Any]) -> Array:
+    """What the primitive `name`, one of `DRAWS`, gives for our `keys`, with its pins in view."""
+    settings = {setting: params[setting] for setting in ("bit_width", "shape") if setting in params}
+    draw: Callable[[Array], Array] = functools.partial(DRAWS[name], **settings)
+    for _ in range(keys.ndim):
+        draw = jax.vmap(draw)
+    words = draw(jax.random.key_data(keys))
+    return jax.random.wrap_key_data(words, impl=_UNROLLED) if name == "random_split" else words
 
 
 def streams(key: Array) -> Array:

@@ -4,6 +4,7 @@ The values stay the same. Such a kernel has no pins and no scatters, so fences a
 """
 
 import collections
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,11 +16,12 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal, Primitive
 from jax.interpreters import mlir
 
+from jaxrl_tab.core.random import DRAWS, is_ours, spelled_out
 from jaxrl_tab.loop.ballast import ballasted
 from jaxrl_tab.loop.operations import CALLS, CONTROL, READS, WRITES, inner_jaxprs, is_large, nested
 from jaxrl_tab.loop.scatter_loops import SCATTERS, scatter_by_loop, trimmed
 
-_RESTATED = {*READS, *WRITES, "optimization_barrier", "reshape", "iota"}
+_RESTATED = {*READS, *WRITES, *DRAWS, "optimization_barrier", "reshape", "iota"}
 _VIEWS = {"reshape", "squeeze", "broadcast_in_dim", "slice"}  # if they keep the size
 _ARITHMETIC = {"add", "sub", "mul", "select_n"}
 _END_THEIR_LOOPS = ("reduce", "arg", "cum")
@@ -85,6 +87,9 @@ class _Block:
             ]
         if name in CALLS and (name != "jit" or _is_restated(equation)):
             return self.evaluate(inner_jaxprs(equation)[0], args)
+        if name in DRAWS and is_ours(*args):
+            draw = functools.partial(spelled_out, name, params=params)
+            return self.evaluate(jax.make_jaxpr(draw)(*args), args)
         if name in CONTROL:
             return _control(equation, self.stored(args))
         if name in SCATTERS:
