@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl_tab.core.batching import pin, take
+from jaxrl_tab.core.batching import pin
 from jaxrl_tab.features import Active
-from jaxrl_tab.weights.plain import Reading, Weights, dot
+from jaxrl_tab.weights.plain import Reading, Weights, active_rows, dot
 
 
 class LeastSquares(NamedTuple):
@@ -32,11 +32,8 @@ class LeastSquares(NamedTuple):
         """
 
         def d_times(matrix: Array) -> Array:
-            def product(active: Active) -> Array:
-                rows = matrix if active.indices is None else take(matrix, active.indices)
-                return pin(dot(active, rows))
-
-            return pin(product(here) - discount * product(there))
+            now, then = (pin(dot(x, active_rows(x, matrix))) for x in (here, there))
+            return pin(now - discount * then)
 
         columns = self.inverse if here.indices is None else self.inverse[:, here.indices]
         right = pin(ratio * (self.gain + pin(dot(here, columns.T))))

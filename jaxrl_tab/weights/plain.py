@@ -37,9 +37,7 @@ class Weights(NamedTuple):
 
     def read(self, active: Active) -> Reading:
         """wᵀx for every action."""
-        is_whole = active.indices is None or len(self.table) == 1
-        rows = self.table if is_whole else take(self.table, active.indices)
-        values = dot(active, rows)
+        values = dot(active, active_rows(active, self.table))
         return Reading(active, unrolled.entries(values if len(self.table) == 1 else pin(values)))
 
     def value(self, active: Active, action: Any) -> Array:
@@ -60,6 +58,11 @@ class Weights(NamedTuple):
     def moved(self, change: Array) -> "Weights":
         """w ← w + `change`, a whole table."""
         return Weights(pin(self.table + change))
+
+
+def active_rows(active: Active, table: Array) -> Array:
+    """The rows of `table` for the active features."""
+    return table if active.indices is None or len(table) == 1 else take(table, active.indices)
 
 
 def dot(active: Active, rows: Array) -> Array:
