@@ -1,5 +1,9 @@
 """A merged program against the same one as JAX compiles it."""
 
+import os
+import subprocess
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -137,3 +141,29 @@ def test_a_metric_may_close_over_a_batched_value(budget):
     once, thrice = jax.vmap(scaled_sum)(jnp.array([1.0, 3]))
     assert once.min() > 1
     np.testing.assert_allclose(thrice, 3 * once, rtol=1e-6)
+
+
+STUDY_OF_LARGE_TABLES = """
+import sys
+import jaxrl_tab as rl
+from jaxrl_tab.loop import operations
+
+def run(tiles):
+    agent = rl.agents.SarsaLambda(features=rl.features.TileCoding(tiles=tiles))
+    rl.Study(rl.envs.MountainCar(), agent, seeds=1, steps=10).run()
+
+run(8)
+print("with no limit", file=sys.stderr, flush=True)
+operations._MOST_BYTES = float("inf")
+run(9)
+"""
+
+
+@pytest.mark.skipif(jax.__version_info__ < (0, 12), reason="no kernel is ever broken up")
+def test_no_kernel_is_broken_up_for_the_sake_of_more_cores():
+    settings = {"PJRT_NPROC": "4", "TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "thunk_emitter=3"}
+    command = [sys.executable, "-c", STUDY_OF_LARGE_TABLES]
+    done = subprocess.run(command, env=os.environ | settings, capture_output=True, check=True)
+    limited, unlimited = done.stderr.split(b"with no limit")
+    assert b"as a call thunk" not in limited
+    assert b"as a call thunk" in unlimited

@@ -17,13 +17,14 @@ def one_step(weights, indices, action, change, decay):
     return weights, reading.values
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_any_sequence_of_decays_equals_the_dense_pass(seed):
+@pytest.mark.parametrize(("seed", "actions"), [(0, 2), (1, 2), (2, 2), (3, 1), (4, 7), (5, 8)])
+def test_any_sequence_of_decays_equals_the_dense_pass(seed, actions):
     rng, upkeep = np.random.default_rng(seed), jax.jit(LazyTraces.upkeep)
-    w, z = rng.normal(size=(40, 2)), np.zeros((40, 2))
+    w, z = rng.normal(size=(40, actions)), np.zeros((40, actions))
     lazy = LazyTraces.start(jnp.asarray(w))
     for step in range(1, 500):
-        indices, action, change = rng.choice(40, 3, replace=False), rng.integers(2), rng.normal()
+        indices, action = rng.choice(40, 3, replace=False), rng.integers(actions)
+        change = rng.normal()
         decay = rng.choice([0, 1e-30, 0.9, 1, 1.1], p=[0.005, 0.005, 0.2, 0.7, 0.09])
         lazy, values = one_step(lazy, indices, action, change, decay)
         z[indices, action] += 1
