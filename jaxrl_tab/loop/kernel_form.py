@@ -18,13 +18,22 @@ from jax.interpreters import mlir
 
 from jaxrl_tab.core.random import DRAWS, is_ours, spelled_out
 from jaxrl_tab.loop.ballast import ballasted
-from jaxrl_tab.loop.operations import CALLS, CONTROL, READS, WRITES, inner_jaxprs, is_large, nested
+from jaxrl_tab.loop.operations import (
+    CALLS,
+    CONTROL,
+    INDEXING,
+    READS,
+    WRITES,
+    inner_jaxprs,
+    is_large,
+    nested,
+)
 from jaxrl_tab.loop.scatter_loops import SCATTERS, scatter_by_loop, trimmed
 
 _RESTATED = {*READS, *WRITES, *DRAWS, "optimization_barrier", "reshape", "iota"}
 _VIEWS = {"reshape", "squeeze", "broadcast_in_dim", "slice"}  # if they keep the size
 _ARITHMETIC = {"add", "sub", "mul", "select_n"}
-_END_THEIR_LOOPS = ("reduce", "arg", "cum")
+_REDUCING = ("reduce", "arg", "cum")  # nothing joins the end of their loops
 _LONG_LOOP = 32  # LLVM unrolls shorter ones
 
 # An identity of our own, as JAX would drop the unused values of any other.
@@ -51,7 +60,7 @@ class _Block:
     """Straight-line code.
 
     `reads` holds what has been read from tables, by their size. `unstored` holds, by identity, the
-    values whose loop has yet to end in a store.
+    values whose loop has yet to end in a store. `broadcasts` holds those that only repeat others.
     """
 
     def __init__(self) -> None:
@@ -92,29 +101,33 @@ class _Block:
             return self.evaluate(jax.make_jaxpr(draw)(*args), args)
         if name in CONTROL:
             return _control(equation, self.stored(args))
-        if name in SCATTERS:
-            arrays = map(jnp.asarray, args)
-            return [scatter_by_loop(name, params["dimension_numbers"], params["mode"], *arrays)]
         if name == "optimization_barrier":
             return fence(*self.stored(args))
         if name == "reshape" and self._regroups(args[0], params["new_sizes"]):
             # Alone it is free. Fused with other work, it costs divisions for every entry.
             return fence(*_bind(equation, fence(*self.stored(args))))
-        if name in READS:
-            results = _read(equation, self.stored(args) if is_large(args[0]) else args)
-            self.reads[sizes[0]] += results
+        if name in INDEXING:
+            results = self._index(equation, args)
+            if name in READS:
+                self.reads[sizes[0]] += results
             return results
-        if name == "dynamic_update_slice":
-            return _bind(equation, [args[0], ballasted(args[1]), *args[2:]])
         results = _arithmetic(equation, args) if name in _ARITHMETIC else _bind(equation, args)
         if name == "iota" and results[0].ndim == 1 and results[0].size >= _LONG_LOOP:
             return fence(*results)  # or it would be compared in 64 bits
         if name == "broadcast_in_dim":
             self.broadcasts += results
         is_view = name in _VIEWS and results[0].size == sizes[0]
-        if id(args[0]) in self.unstored if is_view else not name.startswith(_END_THEIR_LOOPS):
+        is_unstored = id(args[0]) in self.unstored if is_view else not name.startswith(_REDUCING)
+        if is_unstored:
             self.unstored |= {id(result): result for result in results}
         return results
+
+    def _index(self, equation: JaxprEqn, args: Sequence[Any]) -> Sequence[Array]:
+        if not any(map(is_large, [*args, equation.outvars[0].aval])):
+            return [_indexed(equation, *args)]
+        apart = jax.jit(lambda *own: trimmed(_indexed(equation, *_shaped_like(args, own))))
+        result = apart(*map(trimmed, self.stored(args)))
+        return _as_results(equation, [set_xla_metadata(result, inlineable="false")])
 
     def _regroups(self, array: Any, shape: Sequence[int]) -> bool:
         """A broadcast is not worth writing out, and axes of 1 change nothing."""
@@ -135,13 +148,15 @@ def _vectorized(value: Array) -> Array:
     return _shaped_like([value], [ballasted(trimmed(value))])[0]
 
 
-def _read(equation: JaxprEqn, args: Sequence[Array]) -> Sequence[Array]:
-    def read(*args: Array) -> Array:
-        return ballasted(trimmed(_bind(equation, args)[0]))
-
-    if is_large(args[0]):
-        return _as_results(equation, [set_xla_metadata(jax.jit(read)(*args), inlineable="false")])
-    return _as_results(equation, [read(*args)])
+def _indexed(equation: JaxprEqn, *args: Any) -> Array:
+    """A read of a table, or a write to it, with its rows moved as vectors."""
+    name, params = equation.primitive.name, equation.params
+    if name in READS:
+        return _vectorized(*_bind(equation, args))
+    table, *others = map(jnp.asarray, args)
+    if name in SCATTERS:
+        return scatter_by_loop(name, params["dimension_numbers"], params["mode"], table, *others)
+    return _bind(equation, [table, ballasted(others[0]), *others[1:]])[0]
 
 
 def _arithmetic(equation: JaxprEqn, args: Sequence[Any]) -> Sequence[Array]:

@@ -24,7 +24,6 @@ from jaxrl_tab.loop.kernel_form import fence, restate
 from jaxrl_tab.loop.operations import CALLS, CONTROL, Fit, fit
 
 _FIRST_UNTESTED_RELEASE = (0, 13)  # the mark is internal to XLA, and a fault can end the process
-_LARGEST_INLINE_CONSTANT = 512  # entries; XLA passes those past 10 kB as arguments
 
 
 def can_merge(platform: str) -> bool:
@@ -82,7 +81,7 @@ def _merge_within(equation: JaxprEqn) -> JaxprEqn:
 def _as_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """JAX 0.10.2 aborts if a kernel has an argument that it does not use, as XLA may well arrange.
 
-    So all pass a fence, which a token keeps alive, and XLA may not move large constants inside.
+    So all pass a fence, which a token keeps alive, and a pin, so that no constant is moved inside.
     """
 
     @jax.jit
@@ -91,8 +90,7 @@ def _as_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return token, function(*fenced)
 
     def marked(*args: Array) -> Any:
-        hidden = (pin(arg) if arg.size > _LARGEST_INLINE_CONSTANT else arg for arg in args)
-        results = stretch(pin(jnp.bool_(True)), *hidden)
+        results = stretch(*pin((jnp.bool_(True), *args)))
         results = set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
         return lax.optimization_barrier(results)[1]
 

@@ -13,9 +13,10 @@ from jaxrl_tab.loop.scatter_loops import SCATTERS
 CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vmap_call"}
 CONTROL = {"while", "scan", "cond"}
 READS = {"gather", "dynamic_slice"}
-WRITES = {*SCATTERS, "dynamic_update_slice", "while", "scan"}
+INDEXING = {*READS, *SCATTERS, "dynamic_update_slice"}
+WRITES = INDEXING - READS | {"while", "scan"}
 
-_OF_ANY_SIZE = {*CALLS, *CONTROL, *READS, *WRITES, "optimization_barrier", "reshape", "squeeze"}
+_OF_ANY_SIZE = {*CALLS, *CONTROL, *INDEXING, "optimization_barrier", "reshape", "squeeze"}
 _SUPPORTED = {
     *_OF_ANY_SIZE,
     *("add", "add_any", "sub", "mul", "div", "rem", "neg", "abs", "sign", "max", "min", "clamp"),
@@ -52,7 +53,7 @@ def fit(equation: JaxprEqn) -> Fit:
 
 
 def is_large(array: Any) -> bool:
-    """Whether a kernel may only index `array`, and must read it in a call of its own."""
+    """Whether a kernel may only index `array`, and must do so in a call of its own."""
     return hasattr(array, "dtype") and array.size * array.dtype.itemsize > _MOST_BYTES
 
 

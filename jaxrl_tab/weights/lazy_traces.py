@@ -5,6 +5,7 @@ order. So the row's mirror image has each trace in the place of its weight, and 
 brought up to date at once.
 """
 
+import math
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -45,7 +46,7 @@ class LazyTraces(TracedWeights, Upkeep):
     @classmethod
     def start(cls, table: Array, shrinks: bool = False) -> "LazyTraces":
         actions = table.shape[1]
-        width = 4 if actions == 1 else (actions // 4 + 1) * 8  # whole vectors
+        width = 4 if actions == 1 else math.ceil((2 * actions + 1) / 8) * 8  # whole vectors
         rows = jnp.pad(table, ((0, 0), (0, width - actions)))
         return cls(rows, Ledger.start(ShrinkingOwed() if shrinks else Owed(), rows.size), actions)
 

@@ -84,6 +84,20 @@ def test_arguments_that_fold_away_do_no_harm():
     assert_agrees(wasteful, jnp.int32(3), jnp.arange(3))
 
 
+def test_a_constant_may_be_passed_to_what_is_only_partly_merged():
+    class Skewed(rl.Environment):
+        observation_space, num_actions = rl.Discrete(1), 1
+
+        def reset(self, key):
+            return jnp.int32(0), jnp.int32(0)
+
+        def step(self, key, state, action):
+            return state, state, jax.random.gamma(key, 2.0), False
+
+    one = rl.run(Skewed(), rl.agents.TD(), jax.random.key(0), steps=5000, bins=1)
+    np.testing.assert_allclose(one.metrics["reward"], 2, atol=0.08)  # 4 standard errors
+
+
 def test_a_table_is_not_copied_to_keep_an_earlier_read():
     @jax.vmap
     def count_visits(visits, start):
@@ -125,6 +139,7 @@ def test_unusual_forms_of_supported_operations():
             jax.grad(lambda values: values[index].sum())(values),  # one index is out of range
             values[:0].at[index].set(1.0),
             lax.clamp(False, values > 2, True),
+            lax.dynamic_update_slice(values[0] > 2, True, ()),
             bits,
         )
 
@@ -150,7 +165,7 @@ from jaxrl_tab.loop import operations
 
 def run(tiles):
     agent = rl.agents.SarsaLambda(features=rl.features.TileCoding(tiles=tiles))
-    rl.Study(rl.envs.MountainCar(), agent, seeds=1, steps=10).run()
+    rl.Study(rl.envs.MountainCar(), agent, seeds=1, steps=5000, bins=5000).run()
 
 run(8)
 print("with no limit", file=sys.stderr, flush=True)
@@ -161,7 +176,7 @@ run(9)
 
 @pytest.mark.skipif(jax.__version_info__ < (0, 12), reason="no kernel is ever broken up")
 def test_no_kernel_is_broken_up_for_the_sake_of_more_cores():
-    settings = {"PJRT_NPROC": "4", "TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "thunk_emitter=3"}
+    settings = {"PJRT_NPROC": "4", "TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "thunk_emitter=1"}
     command = [sys.executable, "-c", STUDY_OF_LARGE_TABLES]
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, check=True)
     limited, unlimited = done.stderr.split(b"with no limit")
