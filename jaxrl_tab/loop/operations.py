@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import jax
+import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
 
 from jaxrl_tab.loop.scatter_loops import SCATTERS
@@ -54,7 +55,7 @@ def fit(equation: JaxprEqn) -> Fit:
 
 def is_large(array: Any) -> bool:
     """Whether a kernel may only index `array`, and must do so in a call of its own."""
-    return hasattr(array, "dtype") and array.size * array.dtype.itemsize > _MOST_BYTES
+    return hasattr(array, "dtype") and np.size(array) * array.dtype.itemsize > _MOST_BYTES
 
 
 def inner_jaxprs(equation: JaxprEqn) -> list[Any]:

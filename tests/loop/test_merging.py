@@ -140,6 +140,7 @@ def test_unusual_forms_of_supported_operations():
             values[:0].at[index].set(1.0),
             lax.clamp(False, values > 2, True),
             lax.dynamic_update_slice(values[0] > 2, True, ()),
+            lax.dynamic_update_slice(values[0], 1.0, ()),
             bits,
         )
 
