@@ -22,28 +22,33 @@ def blocks(page, language):
     return re.findall(pattern, page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
-def pages_with(language):
-    pages = [page for page in PAGES if blocks(page, language)]
-    cases = [
-        pytest.param(page, id=page.stem, marks=pytest.mark.quick_compile(page.stem in SHORT_RUNS))
-        for page in pages
-    ]
-    return pytest.mark.parametrize("page", cases)
+def examples(language):
+    """Each page's blocks. A page that uses gymnax also runs without those, on the latest JAX."""
+    cases = []
+    for page in PAGES:
+        every, quick = blocks(page, language), pytest.mark.quick_compile(page.stem in SHORT_RUNS)
+        plain = [text for text in every if "from_gymnax" not in text]
+        if plain:
+            cases.append(pytest.param(plain, id=page.stem, marks=quick))
+        if plain != every:
+            marks = [quick, pytest.mark.gymnax]
+            cases.append(pytest.param(every, id=f"{page.stem}-gymnax", marks=marks))
+    return pytest.mark.parametrize("texts", cases)
 
 
 @pytest.mark.filterwarnings("ignore::jaxrl_tab.analysis.ranking.EdgeWarning")
-@pages_with("python")
-def test_python_examples_run(page, tmp_path, monkeypatch):
+@examples("python")
+def test_python_examples_run(texts, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    script = tmp_path / f"{page.stem}.py"  # a stored study reads the source of users' components
-    script.write_text("\n".join(blocks(page, "python")), encoding="utf-8")
+    script = tmp_path / "page.py"  # a stored study reads the source of users' components
+    script.write_text("\n".join(texts), encoding="utf-8")
     assert runpy.run_path(str(script), run_name="example")
     plt.close("all")
 
 
-@pages_with("toml")
-def test_study_files_load(page, tmp_path):
-    for text in blocks(page, "toml"):
+@examples("toml")
+def test_study_files_load(texts, tmp_path):
+    for text in texts:
         (tmp_path / "study.toml").write_text(text, encoding="utf-8")
         assert load_study(str(tmp_path / "study.toml")).runs
 

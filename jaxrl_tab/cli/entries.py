@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+from annotationlib import Format
 from collections.abc import Callable
 from typing import Any
 
@@ -121,7 +122,7 @@ def _call(function: Any, /, *args: Any, **options: Any) -> Any:
             if key not in known:
                 raise unknown(f"{function.__name__} key", key, known)
     try:
-        inspect.signature(function).bind(*args, **options)
+        inspect.signature(function, annotation_format=Format.FORWARDREF).bind(*args, **options)
     except TypeError as error:
         raise ConfigError(f"{function.__name__}: {error}") from None
     return function(*args, **options)

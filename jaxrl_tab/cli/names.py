@@ -3,8 +3,9 @@
 import inspect
 import pkgutil
 import re
+from annotationlib import Format
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from jaxrl_tab import agents, envs
 from jaxrl_tab.core.component import Component
@@ -12,7 +13,6 @@ from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.listing import components
 from jaxrl_tab.core.protocols import Agent, Environment
 
-T = TypeVar("T")
 _NAMESPACES: dict[type, Any] = {Environment: envs, Agent: agents}
 
 
@@ -31,7 +31,7 @@ def offered(kind: Any) -> dict[str, Any]:
     return dict(sorted(found.items()))
 
 
-def look_up(what: str, name: str, known: Mapping[str, T]) -> T:
+def look_up[T](what: str, name: str, known: Mapping[str, T]) -> T:
     """The entry for `name`, whatever its case, and with or without `_`, `-` and spaces."""
     if name in known:
         return known[name]
@@ -60,7 +60,7 @@ def imported(name: str) -> Any:
 
 def parameters(factory: Any) -> list[inspect.Parameter]:
     """What a function that makes a component takes."""
-    return list(inspect.signature(factory).parameters.values())
+    return list(inspect.signature(factory, annotation_format=Format.FORWARDREF).parameters.values())
 
 
 def _plain(name: str) -> str:

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import dataclasses
 import functools
+from annotationlib import ForwardRef
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
@@ -115,9 +116,9 @@ def _spec(field: dataclasses.Field[Any]) -> Spec:
     """The declared spec, or the one that a plain annotation implies."""
     if "spec" in field.metadata:
         return field.metadata["spec"]
-    # It is text under `from __future__ import annotations`, as in "typing.Callable[[int], int]".
-    annotation = str(getattr(field.type, "__name__", field.type)).partition("[")[0]
-    annotation = annotation.rpartition(".")[2]
+    # It is text if quoted, and a `ForwardRef` if it uses a name that is not defined yet.
+    kind = field.type.__forward_arg__ if isinstance(field.type, ForwardRef) else field.type
+    annotation = str(getattr(kind, "__name__", kind)).partition("[")[0].rpartition(".")[2]
     if annotation == "float":
         return ScalarSpec(convert=Range(), accepts="a number", optional=field.default is None)
     if annotation in ("int", "bool", "str"):

@@ -74,15 +74,13 @@ class Gymnax(Environment):
         return self.spaces[1]
 
     def reset(self, key: Array) -> tuple[Array, Any]:
-        params = self._params(self.max_episode_steps)
-        observation, state = _source(self.source).reset_env(key, params)
+        observation, state = _source(self.source).reset_env(key, self._params())
         return self._flat(observation), jax.tree.map(jnp.asarray, state)
 
     def step(self, key: Array, state: Any, action: Array) -> tuple[Array, Any, Array, Array]:
-        step = functools.partial(_source(self.source).step_env, key, state, action)
-        observation, following, reward, *_ = step(self._params(self.max_episode_steps))
-        # Before gymnax 1.0 the flag also holds at the time limit. XLA shares the two steps' work.
-        terminated = step(self._params(None))[3]
+        observation, following, reward, terminated, _ = _source(self.source).step_env(
+            key, state, action, self._params()
+        )
         return (
             self._flat(observation),
             jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), following, state),
@@ -90,7 +88,8 @@ class Gymnax(Environment):
             jnp.asarray(terminated, bool).reshape(()),
         )
 
-    def _params(self, limit: Any) -> Any:
+    def _params(self) -> Any:
+        limit = self.max_episode_steps
         changes = self.params | {_LIMIT: fields.LARGEST_INTEGER if limit is None else limit}
         return _source(self.source).default_params.replace(**changes)
 

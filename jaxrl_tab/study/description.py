@@ -79,7 +79,7 @@ def rebuild(
     address = f"{homes[entry.get('code') or name]}:{name}"
     try:
         found = pkgutil.resolve_name(address)
-    except (ImportError, AttributeError, ValueError):
+    except ImportError, AttributeError, ValueError:
         raise ConfigError(f"{path}: {address} cannot be imported") from None
     if "code" in entry and fingerprint(found) != entry["code"]:
         raise ConfigError(f"{path}: {address} is not what the study ran with")

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-Datasets = Mapping[str, "xr.Dataset"]
+type Datasets = Mapping[str, xr.Dataset]
 _ROWS_AT_ONCE = 2**18
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -28,7 +28,7 @@ def joinable(datasets: Datasets) -> bool:
     )
 
 
-def joined(datasets: Datasets) -> "xr.Dataset":
+def joined(datasets: Datasets) -> xr.Dataset:
     """The one agent's dataset, or all of them along `agent`."""
     import xarray as xr
 
@@ -75,7 +75,7 @@ def as_text(cell: Any) -> Any:
     return f"'{cell}" if is_formula else cell
 
 
-def _rows(dataset: "xr.Dataset") -> Iterator["pd.DataFrame"]:
+def _rows(dataset: xr.Dataset) -> Iterator[pd.DataFrame]:
     words = {name: label for name, label in dataset.coords.items() if label.dtype.kind in "UO"}
     dataset = dataset.assign_coords(
         {n: (label.dims, [as_text(str(v)) for v in label.values]) for n, label in words.items()}

@@ -31,11 +31,11 @@ class Origin(NamedTuple):
 class Result(Mapping[str, "xr.Dataset"]):
     """One `xarray.Dataset` for each agent, by name."""
 
-    def __init__(self, datasets: Mapping[str, "xr.Dataset"], origin: Origin | None = None) -> None:
+    def __init__(self, datasets: Mapping[str, xr.Dataset], origin: Origin | None = None) -> None:
         self._datasets, self._origin = dict(datasets), origin
 
     @functools.cached_property
-    def data(self) -> "xr.Dataset":
+    def data(self) -> xr.Dataset:
         """The one agent's data, or all agents' along `agent` if they share their dimensions."""
         if not export.joinable(self):
             choices = " or ".join(f"result[{name!r}]" for name in self)
@@ -52,7 +52,7 @@ class Result(Mapping[str, "xr.Dataset"]):
         """The number of runs not yet done. They hold NaN, and are false in `finished`."""
         return sum(int((~one.finished).sum()) for one in self.values() if "finished" in one)
 
-    def missing_runs(self) -> "pd.DataFrame":
+    def missing_runs(self) -> pd.DataFrame:
         """The agent, the setting and the seed of each run not yet done."""
         import pandas as pd
 
@@ -81,12 +81,12 @@ class Result(Mapping[str, "xr.Dataset"]):
         task = self._task(*self._find(agent, setting, with_seed=False))
         return task.env, task.agent
 
-    def one_setting(self, agent: str | None = None, **setting: Any) -> "xr.Dataset":
+    def one_setting(self, agent: str | None = None, **setting: Any) -> xr.Dataset:
         """The data of every seed at the setting that these swept fields pick."""
         agent, place = self._find(agent, setting, with_seed=False)
         return self[agent].isel(place)
 
-    def one_run(self, agent: str | None = None, **run: Any) -> "xr.Dataset":
+    def one_run(self, agent: str | None = None, **run: Any) -> xr.Dataset:
         """The data of the run with these swept fields and this `seed`."""
         agent, place = self._find(agent, run, with_seed=True)
         if not (stored := self[agent].isel(place)).get("finished", True):
@@ -95,7 +95,7 @@ class Result(Mapping[str, "xr.Dataset"]):
 
     def replay(
         self, agent: str | None = None, *, step: slice | None = None, **run: Any
-    ) -> "xr.Dataset":
+    ) -> xr.Dataset:
         """One run's observations, actions and rewards by `step`, checked against its curves.
 
         Name the run by its swept fields and its `seed`. `step=slice(first, last)` lists a part.
@@ -145,7 +145,7 @@ class Result(Mapping[str, "xr.Dataset"]):
             place[dimension] = int(fits.argmax())
         return agent, place
 
-    def __getitem__(self, agent: str) -> "xr.Dataset":
+    def __getitem__(self, agent: str) -> xr.Dataset:
         if agent not in self._datasets:
             raise KeyError(str(unknown("agent", agent, self)))
         return self._datasets[agent]
@@ -169,7 +169,7 @@ def _equal(labels: np.ndarray, value: Any) -> np.ndarray:
         return labels == str(value)
     try:
         number = float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return np.zeros(len(labels), bool)
     if labels.dtype.kind == "i" or number in labels:
         return labels == number

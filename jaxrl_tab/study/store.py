@@ -44,12 +44,12 @@ class Manifest(NamedTuple):
     homes: dict[str, str]
 
     @classmethod
-    def of(cls, layouts: dict[str, Layout], describer: Describer) -> "Manifest":
+    def of(cls, layouts: dict[str, Layout], describer: Describer) -> Manifest:
         versions = {"jaxrl_tab": VERSION, "Python": platform.python_version()}
         versions["NumPy"] = np.__version__
         return cls(layouts, conditions(), versions, our_code(describer.modules), describer.homes)
 
-    def extended(self, asked: "Manifest") -> "Manifest":
+    def extended(self, asked: Manifest) -> Manifest:
         """This manifest with what `asked` adds. A conflict is refused."""
         refuse_differences(self.conditions, asked.conditions)
         layouts = dict(self.layouts)

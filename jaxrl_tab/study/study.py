@@ -137,7 +137,7 @@ def _shard(shard: Any, folder: Any) -> tuple[int, int]:
         raise ConfigError("shard: needs a folder for the shards to share")
     try:
         index, count = map(int, shard.split("/") if isinstance(shard, str) else shard)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ConfigError(f"shard: must be i/n, such as 2/8; got {shard!r}") from None
     if count < 1 or not 0 <= index <= count:
         raise ConfigError(f"shard: i/n needs 0 ≤ i ≤ n, and n ≥ 1; got {index}/{count}")

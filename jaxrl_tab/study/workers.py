@@ -8,14 +8,13 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-T = TypeVar("T")
-Report = Callable[[float], None]
+type Report = Callable[[float], None]
 
 
 while_compiling: collections.deque[str] = collections.deque(["xarray"])
@@ -46,11 +45,10 @@ def default_workers() -> int:
     devices = local_devices()
     if devices[0].platform != "cpu":
         return len(devices)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(cores or 1, len(devices))
+    return max(os.process_cpu_count() or 1, len(devices))
 
 
-def work_through(
+def work_through[T](
     jobs: Iterable[T],
     work: Callable[[T, Report], None],
     workers: int,

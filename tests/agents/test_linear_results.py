@@ -52,6 +52,7 @@ def test_differential_sarsa_nears_the_best_epsilon_greedy_reward():
     assert estimate == pytest.approx(earned, abs=0.15)
 
 
+@pytest.mark.gymnax
 @pytest.mark.parametrize(("name", "low", "high"), [("cartpole", 150, 500), ("acrobot", 60, 250)])
 def test_tile_coded_sarsa_learns_gymnaxs_tasks(name, low, high):
     ready = load_study(name)

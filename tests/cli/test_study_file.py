@@ -58,7 +58,15 @@ def swept(study):
     return {field.name: field.labels for axis in axes for field in axis.fields}
 
 
-@pytest.mark.parametrize("name", ready_made())
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(
+            name, marks=[pytest.mark.gymnax] if "from_gymnax" in path.read_text("utf-8") else []
+        )
+        for name, path in ready_made().items()
+    ],
+)
 def test_ready_made_studies_load_and_describe_themselves(name):
     assert len(load_study(name, seeds=2).seeds) == 2
     assert description(ready_made()[name])
