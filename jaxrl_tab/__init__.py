@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from jaxrl_tab.core.protocols import Agent, Decision, Environment, Transition
     from jaxrl_tab.core.spaces import Box, Discrete
     from jaxrl_tab.core.sweep import log_sweep, random_sweep, sweep
-    from jaxrl_tab.loop import Metric, Run, check, compiler_options, run
+    from jaxrl_tab.loop import Metric, Run, check, run
     from jaxrl_tab.study import Result, Study, load
 
 __version__ = VERSION
@@ -43,7 +43,6 @@ __all__ = [
     "Transition",
     "agents",
     "check",
-    "compiler_options",
     "covariances",
     "envs",
     "features",
@@ -81,7 +80,7 @@ _HOMES = {
     ".core.spaces": ("Box", "Discrete"),
     ".core.model": ("Model",),
     ".core.sweep": ("log_sweep", "random_sweep", "sweep"),
-    ".loop": ("Metric", "Run", "check", "compiler_options", "run"),
+    ".loop": ("Metric", "Run", "check", "run"),
     ".study": ("Result", "Study", "load"),
 }
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrl_tab.core import fields, unrolled
+from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import Component
 
 __all__ = ["Covariance", "Gaussian", "Polynomial", "StateAction"]
@@ -26,7 +26,7 @@ class Gaussian(Covariance):
     length: float = fields.number(1.0, above=0, doc="Distance over which values are alike.")
 
     def __call__(self, point: Array, other: Array) -> Array:
-        squared_distance = unrolled.total((_vector(point) - _vector(other)) ** 2)
+        squared_distance = ((_vector(point) - _vector(other)) ** 2).sum(0)
         return self.variance * jnp.exp(squared_distance * (-0.5 / self.length**2))
 
 
@@ -38,7 +38,7 @@ class Polynomial(Covariance):
     scale: float = fields.number(1.0, above=0, doc="Factor on the whole.")
 
     def __call__(self, point: Array, other: Array) -> Array:
-        product = unrolled.total(_vector(point) * _vector(other))
+        product = (_vector(point) * _vector(other)).sum(0)
         return self.scale * (product + self.offset) ** self.degree
 
 
@@ -70,7 +70,7 @@ class StateAction(Covariance):
         if self.actions == "distinct":
             agreement = (action == other_action).astype(float)
         else:
-            agreement = (1 + unrolled.total(action * other_action)) / 2
+            agreement = (1 + (action * other_action).sum(0)) / 2
         of_actions = self.similarity + (1 - self.similarity) * agreement
         return self.state(state, other_state) * of_actions
 

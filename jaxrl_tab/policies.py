@@ -9,8 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxrl_tab import kernels, schedules
-from jaxrl_tab.core import fields, unrolled
-from jaxrl_tab.core.batching import pin, take
+from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import Component, children, is_traced
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Clock, Decision, Environment, model_or_none, state_count
@@ -43,7 +42,7 @@ class Situation(NamedTuple):
 
     @property
     def progress(self) -> Progress:
-        return Progress(self.clock, None if self.visits is None else unrolled.total(self.visits))
+        return Progress(self.clock, None if self.visits is None else self.visits.sum(0))
 
 
 class Policy(Component, base=True):
@@ -55,9 +54,9 @@ class Policy(Component, base=True):
     def decide(self, key: Array, situation: Situation) -> Decision:
         """Sample an action."""
         probabilities = self.probabilities(situation)
-        chance = pin(jax.random.uniform(key, dtype=jnp.float32))
-        action = pin(kernels.sample(probabilities, chance.astype(probabilities.dtype)))
-        return Decision(action, unrolled.pick(probabilities, action))
+        chance = jax.random.uniform(key, dtype=jnp.float32)
+        action = kernels.sample(probabilities, chance.astype(probabilities.dtype))
+        return Decision(action, jnp.asarray(probabilities)[action])
 
     def appraise(self, values: Array, visits: Array) -> Array:
         """What it takes actions to be worth, elementwise. Planning agents back these up."""
@@ -114,12 +113,9 @@ class UCB(Policy):
     def probabilities(self, situation: Situation) -> Array:
         progress: Any = situation.progress
         scale = schedules.current(self.c, progress) * jnp.sqrt(jnp.log1p(progress.visits))
-
-        def bound(value: Array, visits: Array) -> Array:
-            tried = visits > 0
-            return jnp.where(tried, value + scale * lax.rsqrt(jnp.where(tried, visits, 1)), jnp.inf)
-
-        bounds = unrolled.each(bound, situation.values, situation.visits)
+        visits: Any = situation.visits
+        bonus = scale * lax.rsqrt(jnp.where(visits > 0, visits, 1))
+        bounds = jnp.where(visits > 0, situation.values + bonus, jnp.inf)
         return kernels.greedy(bounds, situation.legal)
 
 
@@ -140,7 +136,8 @@ class ExplorationFunction(Policy):
         return jnp.where(visits < self.tries, self.optimistic_value, values)
 
     def probabilities(self, situation: Situation) -> Array:
-        appraised = unrolled.each(self.appraise, situation.values, situation.visits)
+        assert situation.visits is not None
+        appraised = self.appraise(situation.values, situation.visits)
         return kernels.greedy(appraised, situation.legal)
 
 
@@ -182,7 +179,7 @@ class FixedPolicy(Policy, base=True):
             if (rows := rows & legal.any(1)).any():
                 raise self.error(self.source, f"state {observations[rows.argmax()]} {cause}")
 
-    def check_covers(self, target: "FixedPolicy", env: Environment) -> None:
+    def check_covers(self, target: FixedPolicy, env: Environment) -> None:
         """Refuse to stand in for a `target` that takes an action which this policy never does."""
         if is_traced((self, target, env)):
             return
@@ -233,7 +230,7 @@ class Table(FixedPolicy):
             raise self.error("table", f"must be [state] or [state, action]; got {self.table.shape}")
 
     def at(self, observation: Array, legal: Array) -> Array:
-        entry = take(self.table, observation)
+        entry = jnp.asarray(self.table)[observation]
         return (entry if entry.ndim else jnp.arange(len(legal)) == entry).astype(float)
 
     def check(self, env: Environment) -> None:

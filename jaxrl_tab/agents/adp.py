@@ -12,8 +12,8 @@ from jax import Array, lax
 
 from jaxrl_tab import kernels
 from jaxrl_tab.agents.tabular import TabularAgent
-from jaxrl_tab.core import fields, unrolled
-from jaxrl_tab.core.batching import pin, take, while_any_run
+from jaxrl_tab.core import fields
+from jaxrl_tab.core.batching import while_any_run
 from jaxrl_tab.core.protocols import Clock, Decision, Environment, Transition, model_or_none
 from jaxrl_tab.policies import (
     ExplorationFunction,
@@ -28,7 +28,7 @@ _MOST_OUTCOMES = 2**24
 
 
 class Learned(NamedTuple):
-    """A model and its values by `[action, state]`, with outcomes by `[slot, action × state]`.
+    """A model and its values by `[action, state]`, with outcomes by `[slot, action, state]`.
 
     An outcome takes the first free slot when it is first seen. One that terminates needs none.
     """
@@ -41,32 +41,32 @@ class Learned(NamedTuple):
     values: Array
 
     @classmethod
-    def empty(cls, outcomes: int, actions: int, states: int) -> "Learned":
-        by_slot = jnp.zeros((outcomes, actions * states), jnp.int32)
+    def empty(cls, outcomes: int, actions: int, states: int) -> Learned:
+        by_slot = jnp.zeros((outcomes, actions, states), jnp.int32)
         zeros = jnp.zeros((actions, states))
         return cls(by_slot, by_slot, jnp.int32(0), zeros.astype(jnp.int32), zeros, zeros)
 
-    def observe(self, step: Transition, action: Any) -> "Learned":
-        pair, column = (action, step.observation), action * self.tries.shape[1] + step.observation
-        known, seen = self.next_state[:, column], self.times_seen[:, column]
-        slot = pin(jnp.argmax((known == step.next_observation) | (seen == 0)).astype(jnp.int32))
-        surprise = pin((step.reward - self.mean_reward[pair]) / (self.tries[pair] + 1))
+    def observe(self, step: Transition, action: Any) -> Learned:
+        pair = action, step.observation
+        known, seen = self.next_state[:, *pair], self.times_seen[:, *pair]
+        slot = jnp.argmax((known == step.next_observation) | (seen == 0)).astype(jnp.int32)
+        surprise = (step.reward - self.mean_reward[pair]) / (self.tries[pair] + 1)
         return self._replace(
-            next_state=self.next_state.at[slot, column].set(
+            next_state=self.next_state.at[slot, *pair].set(
                 jnp.where(step.terminated, known[slot], step.next_observation)
             ),
-            times_seen=self.times_seen.at[slot, column].add((~step.terminated).astype(jnp.int32)),
+            times_seen=self.times_seen.at[slot, *pair].add((~step.terminated).astype(jnp.int32)),
             slots_taken=jnp.maximum(self.slots_taken, slot + 1),
             tries=self.tries.at[pair].add(1),
             mean_reward=self.mean_reward.at[pair].add(surprise),
         )
 
-    def planned(self, gamma: Any, sweeps: int, state_values: Callable[[Array], Array]) -> "Learned":
+    def planned(self, gamma: Any, sweeps: int, state_values: Callable[[Array], Array]) -> Learned:
         """After `sweeps` backups of every state. An untried action leads nowhere and pays 0."""
-        weight = pin(gamma / jnp.maximum(self.tries, 1).astype(float))
+        weight = gamma / jnp.maximum(self.tries, 1).astype(float)
 
         def sweep(_: Any, values: Array) -> Array:
-            return self.mean_reward + weight * self._summed_ahead(pin(state_values(values)))
+            return self.mean_reward + weight * self._summed_ahead(state_values(values))
 
         return self._replace(values=lax.fori_loop(0, sweeps, sweep, self.values))
 
@@ -75,17 +75,14 @@ class Learned(NamedTuple):
 
         def add_slot(now: Any) -> Any:
             slot, total, model, values = now
-            seen, successors = (
-                lax.dynamic_index_in_dim(table, slot, keepdims=False)
-                for table in (model.times_seen, model.next_state)
-            )
-            return slot + 1, total + seen * take(values, successors), model, values
+            seen, successors = model.times_seen[slot], model.next_state[slot]
+            return slot + 1, total + seen * values[successors], model, values
 
-        first = jnp.int32(0), jnp.zeros(self.values.size), self, values
+        first = jnp.int32(0), jnp.zeros_like(self.values), self, values
         done = while_any_run(
             lambda now: now[0] < now[2].slots_taken, add_slot, first, len(self.next_state)
         )
-        return done[1].reshape(self.values.shape)
+        return done[1]
 
 
 class _ADP(TabularAgent, base=True):
@@ -125,9 +122,7 @@ class _ADP(TabularAgent, base=True):
             for table in (state.values, state.tries)
         )
         legal = env.legal_actions(observation)
-        return self.policy.decide(
-            key, Situation(observation, pin(values), legal, clock, pin(visits))
-        )
+        return self.policy.decide(key, Situation(observation, values, legal, clock, visits))
 
 
 class PassiveADP(_ADP):
@@ -165,7 +160,7 @@ class ActiveADP(_ADP):
         def best(values: Array) -> Array:
             appraised = self.policy.appraise(values, state.tries)
             if legal is None:
-                return unrolled.largest(appraised)
+                return appraised.max(0)
             return jax.vmap(kernels.best_value, 1)(appraised, legal)
 
         return state.planned(env.gamma, self.sweeps, best)

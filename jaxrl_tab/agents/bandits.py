@@ -13,7 +13,6 @@ from jaxrl_tab import kernels, schedules
 from jaxrl_tab.agents.linear import LinearControl, LinearState
 from jaxrl_tab.agents.tabular import TabularAgent
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.batching import add, pin, take
 from jaxrl_tab.core.protocols import Clock, Decision, Environment, Transition
 from jaxrl_tab.policies import Greedy, Situation, Softmax
 from jaxrl_tab.schedules import Progress, SampleAverage, Schedule
@@ -55,10 +54,7 @@ class GradientBandit(TabularAgent):
     def act(
         self, env: Environment, state: Preferences, key: Array, observation: Array, clock: Clock
     ) -> Decision:
-        preferences, legal = (
-            pin(self.values(env, state, observation)),
-            env.legal_actions(observation),
-        )
+        preferences, legal = self.values(env, state, observation), env.legal_actions(observation)
         decision = Softmax().decide(key, Situation(observation, preferences, legal, clock))
         return decision._replace(memo=kernels.softmax(preferences, legal=legal))
 
@@ -66,15 +62,15 @@ class GradientBandit(TabularAgent):
         self, env: Environment, state: Preferences, key: Array, step: Transition
     ) -> Preferences:
         here = step.observation
-        earlier, mean = pin((take(state.visits, here), take(state.mean_reward, here)))
-        drift = pin((step.reward - mean) / (earlier + 1))
+        earlier, mean = state.visits[here], state.mean_reward[here]
+        drift = (step.reward - mean) / (earlier + 1)
         advantage = step.reward - (mean + drift if self.baseline else 0)
         score = jax.nn.one_hot(step.action, env.num_actions, dtype=float) - step.memo
         alpha = schedules.current(self.alpha, Progress(step.clock, earlier))
         return Preferences(
-            add(state.table, here, alpha * advantage * score),
-            add(state.mean_reward, here, drift),
-            add(state.visits, here, earlier >= 0),
+            state.table.at[here].add(alpha * advantage * score),
+            state.mean_reward.at[here].add(drift),
+            state.visits.at[here].add(1),
         )
 
     def weights(self, state: Preferences) -> Array:
@@ -105,20 +101,19 @@ class ThompsonSampling(TabularAgent):
     def act(
         self, env: Environment, state: Posterior, key: Array, observation: Array, clock: Clock
     ) -> Decision:
-        mean, pulls = pin((take(state.mean, observation), take(state.pulls, observation)))
+        mean, pulls = state.mean[observation], state.pulls[observation]
         evidence = pulls + (self.noise / self.prior_std) ** 2
         draw_key, tie_key = jax.random.split(key)
         draws = mean + self.noise / jnp.sqrt(evidence) * jax.random.normal(draw_key, mean.shape)
-        situation = Situation(observation, pin(draws), env.legal_actions(observation), clock)
+        situation = Situation(observation, draws, env.legal_actions(observation), clock)
         return Decision(
             Greedy().decide(tie_key, situation).action, jnp.full((), jnp.nan), (mean, evidence)
         )
 
     def learn(self, env: Environment, state: Posterior, key: Array, step: Transition) -> Posterior:
-        (mean, evidence), pulled = step.memo, jnp.arange(env.num_actions) == step.action
-        change = jnp.where(pulled, (step.reward - mean) / (evidence + 1), 0)
-        here = step.observation
-        return Posterior(add(state.mean, here, change), add(state.pulls, here, pulled))
+        mean, evidence = (by_action[step.action] for by_action in step.memo)
+        pair, change = (step.observation, step.action), (step.reward - mean) / (evidence + 1)
+        return Posterior(state.mean.at[pair].add(change), state.pulls.at[pair].add(1))
 
     def weights(self, state: Posterior) -> Array:
         return state.mean

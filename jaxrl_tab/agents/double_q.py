@@ -8,8 +8,7 @@ from jax import Array
 
 from jaxrl_tab import kernels
 from jaxrl_tab.agents.linear import LinearControl, LinearState
-from jaxrl_tab.core import unrolled
-from jaxrl_tab.core.batching import pin, select
+from jaxrl_tab.core.batching import select
 from jaxrl_tab.core.protocols import Environment, Transition
 from jaxrl_tab.features import Active
 from jaxrl_tab.weights import Reading, Weights
@@ -26,12 +25,10 @@ class TwoEstimates(NamedTuple):
         return (first + second) / 2
 
     def read(self, active: Active) -> Reading:
-        values = self.both.read(active).by_action
-        first, second = values[: len(values) // 2], values[len(values) // 2 :]
-        first, second = jnp.asarray(first), jnp.asarray(second)
-        return Reading(active, unrolled.entries((first + second) / 2), (first, second))
+        first, second = jnp.split(self.both.read(active).values, 2)
+        return Reading(active, (first + second) / 2, (first, second))
 
-    def add(self, active: Active, second: Array, action: Array, amount: Array) -> "TwoEstimates":
+    def add(self, active: Active, second: Array, action: Array, amount: Array) -> TwoEstimates:
         column = jnp.where(second, self.both.table.shape[1] // 2 + action, action)
         return TwoEstimates(self.both.add(active, column, amount))
 
@@ -47,8 +44,8 @@ class DoubleQLearning(LinearControl):
     ) -> LinearState:
         state, alpha = self.visit(state, step)
         here, there = step.memo, self.read(env, state, step.next_observation)
-        second = pin(jax.random.bits(key, dtype=jnp.uint32) % 2 == 1)
-        value = unrolled.pick(jnp.where(second, here.rows[1], here.rows[0]), step.action)
+        second = jax.random.bits(key, dtype=jnp.uint32) % 2 == 1
+        value = jnp.where(second, here.rows[1], here.rows[0])[step.action]
         own, other = select(second, there.rows[::-1], there.rows)
         best = kernels.greedy(own, env.legal_actions(step.next_observation))
         error = kernels.expected_sarsa_error(value, step.reward, step.discount, other, best)

@@ -9,7 +9,6 @@ from jax import Array, lax
 from jaxrl_tab import kernels, schedules
 from jaxrl_tab.agents.linear import LinearControl, LinearState
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.batching import pin, put, take
 from jaxrl_tab.core.protocols import Environment, Transition, state_count
 
 
@@ -30,21 +29,25 @@ class Memory(NamedTuple):
     tried: Array
 
     @classmethod
-    def empty(cls, pairs: int) -> "Memory":
+    def empty(cls, pairs: int) -> Memory:
         whole, real = jnp.zeros(pairs, jnp.int32), jnp.zeros(pairs)
         return cls(Outcome(whole, real, real, whole), whole, jnp.int32(0))
 
-    def noting(self, outcome: Outcome) -> "Memory":
-        place = take(self.places, outcome.pair)
-        place = pin(jnp.where(place > 0, place, self.tried + 1))
-        outcomes = jax.tree.map(lambda old, new: put(old, place - 1, new), self.outcomes, outcome)
+    def noting(self, outcome: Outcome) -> Memory:
+        place = self.places[outcome.pair]
+        place = jnp.where(place > 0, place, self.tried + 1)
+        outcomes = jax.tree.map(
+            lambda old, new: old.at[place - 1].set(jnp.asarray(new, old.dtype)),
+            self.outcomes,
+            outcome,
+        )
         return Memory(
-            outcomes, put(self.places, outcome.pair, place), jnp.maximum(self.tried, place)
+            outcomes, self.places.at[outcome.pair].set(place), jnp.maximum(self.tried, place)
         )
 
     def sample(self, key: Array) -> Outcome:
-        place = pin(jax.random.randint(key, (), 0, self.tried, jnp.int32))
-        return pin(jax.tree.map(lambda column: take(column, place), self.outcomes))
+        place = jax.random.randint(key, (), 0, self.tried, jnp.int32)
+        return jax.tree.map(lambda column: column[place], self.outcomes)
 
 
 class DynaQ(LinearControl):

@@ -9,7 +9,6 @@ from jax import Array
 
 from jaxrl_tab import kernels
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.batching import pin
 from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition
 from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.covariances import Covariance, Gaussian, StateAction
@@ -153,7 +152,7 @@ class GPSarsa(GPControl):
     def act(
         self, env: Environment, state: GPTDState, key: Array, observation: Array, clock: Clock
     ) -> Decision:
-        values, legal = pin(self.outlook(env, state, observation)), env.legal_actions(observation)
+        values, legal = self.outlook(env, state, observation), env.legal_actions(observation)
         return self.policy.decide(key, Situation(observation, values, legal, clock))
 
     def learn_and_act(
@@ -184,4 +183,4 @@ def _scaled(env: Environment, observation: Array) -> Array:
     low, high = np.ravel(space.low), np.ravel(space.high)
     bounded = np.isfinite(low) & np.isfinite(high) & (low < high)
     low, high = np.where(bounded, low, 0.0), np.where(bounded, high, 1.0)
-    return pin((point - jnp.asarray(low)) * jnp.asarray(1 / (high - low)))
+    return (point - jnp.asarray(low)) * jnp.asarray(1 / (high - low))

@@ -7,8 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab import schedules
-from jaxrl_tab.core import fields, unrolled
-from jaxrl_tab.core.batching import pin
+from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition
 from jaxrl_tab.features import Active, Features, Tabular
@@ -83,7 +82,6 @@ class LinearAgent(Agent, base=True):
         self, env: Environment, state: LinearState, key: Array, observation: Array, clock: Clock
     ) -> Decision:
         reading = self.read(env, state, observation)
-        reading = reading._replace(by_action=pin(reading.by_action))
         situation = self.situation(env, state, observation, reading, clock)
         return self.acting.decide(key, situation)._replace(memo=reading)
 
@@ -105,7 +103,7 @@ class LinearAgent(Agent, base=True):
 
     def encode(self, env: Environment, state: LinearState, observation: Array) -> Active:
         """The features of an observation."""
-        return pin(self.features.encode(env, observation, state.drawn))
+        return self.features.encode(env, observation, state.drawn)
 
     def read(self, env: Environment, state: LinearState, observation: Array) -> Reading:
         """The features and values of an observation."""
@@ -117,11 +115,8 @@ class LinearAgent(Agent, base=True):
         """Count this step's visit, if it `counts`, and give its step size."""
         active, column, earlier = step.memo.active, self.column(step), None
         if state.visits is not None:
-            earlier = state.visits.value(active, column)
-            # Derived from the reading, so that XLA reads first and then adds in place.
-            one = ((earlier >= 0) & counts).astype(jnp.int32)
-            state = state._replace(visits=state.visits.add(active, column, one))
-            earlier = earlier / active.width
+            earlier = state.visits.value(active, column) / active.width
+            state = state._replace(visits=state.visits.add(active, column, counts))
         return state, schedules.current(self.alpha, Progress(step.clock, earlier, active.width))
 
     def column(self, step: Transition) -> Any:
@@ -179,5 +174,5 @@ class LinearPrediction(LinearAgent, base=True):
             return 1.0
         legal = env.legal_actions(observation)
         legal = jnp.ones(env.num_actions, bool) if legal is None else legal
-        target = unrolled.pick(self.policy.at(observation, legal), decision.action)
+        target = jnp.asarray(self.policy.at(observation, legal))[decision.action]
         return target / jnp.where(decision.probability > 0, decision.probability, jnp.inf)

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.agents.gaussian_process import GPControl
-from jaxrl_tab.core.batching import pin, take
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Clock, Decision, Environment, model_or_none
 from jaxrl_tab.kernels import GPTDState
@@ -30,7 +29,7 @@ class LookaheadGPTD(GPControl):
     ) -> Decision:
         trying, choosing = jax.random.split(key)
         values = look_ahead(env, lambda seen: self.outlook(env, state, seen), trying, observation)
-        situation = Situation(observation, pin(values), env.legal_actions(observation), clock)
+        situation = Situation(observation, values, env.legal_actions(observation), clock)
         return self.policy.decide(choosing, situation)
 
     def values(self, env: Environment, state: GPTDState, observation: Array) -> Array:
@@ -63,7 +62,7 @@ def look_ahead(
     if (model := model_or_none(env)) is None:
         return jax.vmap(tried)(jnp.arange(env.num_actions, dtype=jnp.int32))
     tables = model.probability, model.next_state, model.reward, model.terminated
-    probability, *outcomes = (take(table, observation) for table in tables)
+    probability, *outcomes = (jnp.asarray(table)[observation] for table in tables)
     return jnp.sum(probability * jax.vmap(jax.vmap(backed_up))(*outcomes), axis=1)
 
 

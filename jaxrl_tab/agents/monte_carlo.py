@@ -9,8 +9,7 @@ from jaxrl_tab import kernels, schedules
 from jaxrl_tab.agents.episodic import EpisodicAgent
 from jaxrl_tab.agents.linear import LinearControl, LinearPrediction, LinearState
 from jaxrl_tab.agents.off_policy import OffPolicyControl
-from jaxrl_tab.core import fields, unrolled
-from jaxrl_tab.core.batching import pin, put, take
+from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.protocols import Clock, Decision, Environment, Transition
 from jaxrl_tab.core.spaces import Discrete
@@ -52,7 +51,7 @@ class _MonteCarlo(EpisodicAgent, base=True):
     def init(self, env: Environment, key: Array) -> LinearState:
         space, columns = env.observation_space, 1 if self.predicts else env.num_actions
         recurring = self.visits == "first" and isinstance(space, Discrete)
-        never = jnp.full(space.size * columns, -1, jnp.int32) if recurring else None  # type: ignore[union-attr]
+        never = jnp.full((space.size, columns), -1, jnp.int32) if recurring else None  # type: ignore[union-attr]
         return super().init(env, key)._replace(extra=never)
 
     def begin_return(
@@ -61,13 +60,9 @@ class _MonteCarlo(EpisodicAgent, base=True):
         """Start a return from this step, weighted by `ratio`, if this visit counts."""
         counts: Any = True
         if state.extra is not None:
-            entry = step.observation * (1 if self.predicts else env.num_actions) + self.column(step)
-            latest = pin(take(state.extra, entry))
-            counts = latest != step.clock.episode
-            # The maximum makes XLA read first, and then write in place.
-            state = state._replace(
-                extra=put(state.extra, entry, jnp.maximum(latest, step.clock.episode))
-            )
+            entry = step.observation, self.column(step)
+            counts = state.extra[entry] != step.clock.episode
+            state = state._replace(extra=state.extra.at[entry].set(step.clock.episode))
         state, alpha = self.visit(state, step, counts)
         rule = (ratio,) if self._weighted else (ratio, alpha, False)
         return state._replace(
@@ -126,7 +121,7 @@ class MonteCarloControl(OffPolicyControl, _MonteCarlo):
         rest = step.discount * kernels.expected_value(following.memo.values, target)
         reward = step.reward + jnp.where(step.truncated, rest, 0)
         chance = jnp.where(step.last, 1, following.probability)
-        ratio = self.behavior and unrolled.pick(target, following.action) / chance
+        ratio = self.behavior and jnp.asarray(target)[following.action] / chance
         return self.extend(
             state, Sequel.of_step(reward, step.discount, step.last, ratio), following
         )

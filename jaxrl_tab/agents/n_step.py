@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxrl_tab.agents.linear import LinearAgent, LinearControl, LinearPrediction, LinearState
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.batching import pin, put, take, while_any_run
+from jaxrl_tab.core.batching import while_any_run
 from jaxrl_tab.core.component import is_traced
 from jaxrl_tab.core.protocols import Decision, Environment, Transition
 from jaxrl_tab.features import Active
@@ -29,22 +29,22 @@ class Window(NamedTuple):
     waiting: Array
 
     @classmethod
-    def empty(cls, length: int, example: Any) -> "Window":
+    def empty(cls, length: int, example: Any) -> Window:
         active = jax.tree.map(lambda part: jnp.zeros((length, *part.shape), part.dtype), example)
         zeros = jnp.zeros(length)
         return cls(active, jnp.zeros(length, jnp.int32), zeros, zeros, zeros, jnp.int32(0))
 
-    def enter(self, step: Transition, column: Any, alpha: Any, ratio: Any) -> "Window":
+    def enter(self, step: Transition, column: Any, alpha: Any, ratio: Any) -> Window:
         """Add this step, and extend every waiting return by its reward."""
         slot = step.clock.step % len(self.column)
         is_new = jnp.arange(len(self.column), dtype=jnp.int32) == slot
         discount = jnp.where(is_new, 1, self.discount)
         return Window(
             active=jax.tree.map(
-                lambda ring, new: put(ring, slot, new), self.active, step.memo.active
+                lambda ring, new: ring.at[slot].set(new), self.active, step.memo.active
             ),
-            column=put(self.column, slot, column),
-            step_size=put(self.step_size * ratio, slot, alpha * ratio),
+            column=self.column.at[slot].set(jnp.asarray(column, jnp.int32)),
+            step_size=(self.step_size * ratio).at[slot].set(alpha * ratio),
             rewards=jnp.where(is_new, 0, self.rewards) + discount * step.reward,
             discount=discount * step.discount,
             waiting=self.waiting + 1,
@@ -63,10 +63,10 @@ class _Updates(NamedTuple):
     def any_due(self) -> Array:
         return self.window.waiting > self.left_waiting
 
-    def apply_oldest(self) -> "_Updates":
+    def apply_oldest(self) -> _Updates:
         window, due = self.window, self.any_due()
         slot = (self.steps_taken - window.waiting) % len(window.column)
-        oldest = pin(jax.tree.map(lambda ring: take(ring, slot), window[:-1]))
+        oldest = jax.tree.map(lambda ring: ring[slot], window[:-1])
         active, column, step_size, rewards, discount = oldest
         error = rewards + discount * self.next_value - self.weights.read(active).value(column)
         weights = self.weights.add(active, column, jnp.where(due, step_size * error, 0))

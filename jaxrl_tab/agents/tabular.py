@@ -2,9 +2,9 @@
 
 from typing import Any
 
+import jax.numpy as jnp
 from jax import Array
 
-from jaxrl_tab.core.batching import take
 from jaxrl_tab.core.protocols import Agent, Environment, state_count
 
 
@@ -19,4 +19,4 @@ class TabularAgent(Agent, base=True):
         self.shape(env)
 
     def values(self, env: Environment, state: Any, observation: Array) -> Array:
-        return take(self.weights(state), observation)
+        return jnp.asarray(self.weights(state))[observation]

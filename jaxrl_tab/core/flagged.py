@@ -1,19 +1,15 @@
 """Costly work that few runs of a batch need at once."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
-from jaxrl_tab.core.batching import pin
 
-T = TypeVar("T")
-
-
-def only_where(flag: Array, compute: Callable[[], T]) -> T:
+def only_where[T](flag: Array, compute: Callable[[], T]) -> T:
     """`compute()` where `flag` holds, and anything elsewhere. A CPU does those runs one by one."""
     closed, shapes = jax.make_jaxpr(compute, return_shape=True)()
 
@@ -30,7 +26,7 @@ def only_where(flag: Array, compute: Callable[[], T]) -> T:
 
         def serve_next(now: tuple[Array, T]) -> tuple[Array, T]:
             waiting, results = now
-            run = pin(jnp.argmax(waiting))
+            run = jnp.argmax(waiting)
             own = [
                 x if a is None else jnp.asarray(x)[run] for x, a in zip(inputs, axes, strict=True)
             ]

@@ -35,7 +35,7 @@ class Model(NamedTuple):
         terminal: Any = False,
         start: Any = 0,
         legal: Array | None = None,
-    ) -> "Model":
+    ) -> Model:
         """A model whose episodes end on entering a `terminal` state.
 
         The first three broadcast against each other. `start` lists equally likely first states.

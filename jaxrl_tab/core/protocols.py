@@ -54,20 +54,20 @@ class Environment(Component, base=True):
         """Roughly the arithmetic operations in a step, if over 1,000. It narrows blocks."""
         return 0
 
-    def draw(self, key: Array) -> "Environment":
+    def draw(self, key: Array) -> Environment:
         """This task with whatever is drawn once per run filled in; `self` if nothing is."""
         return self
 
-    def prepare(self) -> "Environment":
+    def prepare(self) -> Environment:
         """The same task with its tables built, so that `step` is cheap inside a loop."""
         return self
 
-    def starting_anywhere(self) -> "Environment":
+    def starting_anywhere(self) -> Environment:
         """The prepared task, with episodes that begin in any non-terminal state alike."""
         raise ConfigError(f"{type(self).__name__} cannot start from a chosen state")
 
     @property
-    def events(self) -> dict[str, Callable[["Transition"], Array]]:
+    def events(self) -> dict[str, Callable[[Transition], Array]]:
         """Things worth counting, by name. Every result shows the mean of each, per step."""
         return {}
 

@@ -27,7 +27,7 @@ class Sweep:
         if not (self.along is None or (isinstance(self.along, str) and self.along.isidentifier())):
             raise ConfigError(f"along: must be a name, such as 'pair'; got {self.along!r}")
 
-    def drawn(self, field: str) -> "Sweep":
+    def drawn(self, field: str) -> Sweep:
         """The sweep with the values that it has in `field`."""
         return self
 

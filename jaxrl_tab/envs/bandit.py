@@ -6,8 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl_tab.core import fields, unrolled
-from jaxrl_tab.core.batching import pin, take
+from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import is_traced
 from jaxrl_tab.core.model import Model
 from jaxrl_tab.core.protocols import Environment, discount
@@ -47,7 +46,7 @@ class Bandit(Environment):
     def num_actions(self) -> int:
         return (self.arms or 10) if self.means is None else len(self.means)
 
-    def draw(self, key: Array) -> "Bandit":
+    def draw(self, key: Array) -> Bandit:
         if self.means is not None:
             return self
         means = self.center + self.spread * jax.random.normal(key, (self.num_actions,))
@@ -57,8 +56,8 @@ class Bandit(Environment):
         return jnp.int32(0), jnp.asarray(self.draw(key).means, float)
 
     def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Array, Array, Array]:
-        noise = unrolled.pick(self._noise, action)
-        reward = take(state, action) + noise * pin(jax.random.normal(key))
+        noise = jnp.asarray(self._noise)[action]
+        reward = jnp.asarray(state)[action] + noise * jax.random.normal(key)
         return jnp.int32(0), state, reward, jnp.bool_(False)
 
     def model(self) -> Model:
@@ -71,7 +70,7 @@ class Bandit(Environment):
 
     def regret(self, state: Array, action: Array) -> Array:
         """How far this arm's mean is now below the best."""
-        return unrolled.largest(state) - unrolled.pick(state, action)
+        return jnp.max(state) - jnp.asarray(state)[action]
 
     @property
     def _noise(self) -> Array:

@@ -12,7 +12,6 @@ from jax import Array
 
 from jaxrl_tab import kernels
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.batching import pin, take
 from jaxrl_tab.core.protocols import Environment, Transition, discount
 from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.envs import gridmap
@@ -95,20 +94,16 @@ class CatAndMouse(Environment):
     def step(
         self, key: Array, state: Positions, action: Array
     ) -> tuple[Array, Positions, Array, Array]:
-        layout, (wander, reappear) = (
-            _layout(self.map),
-            pin(jax.random.uniform(key, (2,), jnp.float32)),
-        )
-        ahead = take(layout.neighbours.ravel(), state.mouse * len(KING_MOVES) + action)
-        mouse = pin(jnp.where(ahead < 0, state.mouse, ahead))
-        cat = pin(jnp.where(state.cat == mouse, state.cat, self._chase(state.cat, mouse, wander)))
+        layout = _layout(self.map)
+        wander, reappear = jax.random.uniform(key, (2,), jnp.float32)
+        ahead = jnp.asarray(layout.neighbours)[state.mouse, action]
+        mouse = jnp.where(ahead < 0, state.mouse, ahead)
+        cat = jnp.where(state.cat == mouse, state.cat, self._chase(state.cat, mouse, wander))
         eaten = cat == mouse
         fed = ~eaten & (mouse == state.cheese)
         elsewhere = _free_cell(reappear, len(layout.view), cat, state.cheese)
-        state = pin(
-            Positions(
-                jnp.where(eaten, elsewhere, mouse), cat, jnp.where(fed, elsewhere, state.cheese)
-            )
+        state = Positions(
+            jnp.where(eaten, elsewhere, mouse), cat, jnp.where(fed, elsewhere, state.cheese)
         )
         return (
             self._observe(state),
@@ -120,20 +115,21 @@ class CatAndMouse(Environment):
     def _chase(self, cat: Array, mouse: Array, chance: Array) -> Array:
         """The neighbour nearest the mouse or, if that is a wall, any free one."""
         layout = _layout(self.map)
-        gap = take(layout.coordinates, mouse) - take(layout.coordinates, cat)
+        coordinates = jnp.asarray(layout.coordinates)
+        gap = coordinates[mouse] - coordinates[cat]
         nearest = jnp.argmin(((gap[None] - KING_MOVES) ** 2).sum(1))
-        options = take(layout.neighbours, cat)
+        options = jnp.asarray(layout.neighbours)[cat]
         at_random = kernels.sample(kernels.uniform(options >= 0), chance)
         chosen = jnp.where(options[nearest] >= 0, options[nearest], options[at_random])
         return jnp.where(chosen >= 0, chosen, cat)
 
     def _observe(self, state: Positions) -> Array:
         layout, places = _layout(self.map), len(_SIGHT) + 1
-        in_sight = take(layout.in_sight, state.mouse)
+        in_sight = jnp.asarray(layout.in_sight)[state.mouse]
         cat, cheese = (
             jnp.where(in_sight == cell, jnp.arange(1, places), 0).max() for cell in state[1:]
         )
-        return take(layout.view.ravel(), (state.mouse * places + cat) * places + cheese)
+        return jnp.asarray(layout.view)[state.mouse, cat, cheese]
 
 
 def _free_cell(chance: Array, cells: int, taken: Any, also_taken: Any) -> Array:

@@ -8,7 +8,6 @@ import numpy as np
 from jax import Array
 
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.batching import pin
 from jaxrl_tab.core.component import is_traced
 from jaxrl_tab.core.protocols import Environment, discount, time_limit
 from jaxrl_tab.core.spaces import Box
@@ -57,11 +56,11 @@ class ContinuousMaze(Environment):
 
     def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Array, Array, Array]:
         astray = jax.random.uniform(key, dtype=jnp.float32, minval=-1).astype(float) * self.veer
-        angle = pin(np.pi / 180 * (jnp.asarray(action, float) * (360 / self.directions) + astray))
-        aim = pin(state + self.stride * jnp.stack([jnp.cos(angle), jnp.sin(angle)]))
+        angle = np.pi / 180 * (jnp.asarray(action, float) * (360 / self.directions) + astray)
+        aim = state + self.stride * jnp.stack([jnp.cos(angle), jnp.sin(angle)])
         walls = jnp.asarray(self.walls, float).reshape(-1, 2, 2)
         meets = jax.vmap(_meet, (None, 0))(jnp.stack([state, aim]), walls)
-        state = pin(jnp.where(jnp.any(meets) | jnp.any((aim < 0) | (aim > 1)), state, aim))
+        state = jnp.where(jnp.any(meets) | jnp.any((aim < 0) | (aim > 1)), state, aim)
         corner, opposite = jnp.asarray(self.goal, float).reshape(2, 2)
         arrived = jnp.all((state >= corner) & (state <= opposite))
         return state, state, jnp.asarray(-1, float), arrived

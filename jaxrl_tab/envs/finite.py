@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl_tab.core.batching import pin, take
 from jaxrl_tab.core.model import Model
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.core.spaces import Discrete
@@ -31,19 +30,19 @@ class FiniteEnvironment(Environment, base=True):
     def _shape(self) -> tuple[int, ...]:
         return jax.eval_shape(type(self).model, self).probability.shape
 
-    def prepare(self) -> "Sampler":
+    def prepare(self) -> Sampler:
         model = self.model()
         return Sampler(
             model,
-            bounds=cumulative(model.probability).ravel(),
+            bounds=cumulative(model.probability),
             starts=model.start_states,
             start_bounds=cumulative(model.start_probability),
-            successor=(2 * model.next_state + model.terminated.astype(jnp.int32)).ravel(),
+            successor=2 * model.next_state + model.terminated.astype(jnp.int32),
             gamma=self.gamma,
             max_episode_steps=self.max_episode_steps,
         )
 
-    def starting_anywhere(self) -> "Sampler":
+    def starting_anywhere(self) -> Sampler:
         sampler = self.prepare()
         allowed = ~sampler.tables.terminal
         states = jnp.arange(len(allowed), dtype=jnp.int32)
@@ -57,7 +56,7 @@ class FiniteEnvironment(Environment, base=True):
 
     def legal_actions(self, observation: Array) -> Array | None:
         legal = self.model().legal
-        return None if legal is None else pin(take(legal, observation))
+        return None if legal is None else jnp.asarray(legal)[observation]
 
 
 # Compiled, so that a call from plain Python does not build the model piece by piece.
@@ -77,7 +76,7 @@ class Sampler(FiniteEnvironment):
     def model(self) -> Model:
         return self.tables
 
-    def prepare(self) -> "Sampler":
+    def prepare(self) -> Sampler:
         return self
 
     @property
@@ -85,31 +84,30 @@ class Sampler(FiniteEnvironment):
         return self.tables.probability.shape
 
     def reset(self, key: Array) -> tuple[Array, Array]:
-        position = _search(key, self.start_bounds, jnp.int32(0), len(self.start_bounds))
-        state = take(self.starts, position).astype(jnp.int32)
+        position = _search(key, self.start_bounds)
+        state = jnp.asarray(self.starts)[position].astype(jnp.int32)
         return state, state
 
     def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Array, Array, Array]:
-        _, actions, outcomes = self._shape
         noise_key = None
         if self.tables.reward_std is not None:
             key, noise_key = jax.random.split(key)
-        first = jnp.asarray((state * actions + action) * outcomes, jnp.int32)
-        outcome = _search(key, self.bounds, first, outcomes)
-        successor = pin(take(self.successor, outcome))
-        reward = take(self.tables.reward.ravel(), outcome)
+        outcome = state, action, _search(key, self.bounds, state, action)
+        successor = jnp.asarray(self.successor)[outcome]
+        reward = jnp.asarray(self.tables.reward)[outcome]
         if self.tables.reward_std is not None and noise_key is not None:
-            reward += take(self.tables.reward_std.ravel(), outcome) * jax.random.normal(noise_key)
+            reward += jnp.asarray(self.tables.reward_std)[outcome] * jax.random.normal(noise_key)
         return successor >> 1, successor >> 1, reward, (successor & 1) == 1
 
 
-def _search(key: Array, bounds: Array, first: Array, count: int) -> Array:
-    """Sample one of the `count` positions from `first` on, by bisecting their `bounds`."""
+def _search(key: Array, bounds: Array, *row: Array) -> Array:
+    """Sample a position along the last axis of `bounds[*row]`, by bisection."""
+    bounds, first, count = jnp.asarray(bounds), jnp.int32(0), bounds.shape[-1]
     if count == 1:
         return first
-    chance = pin(jax.random.uniform(key, dtype=jnp.float32)).astype(bounds.dtype)
+    chance = jax.random.uniform(key, dtype=jnp.float32).astype(bounds.dtype)
     while count > 1:
         half = count // 2
-        first = pin(jnp.where(take(bounds, first + half - 1) <= chance, first + half, first))
+        first = jnp.where(bounds[*row, first + (half - 1)] <= chance, first + half, first)
         count -= half
     return first

@@ -9,7 +9,6 @@ import numpy as np
 from jax import Array
 
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.batching import pin
 from jaxrl_tab.core.component import clean, naming
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.model import Model
@@ -100,8 +99,7 @@ class Grid(FiniteEnvironment):
                 object.__setattr__(self, "wind", tuple(map(whole, self.wind)))
 
     def model(self) -> Model:
-        # Pinned, or XLA would fold a large map's tables into constants while compiling.
-        codes = pin(jnp.asarray(self.cells.view(np.int32).ravel()))
+        codes = jnp.asarray(self.cells.view(np.int32).ravel())
 
         def marked(symbols: str) -> Array:
             return jnp.isin(codes, np.array([ord(symbol) for symbol in symbols], np.int32))

@@ -5,7 +5,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.batching import pin
 from jaxrl_tab.core.protocols import Environment, time_limit
 from jaxrl_tab.core.spaces import Box
 
@@ -40,7 +39,7 @@ class MountainCar(Environment):
         position, velocity = state
         push = self.force * (jnp.asarray(action, float) - 1)
         velocity += push - self.gravity * jnp.cos(3 * position)
-        velocity = pin(jnp.clip(velocity, -TOP_SPEED, TOP_SPEED))
+        velocity = jnp.clip(velocity, -TOP_SPEED, TOP_SPEED)
         position = jnp.clip(position + velocity, LEFT_WALL, GOAL)
         state = jnp.stack([position, jnp.where(position <= LEFT_WALL, 0, velocity)])
         return state, state, jnp.asarray(-1, float), position >= GOAL

@@ -46,7 +46,7 @@ class OctopusArm(Environment):
 
     @property
     def step_cost(self) -> float:
-        return 8000  # in vector operations: a block of under 32 arms would leave lanes idle
+        return 8000  # in vector operations
 
     @property
     def observation_space(self) -> Box:
@@ -57,7 +57,7 @@ class OctopusArm(Environment):
         return len(_TURN)
 
     def reset(self, key: Array) -> tuple[Array, Array]:
-        position = jnp.asarray(REST[..., 0], float)
+        position = jnp.asarray(REST, float)
         state = _flattened(position, jnp.zeros_like(position))
         return state, state
 

@@ -1,8 +1,4 @@
-"""The octopus arm's mechanics.
-
-Arrays of masses are `[x or y, upper or lower, pair, arm]`. Many arms lie along the last axis, where
-XLA's CPU backend vectorizes; `vmap` alone would put them first.
-"""
+"""The octopus arm's mechanics. Arrays of masses are `[x or y, upper or lower, pair]`."""
 
 from typing import Any, NamedTuple
 
@@ -10,29 +6,26 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.custom_batching import custom_vmap
-
-from jaxrl_tab.core.batching import pin
 
 COMPARTMENTS = 10
 # The time step is part of the task: it does not resolve the square root in the pressure law, and
 # the motion converges to something else as it shrinks.
 TIME_STEP, SUBSTEPS = 0.2, 25
 
-_PAIRS = np.arange(COMPARTMENTS + 1)[:, None]
+_PAIRS = np.arange(COMPARTMENTS + 1)
 _X, _HALF_WIDTH = 0.001974575 + 0.897315 * _PAIRS, 0.430283125 - 0.00618185 * _PAIRS
 _MASS = np.array(
     [
         *(0.675233, 0.675233, 0.668952, 0.662704, 0.656490, 0.650311),
         *(0.644169, 0.638064, 0.631997, 0.625970, 0.619984),
     ]
-)[:, None]
+)
 REST = np.array([[_X, _X], [_HALF_WIDTH, -_HALF_WIDTH]])
-_HUB, _RADIUS = REST[:, 0, 0] * [[1], [0]], _HALF_WIDTH.item(0)
+_HUB, _RADIUS = REST[:, 0, 0] * [1, 0], _HALF_WIDTH.item(0)
 _INERTIA = 2 * _MASS.item(0) * _RADIUS**2
 _WIDTH = 2 * _HALF_WIDTH[1:]
-_LENGTH = np.hypot(np.diff(_X, axis=0), np.diff(_HALF_WIDTH, axis=0))
-_AREA = np.diff(_X, axis=0) * (_HALF_WIDTH[1:] + _HALF_WIDTH[:-1])
+_LENGTH = np.hypot(np.diff(_X), np.diff(_HALF_WIDTH))
+_AREA = np.diff(_X) * (_HALF_WIDTH[1:] + _HALF_WIDTH[:-1])
 _SLACK = 0.1  # the share of its first length at which a muscle stops pulling
 
 # Classical Runge-Kutta: how far each stage's slope moves the next probe, and the result.
@@ -54,16 +47,10 @@ def move(arm: Any, position: Array, velocity: Array, turn: Array, muscles: Array
     `arm` holds the constants, `turn` is the signed activation of the base, and `muscles` are the
     activations as `[upper, transverse or lower, compartment]`.
     """
-    moved = _move_side_by_side(arm, [a[..., None] for a in (position, velocity, turn, muscles)])
-    return tuple(part[..., 0] for part in moved)
-
-
-def _integrate(arm: Any, arrays: list[Array]) -> tuple[Array, Array]:
-    position, velocity, turn, muscles = arrays
     spoke = _spoke(position)
     spin = _cross(spoke, velocity[:, 0, 0]) / _RADIUS**2
     first = Motion(jnp.arctan2(spoke[1], spoke[0]), spin, position[:, :, 1:], velocity[:, :, 1:])
-    stiffness = pin(arm.passive_stiffness + arm.active_stiffness * muscles)
+    stiffness = arm.passive_stiffness + arm.active_stiffness * muscles
 
     def substep(start: Motion, unused: None) -> tuple[Motion, None]:
         def stage(now: tuple[Motion, Motion], shares: Any) -> tuple[tuple[Motion, Motion], None]:
@@ -85,14 +72,9 @@ def _along(start: Motion, time: Any, slope: Motion) -> Motion:
 def _with_base(motion: Motion) -> tuple[Array, Array]:
     """The position and velocity of all 22 masses."""
     spoke = _RADIUS * jnp.stack([jnp.cos(motion.angle), jnp.sin(motion.angle)])
-    spokes = pin(jnp.stack([spoke, -spoke], 1)[:, :, None])
-    base = _HUB[:, None, None] + spokes, motion.spin[None, None, None] * _perpendicular(spokes)
-    return pin(
-        (
-            jnp.concatenate([base[0], motion.position], 2),
-            jnp.concatenate([base[1], motion.velocity], 2),
-        )
-    )
+    spokes = jnp.stack([spoke, -spoke], 1)[:, :, None]
+    position = jnp.concatenate([_HUB[:, None, None] + spokes, motion.position], 2)
+    return position, jnp.concatenate([motion.spin * _perpendicular(spokes), motion.velocity], 2)
 
 
 def _slope(arm: Any, motion: Motion, turn: Array, stiffness: Array) -> Motion:
@@ -101,11 +83,11 @@ def _slope(arm: Any, motion: Motion, turn: Array, stiffness: Array) -> Motion:
 
     def muscle(span: Array, rate: Array, stiff: Array, rest: Any, size: Any) -> tuple[Array, Array]:
         """The unit vector along a muscle, and its tension."""
-        length = pin(jnp.sqrt(_dot(span, span)))
-        unit = pin(span / length[None])
+        length = jnp.sqrt(_dot(span, span))
+        unit = span / length[None]
         rest, size = jnp.asarray(rest, float), jnp.asarray(size, float)
         stretch = jnp.maximum(length * (1 / rest) - _SLACK, 0)
-        return unit, pin(size * (stiff * stretch + arm.damping * _dot(unit, rate)))
+        return unit, size * (stiff * stretch + arm.damping * _dot(unit, rate))
 
     along, tension = muscle(
         outer - inner,
@@ -125,28 +107,28 @@ def _slope(arm: Any, motion: Motion, turn: Array, stiffness: Array) -> Motion:
     falling, rising = outer[:, 1] - inner[:, 0], outer[:, 0] - inner[:, 1]  # the two diagonals
     area = _cross(falling, rising) / 2
     shortfall = arm.pressure * (jnp.asarray(_AREA, float) - abs(area))
-    pressure = pin(jnp.sign(area) * jnp.sign(shortfall) * jnp.sqrt(abs(shortfall)))[None]
+    pressure = (jnp.sign(area) * jnp.sign(shortfall) * jnp.sqrt(abs(shortfall)))[None]
     push_falling, push_rising = (pressure * _perpendicular(d) for d in (falling, rising))
 
     lengthwise, sideways = _dot(along, motion.velocity), _cross(along, motion.velocity)
-    drag_along = pin(arm.drag_along * abs(lengthwise) * lengthwise)[None]
-    drag_across = pin(arm.drag_across * abs(sideways) * sideways)[None]
+    drag_along = (arm.drag_along * abs(lengthwise) * lengthwise)[None]
+    drag_across = (arm.drag_across * abs(sideways) * sideways)[None]
 
     pull, inward = tension[None] * along, squeeze[None] * down
-    on_inner = pin(pull + jnp.stack([push_rising, -push_falling], 1))
+    on_inner = pull + jnp.stack([push_rising, -push_falling], 1)
     force = (
         jnp.stack([push_falling + inward, -push_rising - inward], 1)
         - pull
         - drag_along * along
         - drag_across * _perpendicular(along)
-        + jnp.pad(on_inner[:, :, 1:], [(0, 0), (0, 0), (0, 1), (0, 0)])
+        + jnp.pad(on_inner[:, :, 1:], [(0, 0), (0, 0), (0, 1)])
     )
     falls = jnp.where(position[1] >= arm.surface, arm.gravity, 0)  # under water, it floats
     gravity = jnp.stack([jnp.zeros_like(falls), -falls])
     on_base = on_inner[:, :, 0] + _MASS.item(0) * gravity[:, :, 0]
     torque = arm.torque * turn + _cross(_spoke(position), on_base[:, 0] - on_base[:, 1])
     acceleration = force * (1 / _MASS[None, None, 1:]) + gravity[:, :, 1:]
-    return Motion(motion.spin, pin(torque / _INERTIA), motion.velocity, pin(acceleration))
+    return Motion(motion.spin, torque / _INERTIA, motion.velocity, acceleration)
 
 
 def _spoke(position: Array) -> Array:
@@ -164,25 +146,3 @@ def _cross(left: Array, right: Array) -> Array:
 
 def _perpendicular(vector: Array) -> Array:
     return jnp.stack([-vector[1], vector[0]])
-
-
-_merging = custom_vmap(_integrate)
-
-
-@_merging.def_vmap
-def _merge(size: int, batched: list[Any], arm: Any, arrays: list[Array]) -> Any:
-    """Fold the new batch into the last axis, unless its arms differ in their constants."""
-    if any(jax.tree.leaves(batched[0])):
-        axes = jax.tree.map(lambda flag: 0 if flag else None, tuple(batched))
-        return jax.vmap(_integrate, axes)(arm, arrays), (True, True)
-    merged = [
-        jnp.moveaxis(array if flag else lax.broadcast(array, [size]), 0, -2)
-        for array, flag in zip(arrays, batched[1], strict=True)
-    ]
-    moved = _merging(arm, [array.reshape(*array.shape[:-2], -1) for array in merged])
-    parted = (jnp.moveaxis(part.reshape(*part.shape[:-1], size, -1), -2, 0) for part in moved)
-    return tuple(parted), (True, True)
-
-
-_move_side_by_side = jax.custom_jvp(_merging)  # `custom_vmap` has no reverse mode
-_move_side_by_side.defjvp(lambda values, tangents: jax.jvp(_integrate, values, tangents))

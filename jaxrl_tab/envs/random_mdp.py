@@ -47,7 +47,7 @@ class RandomMDP(FiniteEnvironment):
     def legal_actions(self, observation: Array) -> None:
         return None
 
-    def draw(self, key: Array) -> "RandomMDP":
+    def draw(self, key: Array) -> RandomMDP:
         if self.drawn is not None:
             return self
         shape = self.states, self.actions, self.branching

@@ -7,7 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl_tab.core import fields, unrolled
+from jaxrl_tab.core import fields
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.features.base import Active
 from jaxrl_tab.features.bounds import Bounded
@@ -80,7 +80,7 @@ class Radial(_Basis):
         squares = ((point - jnp.arange(self.centers, dtype=float)[None]) / self.width) ** 2
         if self.normalized:  # measured from the nearest center, so that narrow bumps cannot vanish
             bumps = jnp.exp(-(squares - squares.min(1, keepdims=True)) / 2)
-            bumps /= unrolled.total(bumps.T)[:, None]
+            bumps /= bumps.sum(1, keepdims=True)
         else:
             bumps = jnp.exp(-squares / 2)
         return Active(vector=_every_combination(jnp.multiply, bumps))

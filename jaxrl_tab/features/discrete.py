@@ -7,7 +7,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.batching import take
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Environment, model_or_none, state_count
 from jaxrl_tab.features.base import MOST_FEATURES, Active, Features
@@ -62,7 +61,7 @@ class Matrix(_ByState):
         return columns
 
     def encode(self, env: Environment, observation: Array, drawn: Any = None) -> Active:
-        return Active(vector=take(jnp.asarray(self.matrix, float), observation))
+        return Active(vector=jnp.asarray(self.matrix, float)[observation])
 
 
 class RandomMatrix(_ByState):
@@ -92,4 +91,4 @@ class RandomMatrix(_ByState):
     def encode(self, env: Environment, observation: Array, drawn: Any = None) -> Active:
         if drawn is None:
             raise ConfigError("drawn: RandomMatrix needs the matrix from draw(env, key)")
-        return Active(vector=take(drawn, observation))
+        return Active(vector=jnp.asarray(drawn)[observation])

@@ -4,12 +4,19 @@ The arrays have the outcome on their first axis, followed by any others, such as
 `continuing` is an outcome's probability, or 0 if it terminates.
 """
 
+import functools
+
 import chex
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrl_tab.core import unrolled
+MOST_TERMS = 32
+
+
+def total(terms: Array) -> Array:
+    """The sum over the first axis. Term by term, XLA fuses a short one into the sweep round it."""
+    return functools.reduce(jnp.add, terms) if len(terms) <= MOST_TERMS else terms.sum(0)
 
 
 def expected_next(values: Array, continuing: Array, next_state: Array) -> Array:
@@ -17,7 +24,7 @@ def expected_next(values: Array, continuing: Array, next_state: Array) -> Array:
     chex.assert_rank(values, 1)
     chex.assert_equal_shape([continuing, next_state])
     successors = jnp.asarray(values).at[next_state.astype(jnp.uint32)].get(mode="promise_in_bounds")
-    return unrolled.total(continuing * successors)
+    return total(continuing * successors)
 
 
 def bellman_backup(

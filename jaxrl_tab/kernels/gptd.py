@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxrl_tab.core.batching import add, pin, when
+from jaxrl_tab.core.batching import when
 from jaxrl_tab.kernels.gp import CovarianceFunction, product, residual_noise
 
 
@@ -88,12 +88,12 @@ def gptd_update(
     dictionary = _enter(dictionary, next_point, there)
 
     own_noise, overlap = residual_noise(discount, last, noise, noise_model)
-    difference = pin(here.features - discount * there.features)
+    difference = here.features - discount * there.features
     inherited = trail.decay * trail.gain
-    gain = pin(inherited + product(difference, spread))
-    error = pin(trail.decay * trail.error + reward - product(difference, mean))
-    variance = pin(own_noise - trail.decay * trail.overlap + product(difference, gain + inherited))
-    learned = pin(gain * jax.lax.rsqrt(variance))
+    gain = inherited + product(difference, spread)
+    error = trail.decay * trail.error + reward - product(difference, mean)
+    variance = own_noise - trail.decay * trail.overlap + product(difference, gain + inherited)
+    learned = gain * jax.lax.rsqrt(variance)
     return GPTDState(
         dictionary,
         mean=mean + gain * (error / variance),
@@ -125,12 +125,12 @@ class Entry(NamedTuple):
     row: Array
 
     @classmethod
-    def none(cls, features: Array) -> "Entry":
+    def none(cls, features: Array) -> Entry:
         return cls(features, jnp.bool(False), jnp.zeros_like(features))
 
 
 def _covariances(covariance: CovarianceFunction, dictionary: Dictionary, point: Any) -> Array:
-    return pin(jax.vmap(covariance, (0, None))(dictionary.points, point))
+    return jax.vmap(covariance, (0, None))(dictionary.points, point)
 
 
 def _entry(
@@ -142,7 +142,7 @@ def _entry(
     features = product(whitening, alike)
     # Any less could be rounding error, and dividing by it would ruin every later feature.
     least = jnp.maximum(threshold, prior * jnp.finfo(features.dtype).eps ** 0.5)
-    joins = pin((prior - product(features, features) > least) & (size < len(features)))
+    joins = (prior - product(features, features) > least) & (size < len(features))
 
     def joined() -> Entry:
         # Errors in L and L⁻¹ compound from row to row, so each row is corrected by its residual.
@@ -160,7 +160,9 @@ def _enter(dictionary: Dictionary, point: Any, entry: Entry) -> Dictionary:
     """A point that does not join adds zeros, so that nothing of the dictionary's size is copied."""
     slot = jnp.minimum(dictionary.size, len(entry.row) - 1)
     points, root, whitening = jax.tree.map(
-        lambda table, row: add(table, slot, jnp.where(entry.joins, row, 0)),
+        lambda table, row: (
+            jnp.asarray(table).at[slot].add(jnp.where(entry.joins, row, 0).astype(table.dtype))
+        ),
         dictionary[:3],
         (point, entry.features, entry.row),
     )

@@ -5,8 +5,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxrl_tab.core.batching import pin
-
 _FARTHEST_CELL = 2.0**30
 
 
@@ -17,13 +15,12 @@ def hashed_tile_indices(point: Array, tilings: int, slots: int) -> Array:
     distant tiles may share an index, but the indices of one point never do.
     """
     chex.assert_rank(point, 1)
-    cells = jnp.clip(jnp.floor(point * tilings), -_FARTHEST_CELL, _FARTHEST_CELL)
-    cells = pin(cells.astype(jnp.int32))
+    cells = jnp.clip(jnp.floor(point * tilings), -_FARTHEST_CELL, _FARTHEST_CELL).astype(jnp.int32)
     tiling = lax.iota(jnp.int32, tilings)
     code = _mixed(tiling.astype(jnp.uint32) + np.uint32(1))
     for dimension in range(len(point)):
         tile = (cells[dimension] + (2 * dimension + 1) * tiling % tilings) // tilings
-        code = pin(_mixed(code + tile.astype(jnp.uint32)))
+        code = _mixed(code + tile.astype(jnp.uint32))
     return lax.rem(code, np.uint32(slots)).astype(jnp.int32) * tilings + tiling
 
 

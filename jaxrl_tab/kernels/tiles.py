@@ -8,8 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxrl_tab.core.batching import pin
-
 
 def tile_count(tilings: int, tiles: Sequence[int]) -> int:
     """How many tiles there are. A displaced tiling needs one more along each dimension."""
@@ -29,7 +27,7 @@ def tile_indices(point: Array, tilings: int, tiles: Sequence[int]) -> Array:
     for dimension, along in enumerate(tiles):
         cells = along * tilings
         scaled = point[dimension] * cells
-        cell = pin(jnp.where(scaled > 0, jnp.minimum(scaled, cells - 1), 0).astype(jnp.int32))
+        cell = jnp.where(scaled > 0, jnp.minimum(scaled, cells - 1), 0).astype(jnp.int32)
         shift = lax.rem(np.uint32(2 * dimension + 1) * tiling, np.uint32(tilings))
         tile = lax.div(cell.astype(jnp.uint32) + shift, np.uint32(tilings))
         index = index * np.uint32(along + (tilings > 1)) + tile

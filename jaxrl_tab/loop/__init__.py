@@ -1,9 +1,8 @@
 """The interaction loop and what it measures."""
 
 from jaxrl_tab.loop.checker import check
-from jaxrl_tab.loop.compiler import compiler_options
 from jaxrl_tab.loop.interaction import Run
 from jaxrl_tab.loop.metric import Metric
 from jaxrl_tab.loop.single import run
 
-__all__ = ["Metric", "Run", "check", "compiler_options", "run"]
+__all__ = ["Metric", "Run", "check", "run"]

@@ -23,7 +23,7 @@ class Budget(Component):
     bins: int = fields.integer(1, 1, static=True)
 
     @classmethod
-    def of(cls, steps: Any, episodes: Any, bins: Any) -> "Budget":
+    def of(cls, steps: Any, episodes: Any, bins: Any) -> Budget:
         """The budget that `run` and `Study` are given."""
         if (steps is None) == (episodes is None):
             raise ConfigError("steps, episodes: give exactly one of the two")

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab import kernels, planning
-from jaxrl_tab.core.batching import take
 from jaxrl_tab.core.component import is_traced
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Agent, Environment, Transition
@@ -72,14 +71,13 @@ def _gaps(env: Environment, agent: Agent) -> Array | None:
     if hasattr(env, "regret"):  # its best action may move, as on a drifting bandit
         return None
     solution = _optimal(env, agent)
-    gaps = (solution.values[:, None] - solution.action_values) * ~solution.optimal_actions
-    return gaps.ravel()
+    return (solution.values[:, None] - solution.action_values) * ~solution.optimal_actions
 
 
 def _regret(env: Any, env_state: Any, step: Transition, gaps: Array | None) -> Array:
     if gaps is None:
         return env.regret(env_state, step.action)
-    return take(gaps, step.observation * env.num_actions + step.action)
+    return jnp.asarray(gaps)[step.observation, step.action]
 
 
 def _optimal_action(env: Environment, env_state: Any, step: Transition, gaps: Any) -> Array:

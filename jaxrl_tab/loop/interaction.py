@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrl_tab.core.batching import in_any_run, pin, select, update_if, when
+from jaxrl_tab.core.batching import in_any_run, select, update_if, when
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.fields import LARGEST_INTEGER
 from jaxrl_tab.core.flagged import only_where
@@ -60,7 +60,7 @@ class Interaction:
 
     def __init__(self, task: Task, key: Array) -> None:
         self.task, self.agent, self.budget = task, task.agent, task.budget
-        self.streams = pin([tuple(stream) for stream in streams(key)])
+        self.streams = streams(key)
         self.env = self.agent.arrange(self._keyed(Purpose.DRAW, 0, task.env.draw).prepare())
 
     def first_agent_state(self) -> Any:
@@ -115,7 +115,7 @@ class Interaction:
         """Take steps until step `until`, or until every run of the batch has spent its budget."""
 
         def stretch(now: tuple[Carry, Array]) -> tuple[Carry, Array]:
-            # Pauses stay out of the inner loop, where a branch would make XLA copy the weights.
+            # Pauses are rare, so they stay out of the inner loop.
             edge, stop = self._next_edge(*now), jnp.minimum(until, _next_upkeep(*now))
             carry, step = lax.while_loop(
                 lambda now: (now[1] < stop) & ~in_any_run(self.spent(*now) >= edge),
@@ -189,7 +189,7 @@ class Interaction:
         return env_state, Transition(
             observation=before.observation,
             action=decision.action,
-            reward=pin(jnp.asarray(reward, float)),
+            reward=jnp.asarray(reward, float),
             next_observation=observation,
             discount=jnp.where(terminated, 0, jnp.asarray(self.env.gamma, float)),
             terminated=terminated,

@@ -8,7 +8,6 @@ from jax import Array
 
 from jaxrl_tab import planning
 from jaxrl_tab.agents import LinearPrediction
-from jaxrl_tab.core import unrolled
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.loop.exact_metrics import true_values
@@ -46,7 +45,7 @@ def _shares_for_features(env: Environment, agent: Agent) -> Array:
 
 def _projected_bellman_error(env: Environment, agent: Any, state: Any, shares: Array) -> Array:
     values, policy = _estimates(env, agent, state), agent.target_policy().tabulate(env).T
-    errors = unrolled.total(policy * Backup.of(env, None).action_values(values)) - values
+    errors = (policy * Backup.of(env, None).action_values(values)).sum(0) - values
     matrix = linear_prediction.feature_matrix(env, agent.features, state.drawn)
     coordinates = jnp.sum(linear_prediction.projection(matrix, shares) * errors[None], axis=1)
     return jnp.sqrt(jnp.sum(coordinates**2))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl_tab.core.batching import put, select, when
+from jaxrl_tab.core.batching import select, when
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.tally import Opening, Tally, close_bin
 
@@ -40,7 +40,7 @@ class Record(NamedTuple):
     ending: Ending | None
 
     @classmethod
-    def empty(cls, budget: Budget, metrics: list[str], agent_state: Any) -> "Record":
+    def empty(cls, budget: Budget, metrics: list[str], agent_state: Any) -> Record:
         entries, _, _ = close_bin(Tally.empty(metrics), Opening.first(), jnp.int32(1))
         curves = {
             name: jnp.full(budget.bins + 1, jnp.nan if entry.dtype.kind == "f" else 0, entry.dtype)
@@ -52,7 +52,7 @@ class Record(NamedTuple):
 
     def close(
         self, budget: Budget, closing: Array, tally: Tally, now: Ending, measured: dict[str, Array]
-    ) -> tuple[Tally, "Record"]:
+    ) -> tuple[Tally, Record]:
         """Where `closing`, write the bin's entries with those `measured`, and open the next bin."""
         entries, next_tally, next_opening = close_bin(tally, self.opening, now.steps)
         if budget.by_episodes:
@@ -60,7 +60,10 @@ class Record(NamedTuple):
         else:  # the same for the whole batch, which makes each write one slice
             slot = budget.bins_filled(now.steps) - 1
         entries |= measured
-        curves = {name: put(curve, slot, entries[name]) for name, curve in self.curves.items()}
+        curves = {
+            name: curve.at[slot].set(jnp.asarray(entries[name], curve.dtype))
+            for name, curve in self.curves.items()
+        }
         ending = self.ending and when(slot == budget.bins - 1, lambda: now, self.ending)
         tally, opening = select(closing, (next_tally, next_opening), (tally, self.opening))
         return tally, Record(curves, opening, ending)

@@ -5,16 +5,14 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxrl_tab.core.component import has_sweep, is_traced
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.fields import LARGEST_INTEGER
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.loop.budget import Budget
-from jaxrl_tab.loop.compiler import compiler_options
 from jaxrl_tab.loop.interaction import Interaction, Run
-from jaxrl_tab.loop.merging import can_merge, merged
 from jaxrl_tab.loop.metrics import resolve
 from jaxrl_tab.loop.task import Task
 
@@ -33,8 +31,7 @@ def run(
 
     This is pure: `jit`, `vmap` and differentiate it. Gradients hold the sampled actions and
     transitions fixed, and reverse mode needs a budget in steps. With `jax.random.key(seed)` it
-    follows the run that a `Study` makes for that seed, to rounding. On a CPU, give a `jit` round
-    it `compiler_options=rl.compiler_options()`, which only the outermost one can take.
+    follows the run that a `Study` makes for that seed, to rounding.
     """
     if not hasattr(key, "dtype") or (key.ndim == 0 and jnp.issubdtype(key.dtype, jnp.number)):
         raise ConfigError(f"key: must be a JAX key, such as jax.random.key(0); got {key!r}")
@@ -42,17 +39,8 @@ def run(
     if has_sweep(env) or has_sweep(agent):
         raise ConfigError("a sweep needs a Study; run takes one setting")
     task = Task(env, agent, budget, resolve(metrics)).solved()
-    if is_traced(task):  # it may be differentiated
-        return _inner_run(None if budget.by_episodes else budget.total, task, key)
-    if is_traced(lax.iota(jnp.int32, 1)):  # inside the caller's `jit`
-        return _inner_run(None, task, key)
-    return _outermost_run(can_merge(jax.default_backend()) and not is_traced(key))(task, key)
-
-
-@functools.cache
-def _outermost_run(is_merged: bool) -> Any:
-    whole_run = merged(_advance_to_end) if is_merged else _advance_to_end
-    return jax.jit(whole_run, compiler_options=compiler_options())
+    has_length = is_traced(task) and not budget.by_episodes  # a traced task may be differentiated
+    return _compiled_run(budget.total if has_length else None, task, key)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -71,7 +59,7 @@ def _differentiate(steps: int | None, primals: Any, tangents: Any) -> tuple[Run,
     return jax.jvp(_advance_to_end if steps is None else scan_to_end, primals, tangents)
 
 
-_inner_run = jax.jit(_run, static_argnums=0)
+_compiled_run = jax.jit(_run, static_argnums=0)
 
 
 def _advance_to_end(task: Task, key: Array) -> Run:

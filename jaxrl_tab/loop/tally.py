@@ -15,10 +15,10 @@ class Sum(NamedTuple):
     excess: Array
 
     @classmethod
-    def zero(cls) -> "Sum":
+    def zero(cls) -> Sum:
         return cls(jnp.zeros(()), jnp.zeros(()))
 
-    def add(self, term: Array) -> "Sum":
+    def add(self, term: Array) -> Sum:
         term = jnp.asarray(term, float) - self.excess
         total = self.total + term
         return Sum(total, (total - self.total) - term)
@@ -36,11 +36,11 @@ class Tally(NamedTuple):
     metrics: dict[str, Sum]
 
     @classmethod
-    def empty(cls, metrics: list[str]) -> "Tally":
+    def empty(cls, metrics: list[str]) -> Tally:
         zero, none = jnp.zeros(()), jnp.int32(0)
         return cls(Sum.zero(), zero, zero, none, none, none, {name: Sum.zero() for name in metrics})
 
-    def add(self, step: Transition, metrics: dict[str, Array]) -> "Tally":
+    def add(self, step: Transition, metrics: dict[str, Array]) -> Tally:
         reward = self.reward.add(step.reward)
         return Tally(
             reward=reward,
@@ -63,7 +63,7 @@ class Opening(NamedTuple):
     episode_reward: Array
 
     @classmethod
-    def first(cls) -> "Opening":
+    def first(cls) -> Opening:
         none = jnp.int32(0)
         return cls(none, none, none, none, jnp.zeros(()))
 

@@ -30,7 +30,7 @@ class Task(Component):
                 cause = f"is exact, but {type(self.env).__name__} has no finite model"
                 raise ConfigError(f"metrics: {metric.name} {cause}")
 
-    def solved(self) -> "Task":
+    def solved(self) -> Task:
         """This task with the references that all its runs share worked out."""
         if self.metrics and _inspect_drawn(self.env, lambda drawn: drawn is not self.env):
             return self

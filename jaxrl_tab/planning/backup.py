@@ -1,18 +1,17 @@
 """A model laid out for sweeps over all states."""
 
+import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxrl_tab import kernels
-from jaxrl_tab.core import fields, unrolled
-from jaxrl_tab.core.batching import pin
+from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import Component
 from jaxrl_tab.core.protocols import Environment
-
-T = TypeVar("T")
+from jaxrl_tab.kernels.bellman import MOST_TERMS, total
 
 
 class Backup(Component):
@@ -34,31 +33,29 @@ class Backup(Component):
     discounted: bool | None = fields.static(doc="Whether γ < 1, if that is known when compiling.")
 
     @classmethod
-    def of(cls, env: Environment, discounted: bool | None) -> "Backup":
+    def of(cls, env: Environment, discounted: bool | None) -> Backup:
         model = env.model()
         legal = jnp.broadcast_to(~model.terminal[:, None], model.probability.shape[:2])
         legal = legal if model.legal is None else legal & model.legal
         probability = jnp.where(legal[..., None], model.probability, 0).T
-        return pin(
-            cls(
-                reward=unrolled.total(probability * model.reward.T),
-                continuing=jnp.where(model.terminated.T, 0, probability),
-                next_state=model.next_state.T,
-                may_end=((probability > 0) & model.terminated.T).any(0),
-                legal=legal.T,
-                start=model.start,
-                gamma=jnp.asarray(env.gamma, float),
-                largest_reward=unrolled.total(probability * abs(model.reward.T)).max(),
-                exploring=None,
-                discounted=discounted,
-            )
+        return cls(
+            reward=total(probability * model.reward.T),
+            continuing=jnp.where(model.terminated.T, 0, probability),
+            next_state=model.next_state.T,
+            may_end=((probability > 0) & model.terminated.T).any(0),
+            legal=legal.T,
+            start=model.start,
+            gamma=jnp.asarray(env.gamma, float),
+            largest_reward=total(probability * abs(model.reward.T)).max(),
+            exploring=None,
+            discounted=discounted,
         )
 
     @property
     def terminal(self) -> Array:
         return ~self.legal.any(0)
 
-    def by_discount(self, below_one: Callable[[], T], at_one: Callable[[], T]) -> T:
+    def by_discount[T](self, below_one: Callable[[], T], at_one: Callable[[], T]) -> T:
         """Take the branch for this γ. Where γ is known, only that branch is compiled."""
         if self.discounted is None:
             return lax.cond(self.gamma < 1, below_one, at_one)
@@ -73,7 +70,7 @@ class Backup(Component):
     def action_values(self, values: Array) -> Array:
         return self.reward + self.gamma * self.ahead(values)
 
-    def with_exploration(self, epsilon: Any) -> "Backup":
+    def with_exploration(self, epsilon: Any) -> Backup:
         """The task in which, with probability ε, a random legal action replaces the chosen one."""
         if epsilon is None:
             return self
@@ -85,11 +82,11 @@ class Backup(Component):
         if self.exploring is None:
             return by_action
         kept = jnp.maximum(1 - self.exploring.sum(0), 0)
-        return kept * by_action + unrolled.total(self.exploring * by_action)
+        return kept * by_action + total(self.exploring * by_action)
 
     def best(self, action_values: Array) -> Array:
         """The largest over the legal actions; 0 in a terminal state."""
-        best = unrolled.largest(jnp.where(self.legal, action_values, -jnp.inf))
+        best = largest(jnp.where(self.legal, action_values, -jnp.inf))
         return jnp.where(self.terminal, 0, best)
 
     def rounding(self, values: Array) -> Array:
@@ -113,6 +110,13 @@ def settle(update: Callable[[Array], Array], mask: Array) -> Array:
         return last_two[1], update(last_two[1])
 
     return lax.while_loop(lambda two: (two[0] != two[1]).any(), again, (~mask, mask))[1]
+
+
+def largest(terms: Array) -> Array:
+    """The maximum over the first axis, term by term for the same reason as `total`."""
+    if len(terms) > MOST_TERMS:
+        return terms.max(0)
+    return functools.reduce(lambda best, term: jnp.where(term > best, term, best), terms)
 
 
 def evenly(actions: Array) -> Array:

@@ -5,7 +5,6 @@ from typing import Any
 import jax.numpy as jnp
 from jax import lax
 
-from jaxrl_tab.core import unrolled
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.planning.backup import Backup
 from jaxrl_tab.planning.solution import MAX_ITERATIONS, Solution, checked, solver
@@ -52,7 +51,7 @@ def _average_reward(task: Backup, epsilon: Any, max_iterations: Any) -> Solution
         low = jnp.where(backup.terminal, jnp.inf, gains).min()
         high = jnp.where(backup.terminal, -jnp.inf, gains).max()
         values += gains / 2  # half a step, or a periodic task would oscillate
-        values = jnp.where(backup.terminal, 0, values - unrolled.total(backup.start * values))
+        values = jnp.where(backup.terminal, 0, values - jnp.sum(backup.start * values))
         return values, low, high, count + 1
 
     def unsettled(now: Any) -> Any:

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl_tab.core import fields, unrolled
+from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.protocols import Environment
+from jaxrl_tab.kernels.bellman import total
 from jaxrl_tab.planning.backup import Backup
 from jaxrl_tab.planning.linear_system import fixed_point
 from jaxrl_tab.planning.solution import MAX_ITERATIONS, Solution, checked, solver
@@ -48,14 +49,14 @@ def _evaluate_policy(backup: Backup, policy: Array, max_iterations: Any) -> Solu
 
 def evaluate(backup: Backup, policy: Array, max_iterations: Any) -> Evaluation:
     """Solve the Bellman equation of an `[action, state]` policy."""
-    reward = unrolled.total(policy * backup.reward)
+    reward = total(policy * backup.reward)
     settled, settled_values = backup.by_discount(
         lambda: (backup.terminal, jnp.zeros_like(reward)),
         lambda: _known_without_solving(backup, policy > 0, reward),
     )
 
     def step(values: Array) -> Array:
-        return jnp.where(settled, 0, backup.gamma * unrolled.total(policy * backup.ahead(values)))
+        return jnp.where(settled, 0, backup.gamma * total(policy * backup.ahead(values)))
 
     def solve(constant: Array) -> tuple[Array, Array, Array]:
         constant = jnp.where(settled, 0, constant)

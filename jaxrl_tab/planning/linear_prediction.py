@@ -6,11 +6,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrl_tab.core import fields, unrolled
+from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import check_one_setting, naming
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.features import Features, as_vector
+from jaxrl_tab.kernels.bellman import total
 from jaxrl_tab.kernels.gp import product
 from jaxrl_tab.planning.backup import Backup
 from jaxrl_tab.planning.evaluation import evaluate_policy, fixed_policy
@@ -84,13 +85,13 @@ def _td_fixed_point(
     lam: Any,
 ) -> FixedPoint:
     def ahead(column: Array) -> Array:
-        return backup.gamma * unrolled.total(policy * backup.ahead(column))
+        return backup.gamma * total(policy * backup.ahead(column))
 
     def along_trace(column: Array) -> Array:
         summed, sweeps = fixed_point(lambda x: lam * ahead(x), column, MAX_ITERATIONS)
         return jnp.where(sweeps < MAX_ITERATIONS, summed, jnp.nan)
 
-    matrix, rewards = feature_matrix(env, features, drawn), unrolled.total(policy * backup.reward)
+    matrix, rewards = feature_matrix(env, features, drawn), total(policy * backup.reward)
     falls = matrix - lax.map(ahead, matrix.T).T
     weighted, basis = matrix.T * shares[None], projection(matrix, shares)
     a = product(weighted, lax.map(along_trace, falls.T).T)

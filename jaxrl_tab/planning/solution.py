@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,8 +13,6 @@ from jaxrl_tab.core.component import check_one_setting, is_traced, naming
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.planning.backup import Backup
 from jaxrl_tab.policies import FixedPolicy
-
-T = TypeVar("T")
 
 MAX_ITERATIONS = 100_000
 _RANGES: dict[str, Callable[[Any], Any]] = {
@@ -57,7 +55,7 @@ class Solution(NamedTuple):
     @classmethod
     def of(
         cls, backup: Backup, values: Array, iterations: Any, converged: Any, bound: Any
-    ) -> "Solution":
+    ) -> Solution:
         """The solution with these `values`, of which the finite ones are within `bound`."""
         finite = jnp.isfinite(values)
         action_values = backup.action_values(jnp.where(finite, values, 0))
@@ -79,7 +77,7 @@ class Solution(NamedTuple):
         )
 
 
-def solver(solve: Callable[..., T]) -> Callable[..., T]:
+def solver[T](solve: Callable[..., T]) -> Callable[..., T]:
     """Make `solve(backup, ...)` a compiled function of `(env, ...)`, in float64 unless traced.
 
     An argument that is a `FixedPolicy` arrives as `[action, state]` probabilities.

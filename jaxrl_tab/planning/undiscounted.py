@@ -6,8 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrl_tab.core import unrolled
-from jaxrl_tab.planning.backup import Backup, evenly, settle
+from jaxrl_tab.planning.backup import Backup, evenly, largest, settle
 from jaxrl_tab.planning.evaluation import evaluate
 
 
@@ -42,7 +41,7 @@ def optimal_horizon(backup: Backup, candidates: Array, max_iterations: Any) -> A
 
     def sweep(now: Any) -> Any:
         steps, _, count = now
-        longer = unrolled.largest(jnp.where(candidates, 1 + backup.ahead(steps), 0))
+        longer = largest(jnp.where(candidates, 1 + backup.ahead(steps), 0))
         return longer, (longer - steps).max(), count + 1
 
     def longest() -> Array:

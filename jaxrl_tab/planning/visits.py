@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrl_tab.core import unrolled
 from jaxrl_tab.core.protocols import Environment
+from jaxrl_tab.kernels.bellman import total
 from jaxrl_tab.planning.backup import Backup
 from jaxrl_tab.planning.evaluation import fixed_policy
 from jaxrl_tab.planning.linear_system import fixed_point
@@ -26,7 +26,7 @@ def visitation(env: Environment, policy: Any = None) -> Array:
 @solver
 def _visitation(backup: Backup, policy: Array) -> Array:
     taken, start = policy > 0, backup.start
-    transposed = jax.linear_transpose(lambda v: unrolled.total(policy * backup.ahead(v)), start)
+    transposed = jax.linear_transpose(lambda v: total(policy * backup.ahead(v)), start)
 
     def onward(visits: Array) -> Array:
         return transposed(visits)[0]

@@ -114,11 +114,6 @@ def block_width(state_bytes: int, step_cost: float, platform: str) -> int:
     return 2 ** max(int(math.log2(width)), 0)
 
 
-def team_width(state_bytes: int) -> int:
-    """The runs that step together in one kernel: enough to vectorize, and few for the cache."""
-    return 64 if state_bytes <= 2**10 else 32
-
-
 def _is_fixed_policy(part: Any) -> bool:
     return isinstance(part, FixedPolicy)
 

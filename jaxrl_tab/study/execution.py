@@ -42,7 +42,7 @@ class Part(NamedTuple):
 class Execution:
     """A study, set against what its folder already holds. Until `run`, nothing is written."""
 
-    def __init__(self, study: "Study", folder: str | Path | None, workers: int) -> None:
+    def __init__(self, study: Study, folder: str | Path | None, workers: int) -> None:
         self.study, self.workers = study, workers
         self.store = None if folder is None else Store(folder)
         self.describer = Describer()
@@ -73,7 +73,7 @@ class Execution:
     def plan(self, shard: tuple[int, int] = (0, 1)) -> Plan:
         """The work that is left for `shard`. It is refused if the disk cannot take it."""
         left = [(part, int(wanted.sum())) for part, wanted in self._wanted(shard) if wanted.any()]
-        count = sum(math.ceil(runs / self._block_size(part)) for part, runs in left)
+        count = sum(math.ceil(runs / part.program.width) for part, runs in left)
         disk = count * _BYTES_A_FILE + sum(
             runs * (self.layouts[part.agent].run_bytes + _BYTES_NAMING_A_RUN) for part, runs in left
         )
@@ -118,7 +118,7 @@ class Execution:
         jobs = (
             (part.agent, block)
             for part, wanted in self._wanted(shard)
-            for block in blocks(part.group, wanted, self._block_size(part))
+            for block in blocks(part.group, wanted, part.program.width)
         )
         with progress_bar(to_run, progress) as advance:
             threads = cluster.in_flight if cluster else self.workers
@@ -143,11 +143,6 @@ class Execution:
             own = np.arange(self._all_blocks(part)) % count == index % count
             yield part, wanted & own.repeat(part.program.width)[: wanted.size].reshape(wanted.shape)
             index -= len(own)
-
-    def _block_size(self, part: Part) -> int:
-        """A full block, or fewer teams if that keeps more workers busy."""
-        team, share = part.program.team, self.study.runs / max(self.workers, 1)
-        return min(part.program.width, math.ceil(share / team) * team)
 
     def _all_blocks(self, part: Part) -> int:
         return math.ceil(len(part.group.settings) * len(self.study.seeds) / part.program.width)

@@ -15,16 +15,15 @@ from jax import Array
 
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.fields import LARGEST_INTEGER
-from jaxrl_tab.loop.compiler import compiler_options
 from jaxrl_tab.loop.interaction import Carry
-from jaxrl_tab.loop.merging import can_merge, merged
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.study import stages
-from jaxrl_tab.study.blocks import block_width, team_width
+from jaxrl_tab.study.blocks import block_width
 from jaxrl_tab.study.workers import local_devices, use_the_wait
 
 _SECONDS_A_CALL = 0.5
 _FIRST_CALL_STEPS = 64
+_look = jax.jit(stages.next_transition)
 
 
 class Footprint(NamedTuple):
@@ -47,10 +46,7 @@ class Compiled(NamedTuple):
 
 
 class Program:
-    """A block of runs in three compiled parts, so that Python gets a turn between calls.
-
-    The block holds `width` runs, which take their steps a `team` at a time.
-    """
+    """A block of `width` runs in three compiled parts, so that Python gets a turn in between."""
 
     def __init__(self, task: Task, keep: tuple[str, ...], platform: str) -> None:
         self.keep, self.platform = keep, platform
@@ -58,13 +54,11 @@ class Program:
         self.compiled: Compiled | None = None
         self._footprint: Footprint | None = None
         self._finish = jax.jit(functools.partial(stages.finish, keep))
-        self._is_merged = can_merge(platform)
         agent_state = jax.eval_shape(stages.first_agent_state, task)
         self.state_bytes = _bytes(agent_state)
         step_cost = task.env.step_cost + task.agent.step_cost(task.env)
         self.width = block_width(max(self.state_bytes, 1), step_cost, platform)
-        self.team = min(team_width(self.state_bytes), self.width) if self._is_merged else self.width
-        self._steps_a_call = _FIRST_CALL_STEPS * self.width // self.team  # summed over teams
+        self._steps_a_call = _FIRST_CALL_STEPS
 
     def footprint(self, task: Task, numbers: list[np.ndarray]) -> Footprint:
         """What a block takes and gives, without compiling."""
@@ -80,7 +74,7 @@ class Program:
         """The outcome of these runs. `report` hears the share done, and may raise to stop them."""
         batch = self._batch(task, numbers, seeds)
         start, _, finish = self._compile(batch)
-        carry = self._advance(batch, start(*batch), len(seeds), 0, None, report)
+        carry = self._advance(batch, start(*batch), 0, None, report)
         return _first(len(seeds), finish(*batch, carry))
 
     def replay(
@@ -89,22 +83,14 @@ class Program:
         """One run's transitions at `steps`, and its outcome."""
         batch = self._batch(task, numbers, seeds)
         start, advance, finish = self._compile(batch)
-        carry = self._advance(batch, start(*batch), 1, 0, steps.start)
-        shapes = self._look.eval_shape(*batch, carry, np.int32(0))
+        carry = self._advance(batch, start(*batch), 0, steps.start)
+        shapes = _look.eval_shape(*batch, carry, np.int32(0))
         listed = {name: np.empty((len(steps), *a.shape), a.dtype) for name, a in shapes.items()}
         for row, step in enumerate(steps):
-            for name, value in self._look(*batch, carry, np.int32(step)).items():
+            for name, value in _look(*batch, carry, np.int32(step)).items():
                 listed[name][row] = value
-            carry, _ = advance(*batch, carry, *map(np.int32, (1, step, step + 1)))
-        return listed, _first(1, finish(*batch, self._advance(batch, carry, 1, steps.stop, None)))
-
-    @functools.cached_property
-    def _look(self) -> Any:
-        return self._jit(functools.partial(stages.next_transition, self.team))
-
-    def _jit(self, stage: Callable[..., Any], **settings: Any) -> Any:
-        stage = merged(stage) if self._is_merged else stage
-        return jax.jit(stage, compiler_options=compiler_options(self.platform), **settings)
+            carry, _ = advance(*batch, carry, *map(np.int32, (step, step + 1)))
+        return listed, _first(1, finish(*batch, self._advance(batch, carry, steps.stop, None)))
 
     def _trace(self, batch: Any) -> Footprint:
         if self._footprint is None:
@@ -120,36 +106,34 @@ class Program:
         self,
         batch: Any,
         carry: Carry,
-        runs: int,
         step: int,
         last: int | None,
         report: Callable[[float], None] = lambda share: None,
     ) -> Carry:
-        """Take the first `runs` from `step` to step `last`, or else until the budget is spent."""
+        """Take the runs from `step` to step `last`, or else until the budget is spent."""
         advance, total, done = self._compile(batch).advance, int(batch[0].budget.total), 0.0
-        teams = math.ceil(runs / self.team)
         while done < 1 and step != last:
             if step == LARGEST_INTEGER:
                 raise ConfigError(f"episodes: a run would need more than {step:,} steps, the limit")
-            asked, began = max(self._steps_a_call // teams, 1), time.perf_counter()
+            asked, began = self._steps_a_call, time.perf_counter()
             until = min(step + asked, last or LARGEST_INTEGER)
-            carry, status = advance(*batch, carry, *map(np.int32, (teams, step, until)))
+            carry, status = advance(*batch, carry, *map(np.int32, (step, until)))
             step, spent = map(int, jax.device_get(status))
             if step == until != last:
                 speed = asked / (time.perf_counter() - began)
-                self._steps_a_call = teams * int(np.clip(speed * _SECONDS_A_CALL, 1, 64 * asked))
+                self._steps_a_call = int(np.clip(speed * _SECONDS_A_CALL, 1, 64 * asked))
             report(done := spent / total)
         return carry
 
     def _compile(self, batch: Any) -> Compiled:
         with self._lock:
             if self.compiled is None:
-                carry, counts = self._trace(batch).carry, [np.int32(0)] * 3
-                advance = self._jit(stages.advancing(self.team), donate_argnums=3)
+                carry, counts = self._trace(batch).carry, [np.int32(0)] * 2
+                advance = jax.jit(stages.advance, donate_argnums=3)
                 with ThreadPoolExecutor(1) as beside:
                     middle = beside.submit(advance.lower(*batch, carry, *counts).compile)
-                    first = self._jit(stages.start).lower(*batch).compile()
-                    last = self._jit(self._finish).lower(*batch, carry).compile()
+                    first = stages.start.lower(*batch).compile()
+                    last = self._finish.lower(*batch, carry).compile()
                     use_the_wait()
                 self.compiled = Compiled(first, middle.result(), last)
         return self.compiled

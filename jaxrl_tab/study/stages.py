@@ -1,14 +1,12 @@
 """The stages of a block's runs, as pure functions of the task, each run's numbers and its seed."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from jaxrl_tab.core.fields import LARGEST_INTEGER
 from jaxrl_tab.loop.interaction import Carry, Interaction
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.study.blocks import with_numbers
@@ -34,47 +32,22 @@ def start(task: Task, numbers: list[Array], seed: Array) -> Carry:
     return _interaction(task, numbers, seed).start()
 
 
-def advancing(team: int) -> Callable[..., tuple[Carry, tuple[Array, Array]]]:
-    """A function that takes a block's first `teams` teams from `step` to `until`, or to their end.
+def advance(
+    task: Task, numbers: list[Array], seeds: Array, carry: Carry, step: Array, until: Array
+) -> tuple[Carry, tuple[Array, Array]]:
+    """Take a block's runs from `step` to `until`, or to their end.
 
-    It also gives the step that was reached, and the budget spent by the slowest of those runs.
+    It also gives the step that was reached, and the budget spent by the slowest run.
     """
 
-    def advance(
-        task: Task,
-        numbers: Any,
-        seeds: Array,
-        carry: Carry,
-        teams: Array,
-        step: Array,
-        until: Array,
-    ) -> tuple[Carry, tuple[Array, Array]]:
-        @functools.partial(jax.vmap, out_axes=(0, None, 0))
-        def advance_team(numbers: Any, seed: Array, carry: Carry) -> tuple[Carry, Array, Array]:
-            interaction = _interaction(task, numbers, seed)
-            carry, reached = interaction.advance(carry, step, until)
-            return carry, reached, interaction.spent(carry, reached)
+    @functools.partial(jax.vmap, out_axes=(0, None, 0))
+    def advance_run(numbers: list[Array], seed: Array, carry: Carry) -> tuple[Carry, Array, Array]:
+        interaction = _interaction(task, numbers, seed)
+        carry, reached = interaction.advance(carry, step, until)
+        return carry, reached, interaction.spent(carry, reached)
 
-        def take_turn(turn: Array, now: Any) -> Any:
-            carry, (furthest, least_spent) = now
-            own = jax.tree.map(
-                lambda runs: lax.dynamic_slice_in_dim(runs, turn * team, team),
-                (numbers, seeds, carry),
-            )
-            moved, reached, spent = advance_team(*own)
-            carry = jax.tree.map(
-                lambda runs, new: lax.dynamic_update_slice_in_dim(runs, new, turn * team, 0),
-                carry,
-                moved,
-            )
-            return carry, (jnp.maximum(furthest, reached), jnp.minimum(least_spent, spent.min()))
-
-        first = carry, (step, jnp.int32(LARGEST_INTEGER))
-        if team == len(seeds):
-            return take_turn(jnp.uint32(0), first)
-        return lax.fori_loop(jnp.uint32(0), teams.astype(jnp.uint32), take_turn, first)
-
-    return advance
+    carry, reached, spent = advance_run(numbers, seeds, carry)
+    return carry, (reached, spent.min())
 
 
 @functools.partial(jax.vmap, in_axes=(None, None, 0, 0, 0))
@@ -87,7 +60,7 @@ def finish(
 
 
 def next_transition(
-    team: int, task: Task, numbers: list[Array], seeds: Array, carry: Carry, step: Array
+    task: Task, numbers: list[Array], seeds: Array, carry: Carry, step: Array
 ) -> dict[str, Array]:
     """What the block's first run is about to do."""
 
@@ -96,5 +69,4 @@ def next_transition(
         listed = {name: getattr(transition, name) for name in LISTED}
         return listed | {"episode": transition.clock.episode + 1}
 
-    first_team = jax.tree.map(lambda runs: runs[:team], (numbers, seeds, carry))
-    return {name: values[0] for name, values in jax.vmap(look)(*first_team).items()}
+    return {name: values[0] for name, values in jax.vmap(look)(numbers, seeds, carry).items()}

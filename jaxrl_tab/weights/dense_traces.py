@@ -3,10 +3,8 @@
 from typing import Any, Self
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from jaxrl_tab.core import unrolled
-from jaxrl_tab.core.batching import add, pin, put, take
 from jaxrl_tab.features import Active
 from jaxrl_tab.weights.plain import Reading, Weights, outer
 from jaxrl_tab.weights.traced import TracedWeights, TraceRule
@@ -19,7 +17,7 @@ class DenseTraces(TracedWeights):
     traces: Array
 
     @classmethod
-    def start(cls, weights: Any) -> "DenseTraces":
+    def start(cls, weights: Any) -> DenseTraces:
         """`Weights` or `OptimizedWeights` with an empty trace."""
         return cls(weights, jnp.zeros_like(weights.table))
 
@@ -35,7 +33,7 @@ class DenseTraces(TracedWeights):
         return self.weights.read(active)
 
     def trace(self, reading: Reading, action: Any) -> Array:
-        return unrolled.pick(Weights(self.traces).read(reading.active).by_action, action)
+        return Weights(self.traces).value(reading.active, action)
 
     def mark(
         self, reading: Reading, action: Any, rule: TraceRule, size: Any = 1.0, nudge: Any = None
@@ -45,9 +43,7 @@ class DenseTraces(TracedWeights):
         if active.indices is None:
             traces = rule(self.traces, visited)
         else:
-            traces = put(
-                self.traces, active.indices, pin(rule(take(self.traces, active.indices), visited))
-            )
+            traces = self.traces.at[active.indices].set(rule(self.traces[active.indices], visited))
         weights = self.weights if nudge is None else self.weights.add(active, action, nudge)
         return self.unchecked(weights=weights, traces=traces)
 
@@ -57,14 +53,14 @@ class DenseTraces(TracedWeights):
             traces = jnp.where(active.vector[:, None] != 0, 0, self.traces)
             return self.unchecked(traces=traces), reading
         assert active.indices is not None
-        return self.unchecked(traces=put(self.traces, active.indices, 0)), reading
+        return self.unchecked(traces=self.traces.at[active.indices].set(0)), reading
 
     def mark_each(self, reading: Reading, sizes: Array) -> Self:
         active = reading.active
         if active.vector is not None:
             return self.unchecked(traces=self.traces + jnp.outer(active.vector, sizes))
         assert active.indices is not None
-        return self.unchecked(traces=add(self.traces, active.indices, sizes[None]))
+        return self.unchecked(traces=self.traces.at[active.indices].add(sizes[None]))
 
     def nudged(self, reading: Reading, action: Any, amount: Any) -> Self:
         return self.unchecked(weights=self.weights.add(reading.active, action, amount))
@@ -73,7 +69,6 @@ class DenseTraces(TracedWeights):
         self, change: Array, decay: Array, reading: Reading, kept: Any = None
     ) -> tuple[Self, Reading]:
         weights = self.weights if kept is None else Weights(kept * self.table)
-        weights = weights.moved(pin(change) * self.traces)
-        weights, traces = lax.optimization_barrier((weights, self.traces))  # or XLA copies them
-        moved = self.unchecked(weights=weights, traces=pin(decay) * traces)
+        weights = weights.moved(change * self.traces)
+        moved = self.unchecked(weights=weights, traces=decay * self.traces)
         return moved, weights.read(reading.active)

@@ -11,8 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl_tab.core import fields, unrolled
-from jaxrl_tab.core.batching import pin, put, take
+from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import Component
 from jaxrl_tab.core.protocols import Upkeep
 from jaxrl_tab.features import Active
@@ -34,7 +33,7 @@ class Sequel(NamedTuple):
     discount: Any = 1.0
 
     @classmethod
-    def of_step(cls, reward: Array, discount: Array, last: Array, next_ratio: Any) -> "Sequel":
+    def of_step(cls, reward: Array, discount: Array, last: Array, next_ratio: Any) -> Sequel:
         ratio = 1.0 if next_ratio is None else jnp.where(last, 1, next_ratio)
         discount = jnp.where(last, _ENDED, ratio * discount)
         return cls(ratio * reward, None if next_ratio is None else ratio, discount)
@@ -43,13 +42,13 @@ class Sequel(NamedTuple):
     def ended(self) -> Array:
         return self.discount < 0
 
-    def nothing(self) -> "Sequel":
+    def nothing(self) -> Sequel:
         return Sequel(ratio=None if self.ratio is None else 1.0)
 
     def reweighted(self, amount: Any) -> Any:
         return amount if self.ratio is None else self.ratio * amount
 
-    def then(self, later: "Sequel") -> "Sequel":
+    def then(self, later: Sequel) -> Sequel:
         joined = Sequel(
             later.reweighted(self.reward) + self.discount * later.reward,
             None if self.ratio is None else later.reweighted(self.ratio),
@@ -66,11 +65,11 @@ class Stepped(NamedTuple):
     trace: Array
     offset: Array
 
-    def visit(self, x: Array, ratio: Any, alpha: Any, summed: bool) -> "Stepped":
+    def visit(self, x: Array, ratio: Any, alpha: Any, summed: bool) -> Stepped:
         """If `summed`, each error is against the first weights, whatever earlier visits did."""
 
         def inner(rows: Array) -> Array:
-            return unrolled.total(unrolled.total(x * rows))
+            return jnp.sum(x * rows)
 
         def moved(part: Array, target: Any) -> Array:
             return part + alpha * (target if summed else target - inner(part)) * x
@@ -81,7 +80,7 @@ class Stepped(NamedTuple):
             offset=moved(self.offset, -inner(self.estimate)),
         )
 
-    def after(self, sequel: Sequel) -> "Stepped":
+    def after(self, sequel: Sequel) -> Stepped:
         returns = sequel.reweighted(self.returns) + sequel.reward * self.trace
         pending = returns, sequel.discount * self.trace, self.offset
         estimate = self.estimate + jnp.where(sequel.ended, returns + self.offset, 0)
@@ -97,10 +96,10 @@ class Weighted(NamedTuple):
     mass: Array
     earlier_mass: Array
 
-    def visit(self, x: Array, ratio: Any) -> "Weighted":
+    def visit(self, x: Array, ratio: Any) -> Weighted:
         return self._replace(trace=self.trace + ratio * x, mass=self.mass + ratio * x)
 
-    def after(self, sequel: Sequel) -> "Weighted":
+    def after(self, sequel: Sequel) -> Weighted:
         returns = sequel.reweighted(self.returns) + sequel.reward * self.trace
         mass = sequel.reweighted(self.mass)
         total = self.earlier_mass + jnp.where(sequel.ended, mass, 0)
@@ -120,7 +119,7 @@ class EpisodicWeights(Component, Upkeep):
     kind: Any = fields.static()
 
     @classmethod
-    def start(cls, table: Array, kind: Any, off_policy: bool) -> "EpisodicWeights":
+    def start(cls, table: Array, kind: Any, off_policy: bool) -> EpisodicWeights:
         rows = jnp.pad(table, ((0, 0), (0, table.shape[1] * (len(kind._fields) - 1) + 1)))
         return cls(rows, Ledger.start(Sequel(ratio=1.0 if off_policy else None), rows.size), kind)
 
@@ -130,21 +129,21 @@ class EpisodicWeights(Component, Upkeep):
         return self._parts(self.rows, self.ledger.owed(self.rows[:, -1])).estimate
 
     def read(self, active: Active) -> Reading:
-        stored = pin(take(self.rows, self._indices(active)))
+        stored = jnp.asarray(self.rows)[self._indices(active)]
         owed = self.ledger.owed(stored[:, -1])
         values = dot(active, self._parts(stored, owed).estimate)
-        return Reading(active, unrolled.entries(pin(values)), (stored, owed))
+        return Reading(active, values, (stored, owed))
 
     def visit(self, reading: Reading, action: Any, size: Any, *args: Any) -> Self:
         """Begin a return from the latest `reading`. A `size` of 0 skips it; rows take `args`."""
         parts = self._parts(*reading.rows)
         x = size * outer(reading.active, action, parts.estimate.shape[1])
         rows = _joined(parts.visit(x, *args), self.ledger.now)
-        return self.unchecked(rows=put(self.rows, self._indices(reading.active), rows))
+        return self.unchecked(rows=self.rows.at[self._indices(reading.active)].set(rows))
 
     def extend(self, sequel: Sequel, reading: Reading) -> tuple[Self, Reading]:
         """Add one step to every return that has begun, and keep `reading` usable."""
-        sequel, (stored, owed) = pin(sequel), reading.rows
+        stored, owed = reading.rows
         extended = self.unchecked(ledger=self.ledger.enter(sequel))
         return extended, reading._replace(rows=(stored, owed.then(sequel)))
 
@@ -165,4 +164,4 @@ class EpisodicWeights(Component, Upkeep):
 
 def _joined(parts: Any, stamp: Any) -> Array:
     stamps = jnp.full((len(parts.estimate), 1), stamp, parts.estimate.dtype)
-    return jnp.concatenate([*pin(parts), stamps], axis=1)
+    return jnp.concatenate([*parts, stamps], axis=1)

@@ -5,8 +5,6 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl_tab.core import unrolled
-from jaxrl_tab.core.batching import pin, put, take
 from jaxrl_tab.features import Active
 from jaxrl_tab.weights.dense_traces import DenseTraces
 from jaxrl_tab.weights.lazy_traces import LazyTraces
@@ -28,7 +26,7 @@ class HeldWeights(NamedTuple):
     episode: Array
 
     @classmethod
-    def start(cls, live: TracedWeights) -> "HeldWeights":
+    def start(cls, live: TracedWeights) -> HeldWeights:
         table = live.table
         copied = None if isinstance(live, DenseTraces) else jnp.zeros(len(table), jnp.int32)
         return cls(live, table, copied, jnp.int32(0))
@@ -45,21 +43,21 @@ class HeldWeights(NamedTuple):
         assert active.indices is not None
         assert isinstance(self.live, LazyTraces)
         live = self.live.read(active)
-        is_held = take(self.copied, active.indices) == self.episode
+        is_held = jnp.asarray(self.copied)[active.indices] == self.episode
         latest = self.live.active_weights(live)
-        rows = pin(jnp.where(is_held[:, None], take(self.held, active.indices), latest))
-        return Reading(active, unrolled.entries(pin(unrolled.total(rows))), (rows, live))
+        rows = jnp.where(is_held[:, None], jnp.asarray(self.held)[active.indices], latest)
+        return Reading(active, rows.sum(0), (rows, live))
 
-    def spread(self, reading: Reading, sizes: Array, change: Array, decay: Array) -> "HeldWeights":
+    def spread(self, reading: Reading, sizes: Array, change: Array, decay: Array) -> HeldWeights:
         """As `TracedWeights.spread`."""
         if self.copied is None:
             return self._replace(live=self.live.spread(reading, sizes, change, decay))
         (rows, latest), indices = reading.rows, reading.active.indices
         assert indices is not None
-        live, held = self.live.spread(latest, sizes, change, decay), put(self.held, indices, rows)
-        return HeldWeights(live, held, put(self.copied, indices, self.episode), self.episode)
+        live, held = self.live.spread(latest, sizes, change, decay), self.held.at[indices].set(rows)
+        return HeldWeights(live, held, self.copied.at[indices].set(self.episode), self.episode)
 
-    def released(self, ended: Array) -> "HeldWeights":
+    def released(self, ended: Array) -> HeldWeights:
         """If the episode has `ended`, and so its trace is 0, show what it taught."""
         if self.copied is None:
             return self._replace(held=jnp.where(ended, self.live.table, self.held))

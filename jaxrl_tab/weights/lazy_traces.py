@@ -13,8 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrl_tab.core import fields, unrolled
-from jaxrl_tab.core.batching import pin, put, take
+from jaxrl_tab.core import fields
 from jaxrl_tab.core.protocols import Upkeep
 from jaxrl_tab.features import Active
 from jaxrl_tab.kernels import accumulating_trace
@@ -44,7 +43,7 @@ class LazyTraces(TracedWeights, Upkeep):
     actions: int = fields.static()
 
     @classmethod
-    def start(cls, table: Array, shrinks: bool = False) -> "LazyTraces":
+    def start(cls, table: Array, shrinks: bool = False) -> LazyTraces:
         actions = table.shape[1]
         width = 4 if actions == 1 else math.ceil((2 * actions + 1) / 8) * 8  # whole vectors
         rows = jnp.pad(table, ((0, 0), (0, width - actions)))
@@ -57,11 +56,11 @@ class LazyTraces(TracedWeights, Upkeep):
 
     def read(self, active: Active) -> Reading:
         assert active.indices is not None
-        stored = pin(take(self.rows, active.indices))
+        stored = jnp.asarray(self.rows)[active.indices]
         due = self.ledger.owed(stored[:, self.actions])
-        total = pin(unrolled.total(self._paid(stored, due)))
+        total = self._paid(stored, due).sum(0)
         nothing = jax.tree.map(lambda number: jnp.full((), number, float), self._step(0.0, 1.0))
-        values, traces = (unrolled.entries(part[: self.actions]) for part in (total, total[::-1]))
+        values, traces = total[: self.actions], total[::-1][: self.actions]
         return Reading(active, values, _Rows(stored, due, traces, nothing))
 
     def active_weights(self, reading: Reading) -> Array:
@@ -69,7 +68,7 @@ class LazyTraces(TracedWeights, Upkeep):
         return self._paid(reading.rows.stored, reading.rows.due)[:, : self.actions]
 
     def trace(self, reading: Reading, action: Any) -> Array:
-        return reading.rows.since.decay * unrolled.pick(reading.rows.traces, action)
+        return reading.rows.since.decay * reading.rows.traces[action]
 
     def mark(
         self, reading: Reading, action: Any, rule: TraceRule, size: Any = 1.0, nudge: Any = None
@@ -80,7 +79,7 @@ class LazyTraces(TracedWeights, Upkeep):
         return self._written(reading, rule, visited, nudges)
 
     def mark_each(self, reading: Reading, sizes: Array) -> Self:
-        visited = pin(jnp.pad(sizes, (0, self.rows.shape[1] - self.actions)))[::-1]
+        visited = jnp.pad(sizes, (0, self.rows.shape[1] - self.actions))[::-1]
         return self._written(reading, accumulating_trace, visited, None)
 
     def cleared(self, reading: Reading) -> tuple[Self, Reading]:
@@ -90,15 +89,11 @@ class LazyTraces(TracedWeights, Upkeep):
     def follow(
         self, change: Array, decay: Array, reading: Reading, kept: Any = None
     ) -> tuple[Self, Reading]:
-        step, rows = pin(self._step(change, decay, kept)), reading.rows
-        values = unrolled.each(
-            lambda w, z: step.kept * w + step.change * rows.since.decay * z,
-            reading.by_action,
-            rows.traces,
-        )
+        step, rows = self._step(change, decay, kept), reading.rows
+        values = step.kept * reading.values + step.change * rows.since.decay * rows.traces
         moved = self.unchecked(ledger=self.ledger.enter(step))
         rows = rows._replace(since=rows.since.then(step))
-        return moved, Reading(reading.active, unrolled.entries(values), rows)
+        return moved, Reading(reading.active, values, rows)
 
     def upkeep(self, step: Array) -> Self:
         def pay(rows: Array, owed: Any, stamp: Any) -> Array:
@@ -109,7 +104,6 @@ class LazyTraces(TracedWeights, Upkeep):
 
     @property
     def _columns(self) -> np.ndarray:
-        """A constant, as LLVM would split a row's loop where it compared a counter."""
         return np.arange(self.rows.shape[1], dtype=np.int32)
 
     def _step(self, change: Any, decay: Any, kept: Any = None) -> Any:
@@ -120,11 +114,11 @@ class LazyTraces(TracedWeights, Upkeep):
 
     def _written(self, reading: Reading, rule: TraceRule, visited: Array, nudges: Any) -> Self:
         stored, due, _, since = reading.rows
-        rows = self._paid(stored, pin(due.then(since)))
+        rows = self._paid(stored, due.then(since))
         rows = rule(rows, jnp.broadcast_to(visited, rows.shape))
         rows = self._stamped(rows if nudges is None else rows + nudges, self.ledger.now)
         assert reading.active.indices is not None
-        return self.unchecked(rows=put(self.rows, reading.active.indices, pin(rows)))
+        return self.unchecked(rows=self.rows.at[reading.active.indices].set(rows))
 
     def _paid(self, rows: Array, owed: Any) -> Array:
         """`rows` brought up to date, but for their stamps."""

@@ -16,7 +16,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrl_tab.core.batching import pin, select, take, update_if
+from jaxrl_tab.core.batching import select, update_if
 from jaxrl_tab.core.protocols import UPKEEP_PERIOD
 
 _RECENT = UPKEEP_PERIOD + 1
@@ -34,7 +34,7 @@ class Ledger(NamedTuple):
     elapsed: Array
 
     @classmethod
-    def start(cls, nothing: Any, table_size: int) -> "Ledger":
+    def start(cls, nothing: Any, table_size: int) -> Ledger:
         # Balances the merges against the rewrites. Odd, so that runs use different cache lines.
         periods = round(math.sqrt(table_size / 32)) | 1
         older = _repeated(nothing, periods * _RECENT)
@@ -46,41 +46,33 @@ class Ledger(NamedTuple):
         return self.first_recent + self.elapsed
 
     def owed(self, stamps: Array) -> Any:
-        stamps = pin(stamps.astype(jnp.int32))
+        stamps = stamps.astype(jnp.int32)
         before = select(stamps < self.first_recent, _at(self.older, stamps), self.older.nothing())
-        return pin(before.then(_at(self.recent, jnp.maximum(stamps - self.first_recent, 0))))
+        return before.then(_at(self.recent, jnp.maximum(stamps - self.first_recent, 0)))
 
-    def enter(self, event: Any) -> "Ledger":
+    def enter(self, event: Any) -> Ledger:
         """Owe every row `event` as well. At most once a step."""
         in_use = jnp.arange(_RECENT, dtype=jnp.int32) <= self.elapsed
         # Without its upkeep the ledger runs out of stamps. That must not pass for a result.
         event = select(self.elapsed < UPKEEP_PERIOD, event, jax.tree.map(lambda _: jnp.nan, event))
-
-        def entered(recent: Any) -> Any:
-            return select(in_use, recent.then(event), event.nothing())
-
-        # Every number reads the old decay. Updating that last spares XLA a copy of it.
-        *earlier, old_decay = lax.optimization_barrier(
-            (*entered(self.recent)[:-1], self.recent[-1])
-        )
-        recent = type(event)(*earlier, entered(type(event)(*self.recent[:-1], old_decay))[-1])
+        recent = select(in_use, self.recent.then(event), event.nothing())
         return self._replace(recent=recent, elapsed=self.elapsed + 1)
 
     def upkeep(
         self, step: Array, rows: Array, pay: Callable[[Array, Any, Any], Array], stamp_column: int
-    ) -> tuple["Ledger", Array]:
+    ) -> tuple[Ledger, Array]:
         """Merge the recent stamps. `pay(rows, owed, stamp)` rewrites rows when none are left."""
         periods = len(self.older[0]) // _RECENT
         period = (step // UPKEEP_PERIOD - 1) % periods
-        everything_recent = pin(jax.tree.map(lambda by_stamp: by_stamp[0], self.recent))
+        everything_recent = jax.tree.map(lambda by_stamp: by_stamp[0], self.recent)
         older = jax.tree.map(
             lambda merged, recent: lax.dynamic_update_slice(merged, recent, [period * _RECENT]),
-            pin(self.older.then(everything_recent)),
+            self.older.then(everything_recent),
             self.recent,
         )
         rows = update_if(
             period == periods - 1,
-            lambda rows: pay(rows, _at(older, pin(rows[:, stamp_column].astype(jnp.int32))), 0),
+            lambda rows: pay(rows, _at(older, rows[:, stamp_column].astype(jnp.int32)), 0),
             rows,
         )
         recent = _repeated(older.nothing(), _RECENT)
@@ -92,5 +84,4 @@ def _repeated(owed: Any, count: int) -> Any:
 
 
 def _at(by_stamp: Any, stamps: Array) -> Any:
-    # One barrier for all, so that every lookup is done before any of its tables is updated.
-    return lax.optimization_barrier(jax.tree.map(lambda numbers: take(numbers, stamps), by_stamp))
+    return jax.tree.map(lambda numbers: jnp.asarray(numbers)[stamps], by_stamp)

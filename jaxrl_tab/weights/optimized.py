@@ -7,7 +7,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.batching import pin
 from jaxrl_tab.core.component import Component
 from jaxrl_tab.features import Active
 from jaxrl_tab.weights.plain import Reading, Weights
@@ -26,7 +25,7 @@ class OptimizedWeights(Component):
     optimizer: Callable[[Array], Any] = fields.static()
 
     @classmethod
-    def start(cls, table: Array, optimizer: Callable[[Array], Any]) -> "OptimizedWeights":
+    def start(cls, table: Array, optimizer: Callable[[Array], Any]) -> OptimizedWeights:
         rate = jnp.zeros((), table.dtype)
         return cls(table, optimizer(rate).init(table), rate, optimizer)
 
@@ -42,4 +41,4 @@ class OptimizedWeights(Component):
 
     def moved(self, direction: Array) -> Self:
         change, moments = self.optimizer(self.rate).update(-direction, self.moments, self.table)
-        return self.unchecked(table=pin(self.table + change), moments=moments)
+        return self.unchecked(table=self.table + change, moments=moments)

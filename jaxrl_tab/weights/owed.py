@@ -13,10 +13,10 @@ class Owed(NamedTuple):
     def kept(self) -> float:
         return 1.0
 
-    def nothing(self) -> "Owed":
+    def nothing(self) -> Owed:
         return Owed()
 
-    def then(self, later: "Owed") -> "Owed":
+    def then(self, later: Owed) -> Owed:
         return Owed(self.change + later.change * self.decay, self.decay * later.decay)
 
 
@@ -27,9 +27,9 @@ class ShrinkingOwed(NamedTuple):
     change: Any = 0.0
     decay: Any = 1.0
 
-    def nothing(self) -> "ShrinkingOwed":
+    def nothing(self) -> ShrinkingOwed:
         return ShrinkingOwed()
 
-    def then(self, later: Any) -> "ShrinkingOwed":
+    def then(self, later: Any) -> ShrinkingOwed:
         change = later.kept * self.change + later.change * self.decay
         return ShrinkingOwed(self.kept * later.kept, change, self.decay * later.decay)

@@ -5,29 +5,22 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl_tab.core import unrolled
-from jaxrl_tab.core.batching import add, pin, take
 from jaxrl_tab.features import Active
 
 
 class Reading(NamedTuple):
     """The values of one observation's features. It holds until the weights next change.
 
-    `rows` is private to the weights that were read.
+    `values` has every action's value. `rows` is private to the weights that were read.
     """
 
     active: Active
-    by_action: Any
+    values: Array
     rows: Any = None
-
-    @property
-    def values(self) -> Array:
-        """Every action's value."""
-        return jnp.asarray(self.by_action)
 
     def value(self, action: Any = 0) -> Array:
         """One action's value, or the state's."""
-        return unrolled.pick(self.by_action, action)
+        return self.values[action]
 
 
 class Weights(NamedTuple):
@@ -37,37 +30,34 @@ class Weights(NamedTuple):
 
     def read(self, active: Active) -> Reading:
         """wᵀx for every action."""
-        values = dot(active, active_rows(active, self.table))
-        return Reading(active, unrolled.entries(values if len(self.table) == 1 else pin(values)))
+        return Reading(active, dot(active, active_rows(active, self.table)))
 
     def value(self, active: Active, action: Any) -> Array:
         """wᵀx for one action."""
         if active.indices is None:
             return self.read(active).value(action)
-        entries = active.indices * self.table.shape[1] + action
-        return pin(unrolled.total(take(self.table.ravel(), entries)))
+        return jnp.asarray(self.table)[active.indices, action].sum()
 
-    def add(self, active: Active, action: Any, amount: Any) -> "Weights":
+    def add(self, active: Active, action: Any, amount: Any) -> Weights:
         """w ← w + `amount` · x, for one action."""
-        amount, actions = pin(jnp.asarray(amount, self.table.dtype)), self.table.shape[1]
+        amount, actions = jnp.asarray(amount, self.table.dtype), self.table.shape[1]
         if active.indices is None:
             return Weights(self.table + amount * outer(active, action, actions))
-        entries = active.indices * actions + action
-        return Weights(add(self.table.ravel(), entries, amount).reshape(self.table.shape))
+        return Weights(jnp.asarray(self.table).at[active.indices, action].add(amount))
 
-    def moved(self, change: Array) -> "Weights":
+    def moved(self, change: Array) -> Weights:
         """w ← w + `change`, a whole table."""
-        return Weights(pin(self.table + change))
+        return Weights(self.table + change)
 
 
 def active_rows(active: Active, table: Array) -> Array:
     """The rows of `table` for the active features."""
-    return table if active.indices is None or len(table) == 1 else take(table, active.indices)
+    return table if active.indices is None else jnp.asarray(table)[active.indices]
 
 
 def dot(active: Active, rows: Array) -> Array:
     """xᵀ`rows`, where `rows` has one row for each active feature."""
-    return unrolled.total(rows if active.vector is None else active.vector[:, None] * rows)
+    return (rows if active.vector is None else active.vector[:, None] * rows).sum(0)
 
 
 def outer(active: Active, action: Any, actions: int) -> Array:

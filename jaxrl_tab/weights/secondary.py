@@ -6,8 +6,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab import kernels
-from jaxrl_tab.core import unrolled
-from jaxrl_tab.core.batching import pin
 from jaxrl_tab.features import Active
 from jaxrl_tab.weights.traced import TracedWeights
 
@@ -20,21 +18,21 @@ class Secondary(NamedTuple):
     z_z: Array
 
     @classmethod
-    def start(cls, weights: TracedWeights) -> "Secondary":
+    def start(cls, weights: TracedWeights) -> Secondary:
         return cls(weights, jnp.zeros(()), jnp.zeros(()))
 
     def learn(
         self, active: Active, error: Array, beta: Any, decay: Array, kept: Any = None
-    ) -> tuple["Secondary", Array, Array]:
+    ) -> tuple[Secondary, Array, Array]:
         """z ← z + x, then v ← `kept` · v + β(`error` · z − (vᵀx)x), then z ← `decay` · z.
 
         Also gives vᵀx and vᵀz as they were just before v changed.
         """
         weights = self.weights
         reading = weights.read(active)
-        x_x = active.width if active.vector is None else unrolled.total(active.vector**2)
+        x_x = active.width if active.vector is None else (active.vector**2).sum(0)
         v_x, z_x = reading.value(), weights.trace(reading, 0)
-        v_z, z_z, z_x = pin((self.v_z + v_x, self.z_z + 2 * z_x + x_x, z_x + x_x))
+        v_z, z_z, z_x = self.v_z + v_x, self.z_z + 2 * z_x + x_x, z_x + x_x
         change, nudge = beta * error, -beta * v_x
         if kept is None:
             weights = weights.mark(reading, 0, kernels.accumulating_trace, nudge=nudge)

@@ -31,7 +31,7 @@ def study_cost(env, agent, steps=None, **options):
         return time.perf_counter() - start
 
     start, first = time.perf_counter(), study(10, 1)
-    runs = program_for(first.task(*first.agents, ()).solved(), first.keep).team
+    runs = program_for(first.task(*first.agents, ()).solved(), first.keep).width
     preparing, slow, setup = time.perf_counter() - start, seconds(10), seconds(10)
     if steps:
         return seconds(steps) / steps / runs * 1e9, preparing + slow - setup

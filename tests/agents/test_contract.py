@@ -11,8 +11,8 @@ from jaxrl_tab.core.listing import components
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.interaction import Interaction
 from jaxrl_tab.loop.task import Task
+from jaxrl_tab.study import stages
 from jaxrl_tab.study.program import program_for
-from jaxrl_tab.study.stages import advancing
 from tests.compiled import passes_over_tables
 from tests.support import KEY, random_mdp
 
@@ -131,9 +131,9 @@ def test_a_sweep_traces_once_acts_legally_spares_the_tables_and_lowers_for_cuda(
     program = program_for(task, ())
     advance = program.compiled.advance
     if jax.default_backend() == "cpu":
-        passes = passes_over_tables(advance.as_text(), STATES, program.team)
+        passes = passes_over_tables(advance.as_text(), STATES, program.width)
         assert bool(passes) == (name in PASS_OVER_EVERYTHING), passes
 
     arguments = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype), advance.args_info[0])
-    for_cuda = jax.export.export(jax.jit(advancing(program.width)), platforms=["cuda"])(*arguments)
+    for_cuda = jax.export.export(jax.jit(stages.advance), platforms=["cuda"])(*arguments)
     assert for_cuda.platforms == ("cuda",)

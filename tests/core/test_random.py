@@ -6,6 +6,7 @@ import pytest
 from jaxrl_tab.core.random import streams, with_key
 
 WORDS = jnp.array([123, 2**32 - 2], jnp.uint32)
+RECORDED = {"threefry2x32": [3058316808, 563396613], "rbg": [2076547478, 3255439662]}
 
 
 def _several_draws(key):
@@ -34,6 +35,11 @@ def test_no_two_purposes_steps_or_seeds_share_a_key():
 
     words = np.asarray(jax.jit(jax.vmap(keys))(jnp.arange(100))).reshape(-1, 2)
     assert len(np.unique(words, axis=0)) == len(words)
+
+
+@pytest.mark.parametrize("impl", ["threefry2x32", "rbg"])
+def test_a_seed_keeps_its_streams(impl):
+    assert streams(jax.random.key(4, impl=impl))[-1].tolist() == RECORDED[impl]
 
 
 def test_every_kind_of_key_works():

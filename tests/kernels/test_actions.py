@@ -68,3 +68,16 @@ def test_sampling_follows_the_distribution_and_skips_zeros(outcomes):
     drawn = jax.jit(jax.vmap(kernels.sample, (None, 0)))(probabilities, chances)
     assert drawn[-2:].tolist() == [1, outcomes]
     assert np.bincount(drawn[:-2]).tolist() == [0] + [100] * outcomes
+
+
+@pytest.mark.parametrize("outcomes", [5, 300])
+def test_no_chance_at_a_boundary_selects_an_impossible_outcome(outcomes):
+    rng = np.random.default_rng(outcomes)
+    odds = rng.random((50, outcomes), np.float32) * (rng.random((50, outcomes)) < 0.5)
+    odds[:, 2] += 0.1
+    probabilities = odds / odds.sum(1, keepdims=True)
+    edges = probabilities.cumsum(1)
+    chances = np.hstack([np.nextafter(edges, 0), edges, np.nextafter(edges, 1)])
+    draw = jax.jit(jax.vmap(jax.vmap(kernels.sample, (None, 0))))
+    drawn = np.asarray(draw(probabilities, np.minimum(chances, LARGEST_CHANCE)))
+    assert np.take_along_axis(probabilities, drawn, 1).all()

@@ -4,10 +4,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import xarray as xr
 
 import jaxrl_tab as rl
-from jaxrl_tab.study import program
 from tests.study.support import assert_same_bits, cliff
 
 TRACES = []
@@ -118,13 +116,3 @@ def test_every_lane_agrees_with_a_bare_run(alphas, seeds):
     reward, weights = jax.vmap(bare)(*lanes)
     np.testing.assert_allclose(data.reward.values.reshape(reward.shape), reward, rtol=1e-6)
     np.testing.assert_allclose(data.weights.values.reshape(weights.shape), weights, atol=1e-4)
-
-
-def test_without_merging_as_on_a_gpu_the_runs_agree_to_rounding(monkeypatch):
-    expected = cliff(seeds=70).run().data
-    monkeypatch.setattr(program, "can_merge", lambda platform: False)
-    monkeypatch.setattr(program, "_programs", {})
-    plain = cliff(seeds=70).run().data
-    (used,) = program._programs.values()
-    assert used.team == used.width
-    xr.testing.assert_allclose(plain, expected, atol=1e-4)

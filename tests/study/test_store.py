@@ -125,7 +125,7 @@ def test_a_conflict_is_named_and_changes_nothing(stored, runs, changes, message)
         ("conditions", "JAX version", "JAX version is 'other' there"),
         ("conditions", "device", "device is 'other' there and 'cpu on"),
         ("code", "jaxrl_tab.study.blocks", "another revision .* jaxrl_tab.study.blocks differs"),
-        ("code", "jaxrl_tab.loop.compiler", "another revision"),
+        ("code", "jaxrl_tab.loop.interaction", "another revision"),
         ("code", "jaxrl_tab.agents.q_learning", "another revision"),
         ("code", "jaxrl_tab.envs.gridmap", "another revision"),
         ("code", "jaxrl_tab.kernels.td", "another revision"),
