@@ -44,7 +44,8 @@ def solve(world: str, fields: list[str], out: Path | None, seed: int) -> None:
             figure.savefig(file, format=suffix[1:], dpi=150, bbox_inches="tight")
         print(f"Wrote {out}")
     if not solution.converged:
-        cause = "did not converge" if np.isfinite(solution.values).all() else "are not all finite"
+        finite = np.isfinite(np.asarray(solution.values)).all()
+        cause = "did not converge" if finite else "are not all finite"
         raise ConfigError(f"the values {cause}; if some states never end, set gamma below 1")
     print(
         f"Value of the start: {start:.6g}. Values are within {solution.error_bound:.1e} of the "
