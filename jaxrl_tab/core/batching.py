@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
+from jax.extend.core import Primitive
+from jax.interpreters import mlir
 
 
 def select[T](flag: Array, chosen: T, otherwise: T) -> T:
@@ -14,10 +16,20 @@ def select[T](flag: Array, chosen: T, otherwise: T) -> T:
     return jax.tree.map(functools.partial(jnp.where, flag), chosen, otherwise)
 
 
+# The identity, but the compiler knows it by name, and asks all the runs that step together.
+_in_any_run_p = Primitive("in_any_run")
+_in_any_run_p.def_impl(lambda flag: flag)
+_in_any_run_p.def_abstract_eval(lambda flag: flag)
+mlir.register_lowering(_in_any_run_p, lambda context, flag: [flag])
+
+
 @custom_vmap
 def in_any_run(flag: Array) -> Array:
-    """Whether `flag` holds in any run of the batch. A `cond` on this stays a real branch."""
-    return flag
+    """True if `flag` holds in this run, and perhaps if it holds in another of the batch.
+
+    A `cond` or a `while_loop` on this goes the same way for all runs, so it needs no masks.
+    """
+    return _in_any_run_p.bind(flag)
 
 
 @in_any_run.def_vmap

@@ -1,0 +1,90 @@
+"""Runs in a device's memory: packing their inputs, calling a stage, and unpacking its outputs."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import jax
+import numpy as np
+
+from jaxrl_tab.compiler.graph import Value
+from jaxrl_tab.compiler.memory import ALIGNMENT, Layout
+from jaxrl_tab.compiler.module import Module
+from jaxrl_tab.compiler.program import PerRun, Program
+from jaxrl_tab.compiler.segments import Slot, allocate
+
+
+class Workspace(Protocol):
+    """A compiled module on a device, with memory for `groups` groups of runs."""
+
+    groups: int
+
+    def load(self, inputs: np.ndarray) -> None:
+        """Take the input records of the next runs."""
+
+    def call(self, stage: str, argument: int) -> np.ndarray:
+        """Run a stage for those runs, and give its output records."""
+
+
+class Device(Protocol):
+    """Where programs run."""
+
+    def module(self, program: Program, own: frozenset[Value]) -> Module:
+        """`program` compiled for this device, given which inputs are each run's `own`."""
+
+    def workspace(self, module: Module, shared: np.ndarray, groups: int) -> Any:
+        """A context that gives a `Workspace` for up to this many `groups`, as many as suit it."""
+
+
+class Batch:
+    """Some consecutive `runs`, whose state lies in a device's memory."""
+
+    def __init__(self, program: Program, module: Module, workspace: Workspace, runs: range) -> None:
+        self.program, self.module, self.workspace, self.runs = program, module, workspace, runs
+
+    def call(self, stage: str, argument: int = 0) -> Any:
+        """Run a stage. Each of its outputs has a first axis of runs."""
+        records, width = self.workspace.call(stage, argument), self.module.target.width
+        shapes, structure = jax.tree.flatten(self.program.output_shapes[stage])
+        outputs = []
+        for slot, like in zip(self.module.outputs[stage], shapes, strict=True):
+            values = np.array(slot.view(records, width), like.dtype, order="C")
+            outputs.append(values.reshape(len(records) * width, *like.shape)[: len(self.runs)])
+        return structure.unflatten(outputs)
+
+
+def batches(program: Program, device: Device, inputs: Any, runs: int) -> Iterator[Batch]:
+    """The first `runs` runs of `inputs`, a batch at a time. Each takes the memory of the last."""
+    leaves = dict(zip(program.inputs, jax.tree.leaves(inputs), strict=True))
+    module = device.module(program, program.own(inputs))
+    (shared, own), width = _packed(module, leaves, runs), module.target.width
+    with device.workspace(module, shared, len(own)) as workspace:
+        for first in range(0, len(own), workspace.groups):
+            workspace.load(own[first : first + workspace.groups])
+            last = min((first + workspace.groups) * width, runs)
+            yield Batch(program, module, workspace, range(first * width, last))
+
+
+def _packed(module: Module, inputs: dict[Any, Any], runs: int) -> tuple[np.ndarray, np.ndarray]:
+    """The shared segment, and the input records. The last run fills the last group."""
+    width, size = module.target.width, module.shared.bytes
+    padded = np.minimum(np.arange(-(-runs // width) * width), runs - 1).reshape(-1, width)
+    own = allocate(len(padded), module.largest_records()["inputs"])
+    contents = dict(module.constants)
+    for value, slot in module.inputs.items():
+        if not isinstance(leaf := inputs[value], PerRun):
+            contents[slot] = leaf
+            continue
+        rows = padded if leaf.rows is None else leaf.rows[padded]
+        if value.is_small:
+            slot.view(own, width)[...] = leaf.values[rows]
+            continue
+        layout = Layout.side_by_side(Value(leaf.values.shape, value.dtype), 1)
+        if (size + layout.bytes) // layout.dtype.itemsize >= 2**31:
+            raise MemoryError("the inputs of these runs have over 2³¹ entries")
+        slot.view(own, width)[...] = size // layout.dtype.itemsize + rows * value.size
+        contents[Slot("shared", size, layout)] = leaf.values
+        size += layout.bytes
+    shared = allocate(1, size + ALIGNMENT)
+    for slot, content in contents.items():
+        slot.view(shared, 1)[0, 0] = content
+    return shared, own

@@ -1,0 +1,135 @@
+"""Running on a CPU, where each run is a lane of a vector."""
+
+import contextlib
+import ctypes
+import dataclasses
+import functools
+import os
+import weakref
+from typing import Any
+
+import numpy as np
+from llvmlite import binding
+
+from jaxrl_tab.compiler import llvm
+from jaxrl_tab.compiler.assembly import Code, Scalar
+from jaxrl_tab.compiler.graph import Value
+from jaxrl_tab.compiler.module import Module
+from jaxrl_tab.compiler.program import Program
+from jaxrl_tab.compiler.segments import NAMES, allocate
+from jaxrl_tab.compiler.storage import Analysis
+
+_CACHED_BYTES = 2**19  # of state at a time, so that the next stage finds it in the cache
+_MOST_BYTES_A_GROUP = 2**28  # beyond which runs go one by one. It keeps offsets within 32 bits
+_SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(NAMES), ctypes.c_int32, ctypes.c_int32)
+_POINTERS = ", ".join(f"ptr noalias %{name}" for name in NAMES)
+
+# XLA's threads flush subnormal numbers to zero, and a callback runs on one. These set IEEE 754's
+# mode, and put the caller's back.
+_FLOAT_MODES = {
+    "x86_64": (
+        "%saved = alloca i32\n%ieee = alloca i32\ncall void @llvm.x86.sse.stmxcsr(ptr %saved)\n"
+        "store i32 8064, ptr %ieee\ncall void @llvm.x86.sse.ldmxcsr(ptr %ieee)",
+        "call void @llvm.x86.sse.ldmxcsr(ptr %saved)",
+    ),
+    "aarch64": (
+        "%saved = call i64 @llvm.aarch64.get.fpcr()\ncall void @llvm.aarch64.set.fpcr(i64 0)",
+        "call void @llvm.aarch64.set.fpcr(i64 %saved)",
+    ),
+}
+_FLOAT_MODES["arm64"] = _FLOAT_MODES["aarch64"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Cpu:
+    """A processor, as LLVM names it, and the `lanes` that its vectors are to have."""
+
+    lanes: int
+    name: str
+    features: str = ""
+    triple: str = binding.get_process_triple()
+
+    @classmethod
+    @functools.cache
+    def host(cls) -> Cpu:
+        features = binding.get_host_cpu_features()
+        lanes = int(os.environ.get("LANES", 16 if features.get("avx512f") else 8))
+        return cls(lanes, binding.get_host_cpu_name(), features.flatten())
+
+    @property
+    def width(self) -> int:
+        return self.lanes
+
+    @property
+    def gathers(self) -> bool:
+        return "+avx512f" in self.features and not os.environ.get("NOGATHER")
+
+    def any_run(self, code: Code, flag: Scalar) -> Scalar:
+        return code.any_lane(flag)
+
+    def wrap(self, name: str, code: Code, record_bytes: dict[str, int]) -> str:
+        enter, leave = _FLOAT_MODES.get(self.triple.partition("-")[0], ("", ""))
+        steps = record_bytes | {"shared": 0, "scratch": 0}  # one group at a time uses the scratch
+        records = "\n".join(
+            f"%{s}.own = getelementptr [{steps[s]} x i8], ptr %{s}, i32 %group" for s in NAMES
+        )
+        return f"""define internal void @{name}.group({_POINTERS}, i32 %argument) noinline nounwind {{
+{code.text()}
+ret void
+}}
+
+define void @{name}({_POINTERS}, i32 %groups, i32 %argument) nounwind {{
+entry:
+{enter}
+br label %loop
+loop:
+%group = phi i32 [0, %entry], [%next, %loop]
+{records}
+call void @{name}.group({", ".join(f"ptr %{s}.own" for s in NAMES)}, i32 %argument)
+%next = add i32 %group, 1
+%again = icmp ult i32 %next, %groups
+br i1 %again, label %loop, label %end
+end:
+{leave}
+ret void
+}}"""
+
+    def module(self, program: Program, own: frozenset[Value]) -> Module:
+        """`program` compiled for this processor, with one lane if its runs are very large."""
+        is_huge = self.lanes * program.largest_bytes > _MOST_BYTES_A_GROUP
+        target = dataclasses.replace(self, lanes=1) if is_huge else self
+        return program.compiled(_Compiled, target, own)
+
+    def workspace(self, module: Any, shared: np.ndarray, groups: int) -> Any:
+        return contextlib.nullcontext(_Workspace(module, shared, groups))
+
+
+class _Compiled(Module):
+    """A module with its machine code."""
+
+    def __init__(self, analysis: Analysis, cpu: Cpu) -> None:
+        super().__init__(analysis, cpu)
+        machine = llvm.target_machine(cpu.triple, cpu.name, cpu.features)
+        self._engine = binding.create_mcjit_compiler(llvm.optimized(self.text, machine), machine)
+        self._engine.finalize_object()
+        self.functions = {
+            stage: _SIGNATURE(self._engine.get_function_address(stage)) for stage in self.outputs
+        }
+
+
+class _Workspace:
+    def __init__(self, module: _Compiled, shared: np.ndarray, groups: int) -> None:
+        self.module, self.shared = module, shared
+        sizes = module.largest_records()
+        self.groups = min(max(_CACHED_BYTES // (sizes["state"] + sizes["outputs"] + 1), 1), groups)
+        self.state = allocate(self.groups, sizes["state"])
+        self.scratch, self.outputs = allocate(1, sizes["scratch"]), allocate(self.groups, sizes["outputs"])
+        self.addresses = [x.ctypes.data for x in (shared, shared, self.state, self.scratch, self.outputs)]
+
+    def load(self, inputs: np.ndarray) -> None:
+        self.inputs, self.addresses[1] = inputs, inputs.ctypes.data
+
+    def call(self, stage: str, argument: int) -> np.ndarray:
+        groups, size = len(self.inputs), self.module.record_bytes[stage]["outputs"]
+        self.module.functions[stage](*self.addresses, groups, argument)  # other threads go on
+        return self.outputs.reshape(-1)[: groups * size].reshape(groups, size)

@@ -1,0 +1,205 @@
+"""Arrays in memory, and the loads and stores that reach each lane's own entries."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxrl_tab.compiler import lanes
+from jaxrl_tab.compiler.arithmetic import compute
+from jaxrl_tab.compiler.assembly import TRUE, Code, Index, Scalar, constant, type_name
+from jaxrl_tab.compiler.graph import BOOL, INT32, Shape, Value, row_length
+
+ALIGNMENT = 64
+"""Of every array. One is followed by at least this many bytes that may be read."""
+
+
+class Layout(NamedTuple):
+    """How an array of each of a group's runs lies in memory. Distances count entries.
+
+    Attributes:
+        dtype: The type as stored. A flag takes 32 bits, which vectors gather and scatter.
+        strides: Along each axis.
+        run_stride: From one run's array to the next; 0 if they share it.
+        spare: The place of a row that holds nothing, where writes that do not apply go.
+    """
+
+    shape: Shape
+    dtype: np.dtype
+    strides: tuple[int, ...]
+    run_stride: int
+    spare: int
+    bytes: int
+
+    @classmethod
+    def side_by_side(cls, value: Value, runs: int) -> Layout:
+        """Each entry of all the runs together."""
+        return cls._of(value, value.shape, runs, int(runs > 1), (value.size + 1) * runs)
+
+    @classmethod
+    def by_rows(cls, value: Value, runs: int) -> Layout:
+        """Each run's rows together, padded to whole vectors."""
+        length = value.shape[-1]
+        pitch = -(-length // lanes.piece_length(length)) * lanes.piece_length(length)
+        padded = (*value.shape[:-1], pitch)
+        # An odd number of cache lines apart, so that the runs do not compete for the same sets.
+        room = 16 * (-(-(math.prod(padded) + pitch) // 16) | 1)
+        return cls._of(value, padded, 1, room, room * runs)
+
+    @classmethod
+    def _of(cls, value: Value, padded: Shape, step: int, run_stride: int, entries: int) -> Layout:
+        dtype = INT32 if value.dtype == BOOL else value.dtype
+        strides = tuple(step * math.prod(padded[axis + 1 :]) for axis in range(len(padded)))
+        size = -(-entries * dtype.itemsize // ALIGNMENT) * ALIGNMENT
+        return cls(value.shape, dtype, strides, run_stride, step * math.prod(padded), size)
+
+
+@dataclasses.dataclass(eq=False)
+class Buffer:
+    """Memory for one array of each lane.
+
+    Attributes:
+        origins: Where each lane's array begins, if that is known only at run time.
+        mask: The lanes that were active when it was taken. Others may need what it holds.
+        holders: The values in it that are still needed.
+    """
+
+    pointer: str
+    layout: Layout
+    dtype: np.dtype
+    origins: Scalar | None = None
+    is_writable: bool = True
+    mask: Scalar | None = None
+    holders: set[Value] = dataclasses.field(default_factory=set)
+
+
+class _Address(NamedTuple):
+    """A `pointer` that all lanes share, and the `offsets` from it that they do not."""
+
+    pointer: str
+    offsets: Scalar | None
+
+
+class Memory:
+    """Loads and stores. `gathers` says whether the processor's own gather is worth using."""
+
+    def __init__(self, code: Code, gathers: bool) -> None:
+        self.code, self.gathers = code, gathers
+
+    def varies(self, buffer: Buffer) -> bool:
+        return self.code.lanes > 1 and bool(buffer.layout.run_stride or buffer.origins)
+
+    def load(self, buffer: Buffer, index: Sequence[Index]) -> Scalar:
+        code, layout, address = self.code, buffer.layout, self._address(buffer, index)
+        if self._is_contiguous(buffer, address):
+            kind = code.type(layout.dtype, self.varies(buffer))
+            name = code.define(f"load {kind}, ptr {address.pointer}, align {layout.dtype.itemsize}")
+            found = Scalar(name, layout.dtype, self.varies(buffer))
+        elif self.gathers and layout.dtype.itemsize >= 4:
+            found = lanes.gather(code, layout.dtype, address.pointer, self._offsets(buffer, address))
+        else:
+            found = lanes.load_each(code, layout.dtype, self._pointers(buffer, address))
+        return self._restored(buffer, found)
+
+    def piece_at(self, buffer: Buffer, index: Sequence[Index]) -> range | None:
+        """The columns round `index` that are best loaded together, if any."""
+        layout = buffer.layout
+        if (length := row_length(layout.shape)) == 1 or layout.strides[-1] != 1:
+            return None
+        own_rows = layout.run_stride > 1 or (buffer.origins and buffer.origins.varies)
+        if not own_rows and not any(isinstance(i, Scalar) and i.varies for i in index):
+            return None
+        if not isinstance(column := index[-1], int):
+            return None
+        size = lanes.piece_length(length)
+        return range(column - column % size, column - column % size + size)
+
+    def load_piece(self, buffer: Buffer, row: Sequence[Index], columns: range) -> list[Scalar]:
+        pointers = self._row_pointers(buffer, self._address(buffer, (*row, 0)), columns.start)
+        found = lanes.load_rows(self.code, buffer.layout.dtype, pointers, len(columns))
+        return [self._restored(buffer, x) for x in found]
+
+    def store(self, buffer: Buffer, index: Sequence[Index], x: Scalar, flag: Scalar = TRUE) -> None:
+        """Write `x` in the active lanes where `flag` holds."""
+        code, flag, address = self.code, self._flag(buffer, flag), self._address(buffer, index)
+        if not self._is_contiguous(buffer, address):
+            pointers = self._pointers(buffer, self._diverted(buffer, index, flag))
+            lanes.store_each(code, self._storable(x), pointers)
+            return
+        x = self._storable(x if flag.value else code.select(flag, x, self.load(buffer, index)))
+        stored = code.typed(x, self.varies(buffer))
+        code.write(f"store {stored}, ptr {address.pointer}, align {x.dtype.itemsize}")
+
+    def store_row(
+        self, buffer: Buffer, row: Sequence[Index], entries: list[Scalar], flag: Scalar = TRUE
+    ) -> None:
+        """Write the whole of a short last axis."""
+        if buffer.layout.run_stride <= 1:
+            for column, x in enumerate(entries):
+                self.store(buffer, (*row, column), x, flag)
+            return
+        address = self._diverted(buffer, (*row, 0), self._flag(buffer, flag))
+        size, stored = lanes.piece_length(len(entries)), [*map(self._storable, entries)]
+        stored += [constant(0, buffer.layout.dtype)] * (-len(entries) % size)
+        for start in range(0, len(stored), size):
+            pointers = self._row_pointers(buffer, address, start)
+            lanes.store_rows(self.code, stored[start : start + size], pointers)
+
+    def _flag(self, buffer: Buffer, flag: Scalar) -> Scalar:
+        return flag if self.code.mask is buffer.mask else self.code.both(self.code.mask, flag)
+
+    def _storable(self, x: Scalar) -> Scalar:
+        return compute(self.code, "convert_element_type", x, dtype=INT32) if x.dtype == BOOL else x
+
+    def _restored(self, buffer: Buffer, x: Scalar) -> Scalar:
+        return self.code.cast("trunc", x, BOOL) if buffer.dtype == BOOL else x
+
+    def _is_contiguous(self, buffer: Buffer, address: _Address) -> bool:
+        return address.offsets is None and (self.code.lanes == 1 or buffer.layout.run_stride <= 1)
+
+    def _address(self, buffer: Buffer, index: Sequence[Index]) -> _Address:
+        code, kind = self.code, type_name(buffer.layout.dtype)
+        pointer, fixed, offsets = buffer.pointer, 0, None
+        terms = [*zip(index, buffer.layout.strides, strict=True), (buffer.origins or 0, 1)]
+        for i, stride in terms:
+            if isinstance(i, int):
+                fixed += i * stride
+            elif i.varies:
+                offsets = code.add_product(offsets or 0, i, stride)
+            else:
+                turns = code.pure(f"zext nneg i32 {i.text} to i64")
+                pointer = code.pure(f"getelementptr [{stride} x {kind}], ptr {pointer}, i64 {turns}")
+        assert not isinstance(offsets, int)
+        return _Address(lanes.advance(code, buffer.layout.dtype, pointer, fixed), offsets)
+
+    def _diverted(self, buffer: Buffer, index: Sequence[Index], flag: Scalar) -> _Address:
+        """The address of `index` where `flag` holds, and of the spare row elsewhere."""
+        if flag.value:
+            return self._address(buffer, index)
+        code, layout = self.code, buffer.layout
+        position: Index = 0
+        for i, stride in zip(index, layout.strides, strict=True):
+            position = code.add_product(position, i, stride)
+        position = constant(position) if isinstance(position, int) else position
+        position = code.select(flag, position, constant(layout.spare))
+        flat = dataclasses.replace(buffer, layout=layout._replace(strides=(1,)))
+        return self._address(flat, [position])
+
+    def _offsets(self, buffer: Buffer, address: _Address) -> Scalar:
+        own = lanes.multiples(self.code, buffer.layout.run_stride)
+        return own if address.offsets is None else self.code.binary("add", address.offsets, own)
+
+    def _pointers(self, buffer: Buffer, address: _Address) -> list[str]:
+        return self._row_pointers(buffer, address, 0)
+
+    def _row_pointers(self, buffer: Buffer, address: _Address, column: int) -> list[str]:
+        code, layout = self.code, buffer.layout
+        pointers = [address.pointer] * code.lanes
+        if address.offsets is not None:
+            pointers = code.once(address, lanes.pointers, code, layout.dtype, *address)
+        return [
+            lanes.advance(code, layout.dtype, pointer, lane * layout.run_stride + column)
+            for lane, pointer in enumerate(pointers)
+        ]

@@ -1,0 +1,139 @@
+"""Operations that make their whole result in one pass: sums, running sums and scatters.
+
+The order of every sum follows from the shapes alone, so it is the same on every device.
+"""
+
+import functools
+import itertools
+import math
+
+import numpy as np
+
+from jaxrl_tab.compiler.arithmetic import compute, identity
+from jaxrl_tab.compiler.arrays import (
+    Array,
+    Indices,
+    Rule,
+    Stored,
+    each_row,
+    each_turn,
+    every_index,
+    on_stack,
+    reshaped,
+    write,
+)
+from jaxrl_tab.compiler.assembly import TRUE, Code, Scalar, constant
+from jaxrl_tab.compiler.entries import follow
+from jaxrl_tab.compiler.graph import Op, Value
+from jaxrl_tab.compiler.memory import Buffer, Memory
+
+_LONGEST_FLOAT32_SUM = 4096  # a longer one would lose digits, so it is done in float64
+
+
+def reduce_small(code: Code, op: Op, x: Array) -> Rule:
+    """The rule for an entry of a small array's reduction."""
+    (combine, axes), shape = op.params, op.inputs[0].shape
+
+    def entry(index: Indices) -> Scalar:
+        kept = iter(index)
+        choices = [range(n) if axis in axes else [next(kept)] for axis, n in enumerate(shape)]
+        terms = [*map(x.at, itertools.product(*choices))]
+        join = functools.partial(compute, code, combine)
+        while combine in ("max", "min") and len(terms) > 1:  # in pairs, which wait less
+            terms = [functools.reduce(join, pair) for pair in itertools.batched(terms, 2)]  # noqa: B911
+        if terms:
+            return functools.reduce(join, terms)
+        return constant(0, op.output.dtype) if combine == "add" else identity(combine, op.output.dtype)
+
+    return entry
+
+
+def running_totals(op: Op) -> Value:
+    """An array like the entries of a reduction that are under way at one time."""
+    (combine, axes), shape, dtype = op.params, op.inputs[0].shape, op.output.dtype
+    is_long = math.prod(shape[axis] for axis in axes) > _LONGEST_FLOAT32_SUM
+    if combine == "add" and dtype.kind == "f" and is_long:
+        dtype = np.dtype("float64")
+    return Value(op.output.shape[axes[0] :], dtype)
+
+
+def reduce(memory: Memory, op: Op, x: Array, result: Buffer, totals: Buffer) -> None:
+    """Pass over `x` in its own order. `totals` has room for the `running_totals`."""
+    code, (combine, axes), shape, dtype = memory.code, op.params, op.inputs[0].shape, totals.dtype
+    outer, inner = shape[: axes[0]], shape[axes[0] :]
+    kept = [n for n in range(len(inner)) if n + len(outer) not in axes]
+    for first in each_turn(code, outer):
+        write(memory, totals, lambda _: identity(combine, dtype))
+        for row in each_row(code, inner):
+            for rest in row:
+                place = tuple(rest[n] for n in kept)
+                term = compute(code, "convert_element_type", x.at((*first, *rest)), dtype=dtype)
+                memory.store(totals, place, compute(code, combine, memory.load(totals, place), term))
+        for row in each_row(code, totals.layout.shape):
+            for place in row:
+                total = memory.load(totals, place)
+                total = compute(code, "convert_element_type", total, dtype=op.output.dtype)
+                memory.store(result, (*first, *place), total)
+
+
+def cumulate_small(code: Code, op: Op, x: Array) -> Rule:
+    @functools.cache
+    def entry(index: Indices) -> Scalar:
+        *row, column = index
+        assert isinstance(column, int)
+        if column == 0:
+            return x.at(index)
+        return compute(code, op.params, entry((*row, column - 1)), x.at(index))
+
+    return entry
+
+
+def cumulate(memory: Memory, op: Op, x: Array, result: Buffer) -> None:
+    code, (*rows, length), dtype = memory.code, op.output.shape, op.output.dtype
+    total = on_stack(code, Value((), dtype), memory.varies(result))
+    for row in each_turn(code, tuple(rows)):
+        memory.store(total, (), identity(op.params, dtype))
+        for ((column,),) in each_row(code, (length,)):
+            running = compute(code, op.params, memory.load(total, ()), x.at((*row, column)))
+            memory.store(total, (), running)
+            memory.store(result, (*row, column), running)
+
+
+def _landing(code: Code, op: Op, offsets: list[Array], index: Indices) -> Indices:
+    place = follow(code, op.params.axes, offsets, index)
+    return reshaped(code, place, op.params.shape, op.output.shape)
+
+
+def scatter_small(code: Code, op: Op, x: Array, others: list[Array]) -> Rule:
+    """Every entry that an update might land on chooses between its old value and its new."""
+    (updates, applies, *offsets), combine = others, op.params.combine
+    entries = {index: x.at(index) for index in every_index(op.output.shape)}
+    for index in every_index(op.inputs[1].shape):
+        place, update = _landing(code, op, offsets, index), updates.at(index)
+        axes = zip(place, op.output.shape, strict=True)
+        for hit in itertools.product(*([i] if isinstance(i, int) else range(n) for i, n in axes)):
+            lands = applies.at(index)
+            for i, n in zip(place, hit, strict=True):
+                lands = code.both(lands, TRUE if isinstance(i, int) else compute(code, "eq", i, n))
+            new = compute(code, combine, entries[hit], update) if combine else update
+            entries[hit] = code.select(lands, new, entries[hit])
+    return entries.__getitem__
+
+
+def scatter(memory: Memory, op: Op, result: Buffer, others: list[Array]) -> None:
+    """Apply the updates, in order, to `result`, which already holds the array."""
+    code, (updates, applies, *offsets), combine = memory.code, others, op.params.combine
+    for row in each_row(code, op.inputs[1].shape):
+        places = [_landing(code, op, offsets, index) for index in row]
+        new, flags = [*map(updates.at, row)], [*map(applies.at, row)]
+        whole_row = [(*places[0][:-1], n) for n in range(len(row))]
+        fills_row = len(row) > 1 and op.output.shape[-1:] == (len(row),) and places == whole_row
+        if fills_row and len(set(flags)) == 1:
+            if combine:
+                old = Stored(memory, result)
+                new = [compute(code, combine, old.at(p), x) for p, x in zip(places, new, strict=True)]
+            memory.store_row(result, places[0][:-1], new, flags[0])
+            continue
+        for place, x, flag in zip(places, new, flags, strict=True):
+            x = compute(code, combine, memory.load(result, place), x) if combine else x
+            memory.store(result, place, x, flag)

@@ -1,0 +1,99 @@
+"""From JAX functions of one run to code that does many runs at once."""
+
+import dataclasses
+import functools
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import numpy as np
+
+from jaxrl_tab.compiler import keys
+from jaxrl_tab.compiler.builder import Builder
+from jaxrl_tab.compiler.dataflow import prune
+from jaxrl_tab.compiler.graph import INT32, Block, Graph, UnsupportedError, Value
+from jaxrl_tab.compiler.schedule import Schedule
+from jaxrl_tab.compiler.storage import Analysis
+from jaxrl_tab.compiler.translation import translate, value_like
+
+type Stage = Callable[[Any, Any, jax.Array], tuple[Any, Any]]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class PerRun:
+    """An input that differs among runs. Run i has `values[rows[i]]`, or by default `values[i]`."""
+
+    values: np.ndarray
+    rows: np.ndarray | None = None
+
+
+class Program:
+    """Stages of one run, traced and ready to be compiled for any device.
+
+    A stage is a function from `(inputs, state, argument)` to `(state, outputs)`, where `argument`
+    is a whole number. The first stage makes the state, and is given `None`. A later one returns
+    `None` for the state if it leaves it as it is. All are pytrees.
+
+    Args:
+        stages: The functions, by name.
+        inputs: The shapes and types of one run's inputs.
+
+    Raises:
+        UnsupportedError: If the outputs need something that the compiler lacks.
+    """
+
+    def __init__(self, stages: Mapping[str, Stage], inputs: Any) -> None:
+        self.inputs = [*map(_plain_value, jax.tree.leaves(inputs))]
+        self.output_shapes: dict[str, Any] = {}
+        self.graph = graph = Graph([*self.inputs, Value((), INT32)], [], {}, set())
+        state, argument = None, jax.ShapeDtypeStruct((), INT32)
+        for name, stage in stages.items():
+            trace = jax.make_jaxpr(stage, return_shape=True)
+            jaxpr, (next_state, self.output_shapes[name]) = trace(inputs, state, argument)
+            builder = Builder(block := Block())
+            results = translate(builder, jaxpr, [*self.inputs, *graph.state, graph.inputs[-1]])
+            if not graph.stages:
+                state, graph.state = next_state, [*map(value_like, jax.tree.leaves(next_state))]
+            if next_state is not None:
+                graph.updating.add(name)
+            outputs = [*map(_plain_value, jax.tree.leaves(self.output_shapes[name]))]
+            for n in range(len(results) - len(outputs), len(results)):
+                results[n] = _with_one_nan(builder, results[n])
+            block.results, graph.stages[name] = [*map(builder.in_memory, results)], block
+        prune(graph)
+        self.schedule = Schedule(graph)
+        self._modules: dict[Any, Any] = {}
+        self._compiling = threading.Lock()
+
+    @functools.cached_property
+    def largest_bytes(self) -> int:
+        """The size of the largest array that a run stores."""
+        made = (value for op in self.graph.walk() if op.kind != "constant" for value in op.outputs)
+        stored = (value for value in made if value not in self.schedule.fused)
+        return max((value.size * value.dtype.itemsize for value in stored), default=0)
+
+    def own(self, inputs: Any) -> frozenset[Value]:
+        """Those of these `inputs` that differ among runs."""
+        pairs = zip(self.inputs, jax.tree.leaves(inputs), strict=True)
+        return frozenset(value for value, leaf in pairs if isinstance(leaf, PerRun))
+
+    def compiled[T, M](
+        self, build: Callable[[Analysis, T], M], target: T, own: frozenset[Value]
+    ) -> M:
+        """The module that `build` makes for `target`. It is made only once."""
+        with self._compiling:
+            if (target, own) not in self._modules:
+                self._modules[target, own] = build(Analysis(self.graph, self.schedule, own), target)
+            return self._modules[target, own]
+
+
+def _plain_value(like: Any) -> Value:
+    if keys.is_key(like):
+        raise UnsupportedError("a random key among a program's inputs or outputs")
+    return value_like(like)
+
+
+def _with_one_nan(builder: Builder, x: Value) -> Value:
+    """Processors differ in the sign and the payload that they give a NaN."""
+    return builder.where(builder.apply("ne", x, x), np.nan, x) if x.dtype.kind == "f" else x

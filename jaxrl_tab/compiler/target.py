@@ -1,0 +1,30 @@
+"""What the code for one kind of device differs in."""
+
+from typing import Protocol
+
+from jaxrl_tab.compiler.assembly import Code, Scalar
+
+
+class Target(Protocol):
+    """A kind of device.
+
+    Attributes:
+        lanes: The runs that one instruction handles.
+        width: The runs in a group, whose arrays lie together in memory.
+        gathers: Whether its instruction for loading from several addresses is worth using.
+    """
+
+    lanes: int
+    width: int
+    gathers: bool
+
+    def any_run(self, code: Code, flag: Scalar) -> Scalar:
+        """Whether `flag` holds in any run that is stepping together with this one."""
+
+    def wrap(self, name: str, code: Code, record_bytes: dict[str, int]) -> str:
+        """The function `name`, which runs `code` for each group of runs.
+
+        It takes a pointer to each segment, the number of groups, and the stage's argument. `code`
+        names the group's records after their segments, and uses `%argument`. If a group has several
+        threads, `%thread` counts them.
+        """
