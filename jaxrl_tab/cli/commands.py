@@ -20,6 +20,7 @@ StudyName = Annotated[str, Argument(help="A study file, or a ready-made study's 
 Folder = Annotated[Path, Argument(help="A stored study's folder.")]
 Seeds = Annotated[int | None, Option(help="Use this many seeds, in place of the study's.")]
 Workers = Annotated[int | None, Option(help="Blocks to run at once. [default: one for each core]")]
+Device = Annotated[str | None, Option(help="cpu, or gpu for all local GPUs. [default: cpu]")]
 ScoreText = Annotated[
     str | None, Option(help="The curve to rank by, as [min:|max:][final:|step_weighted:]NAME.")
 ]
@@ -34,16 +35,18 @@ def run(
     study: StudyName,
     out: Annotated[Path, Option(help="The folder to store in. The same command resumes.")],
     seeds: Seeds = None,
-    score: ScoreText = None,
+    score: Device = Annotated[str | None, Option(help="cpu, or gpu for all local GPUs. [default: cpu]")]
+ScoreText = None,
     diverged: Diverged = None,
     workers: Workers = None,
+    device: Device = None,
     shard: Annotated[str | None, Option(metavar="I/N", help="Do only share I of N.")] = None,
     scheduler: Annotated[str | None, Option(help="A Dask scheduler's address, to run on.")] = None,
 ) -> None:
     """Run a study, rank its settings, and write its data and a figure."""
     from jaxrl_tab.cli import running
 
-    running.run(study, out, seeds, score, diverged, workers, shard, scheduler)
+    running.run(study, out, seeds, score, diverged, workers, device, shard, scheduler)
 
 
 @app.command()
@@ -53,11 +56,12 @@ def plan(
     out: Annotated[Path | None, Option(help="A folder that may hold some of the runs.")] = None,
     seeds: Seeds = None,
     workers: Workers = None,
+    device: Device = None,
 ) -> None:
-    """Check a study, and say what it will take: runs, compiles, memory and disk."""
+    """Check a study, and say what it will take: runs, compiles, engine, memory and disk."""
     from jaxrl_tab.cli.study_file import load_study
 
-    print(load_study(study, seeds).plan(out, workers=workers))
+    print(load_study(study, seeds).plan(out, workers=workers, device=device))
 
 
 @app.command("list")
@@ -76,7 +80,8 @@ def list_(
 def report(
     folder: Folder,
     out: Annotated[Path | None, Option(help="The page. [default: FOLDER/report.html]")] = None,
-    score: ScoreText = None,
+    score: Device = Annotated[str | None, Option(help="cpu, or gpu for all local GPUs. [default: cpu]")]
+ScoreText = None,
     diverged: Diverged = None,
 ) -> None:
     """Write one self-contained HTML page on a stored study."""

@@ -14,7 +14,7 @@ from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.core.sweep import Sweep, log_sweep, random_sweep, sweep
 from jaxrl_tab.study.labels import labels_for
 
-STUDY_OPTIONS = ("seeds", "steps", "episodes", "bins", "metrics", "keep")
+STUDY_OPTIONS = ("seeds", "steps", "episodes", "bins", "metrics", "keep", "engine")
 _RANGES: dict[str, Callable[..., Any]] = {"log_sweep": log_sweep, "random_sweep": random_sweep}
 _IN_A_TABLE = fields.ScalarSpec(accepts="text")  # as in a grid's rewards, where a list sweeps
 

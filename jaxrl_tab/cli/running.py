@@ -26,6 +26,7 @@ def run(
     score: str | None,
     diverged: float | None,
     workers: int | None,
+    device: str | None,
     shard: str | None,
     scheduler: str | None,
 ) -> None:
@@ -36,7 +37,7 @@ def run(
         parse_score(score)
     while_compiling.extend(["h5netcdf", "jaxrl_tab.analysis.study_plots"])
     with _client(scheduler) as executor:
-        result = study.run(out, workers=workers, executor=executor, shard=shard)
+        result = study.run(out, workers=workers, device=device, executor=executor, shard=shard)
     command = ["jaxrl-tab", "run", name, "--out", str(out)]
     command += [] if seeds is None else ["--seeds", str(seeds)]
     Store(out).note_source(shlex.join(command), text, study.runs)

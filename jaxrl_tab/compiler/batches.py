@@ -41,15 +41,18 @@ class Batch:
     def __init__(self, program: Program, module: Module, workspace: Workspace, runs: range) -> None:
         self.program, self.module, self.workspace, self.runs = program, module, workspace, runs
 
-    def call(self, stage: str, argument: int = 0) -> Any:
-        """Run a stage. Each of its outputs has a first axis of runs."""
+    def call(self, stage: str, argument: int = 0, out: Any = None) -> Any:
+        """Run a stage. Its outputs have a first axis of runs, and go into `out` if given."""
         records, width = self.workspace.call(stage, argument), self.module.target.width
-        shapes, structure = jax.tree.flatten(self.program.output_shapes[stage])
-        outputs = []
-        for slot, like in zip(self.module.outputs[stage], shapes, strict=True):
-            values = np.array(slot.view(records, width), like.dtype, order="C")
-            outputs.append(values.reshape(len(records) * width, *like.shape)[: len(self.runs)])
-        return structure.unflatten(outputs)
+        if out is None:
+            shapes = self.program.output_shapes[stage]
+            out = jax.tree.map(lambda x: np.empty((len(self.runs), *x.shape), x.dtype), shapes)
+        whole, rest = divmod(len(self.runs), width)
+        for slot, values in zip(self.module.outputs[stage], jax.tree.leaves(out), strict=True):
+            found = slot.view(records, width)
+            values[: whole * width].reshape(found[:whole].shape, copy=False)[...] = found[:whole]
+            values[whole * width :] = found[-1, :rest]
+        return out
 
 
 def batches(program: Program, device: Device, inputs: Any, runs: int) -> Iterator[Batch]:

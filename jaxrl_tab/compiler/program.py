@@ -62,6 +62,7 @@ class Program:
                 results[n] = _with_one_nan(builder, results[n])
             block.results, graph.stages[name] = [*map(builder.in_memory, results)], block
         prune(graph)
+        self.state_shapes: Any = state
         self.schedule = Schedule(graph)
         self._modules: dict[Any, Any] = {}
         self._compiling = threading.Lock()

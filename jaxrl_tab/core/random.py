@@ -1,6 +1,7 @@
 """Random streams, whose keys are JAX's own Threefry keys."""
 
 import enum
+import functools
 from collections.abc import Callable, Iterable
 
 import jax
@@ -21,14 +22,18 @@ class Purpose(enum.IntEnum):
     LEARN = 5
 
 
-def streams(key: Array) -> Array:
-    """One pair of words for each `Purpose`, from any kind of JAX key or its raw words."""
+def words_of(key: Array) -> Array:
+    """Two words that stand for any kind of JAX key, or for its raw words."""
     is_typed = jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)
     words = jax.random.key_data(key) if is_typed else key
-    first, *others = words.reshape(-1, 2)
-    for pair in others:
-        first = jax.extend.random.threefry_2x32(first, pair)
-    return jax.random.key_data(jax.random.split(_as_key(first), len(Purpose)))
+    if words.shape == (2,):
+        return words
+    return functools.reduce(jax.extend.random.threefry_2x32, words.reshape(-1, 2))
+
+
+def streams(key: Array) -> Array:
+    """One pair of words for each `Purpose`."""
+    return jax.random.key_data(jax.random.split(_as_key(words_of(key)), len(Purpose)))
 
 
 def with_key[T](function: Callable[[Array], T], stream: Iterable[Array], step: ArrayLike = 0) -> T:

@@ -16,6 +16,7 @@ from jaxrl_tab.core.protocols import (
     Agent,
     Clock,
     Decision,
+    Environment,
     Transition,
     Upkeep,
 )
@@ -55,13 +56,15 @@ class Carry(NamedTuple):
 class Interaction:
     """One run of a task, as pure functions.
 
-    Under `vmap` all runs of a batch are at the same step, so the step is passed in, unbatched.
+    All runs of a batch are at the same step, so the step is passed in, unbatched. The run draws
+    and prepares the task's environment, unless it is given the `prepared` one.
     """
 
-    def __init__(self, task: Task, key: Array) -> None:
+    def __init__(self, task: Task, key: Array, prepared: Environment | None = None) -> None:
         self.task, self.agent, self.budget = task, task.agent, task.budget
         self.streams = streams(key)
-        self.env = self.agent.arrange(self._keyed(Purpose.DRAW, 0, task.env.draw).prepare())
+        self.prepared = prepared or self._keyed(Purpose.DRAW, 0, task.env.draw).prepare()
+        self.env = self.agent.arrange(self.prepared)
 
     def first_agent_state(self) -> Any:
         return self._keyed(Purpose.INIT, 0, lambda key: self.agent.init(self.env, key))
@@ -111,8 +114,14 @@ class Interaction:
             upcoming = select(transition.last, restart(), upcoming)
         return carry._replace(upcoming=upcoming, agent_state=agent_state, tally=tally), transition
 
-    def advance(self, carry: Carry, step: Array, until: Any) -> tuple[Carry, Array]:
-        """Take steps until step `until`, or until every run of the batch has spent its budget."""
+    def advance(
+        self, carry: Carry, step: Array, until: Any, one_bin: bool = False
+    ) -> tuple[Carry, Array]:
+        """Take steps until step `until`, or until every run of the batch has spent its budget.
+
+        With `one_bin`, stop as well when any of them closes a bin.
+        """
+        bins_before = carry.record.opening.bins_filled
 
         def stretch(now: tuple[Carry, Array]) -> tuple[Carry, Array]:
             # Pauses are rare, so they stay out of the inner loop.
@@ -125,7 +134,9 @@ class Interaction:
             return self._pause(carry, step, edge), step
 
         def unfinished(now: tuple[Carry, Array]) -> Array:
-            return (now[1] < until) & in_any_run(self.spent(*now) < self.budget.total)
+            going = (now[1] < until) & in_any_run(self.spent(*now) < self.budget.total)
+            has_closed = now[0].record.opening.bins_filled > bins_before
+            return going & ~in_any_run(has_closed) if one_bin else going
 
         return lax.while_loop(unfinished, stretch, (carry, step))
 

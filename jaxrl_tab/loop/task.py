@@ -32,18 +32,25 @@ class Task(Component):
 
     def solved(self) -> Task:
         """This task with the references that all its runs share worked out."""
-        if self.metrics and _inspect_drawn(self.env, lambda drawn: drawn is not self.env):
+        if self.metrics and is_drawn(self.env):
             return self
         return self.unchecked(references=solve_references(self.env, self.agent, self.metrics))
 
 
+def is_drawn(env: Environment) -> bool:
+    """Whether each run draws an environment of its own. `env` may hold only shapes."""
+    if type(env).draw is Environment.draw:
+        return False
+    return _ask(lambda env: env.draw(jax.random.key(0)) is not env, env)
+
+
 def has_model(env: Environment) -> bool:
     """Whether a run in `env` has an exact model."""
-    return _inspect_drawn(env, lambda drawn: model_or_none(drawn) is not None)
+    return _ask(lambda env: model_or_none(env.draw(jax.random.key(0))) is not None, env)
 
 
-def _inspect_drawn(env: Environment, question: Callable[[Environment], bool]) -> bool:
-    """Ask about the environment that a run would draw, without computing it."""
+def _ask(question: Callable[[Environment], bool], env: Environment) -> bool:
+    """Answer a question by tracing, without computing anything."""
     answers = []
-    jax.eval_shape(lambda: answers.append(question(env.draw(jax.random.key(0)))))
+    jax.eval_shape(lambda env: answers.append(question(env)), env)
     return answers[0]

@@ -1,9 +1,4 @@
-"""Dividing a grid's runs into blocks that each make one compiled call.
-
-A run's bits must not depend on the rest of the study, and XLA's rounding can depend on the program.
-So the program follows from the static settings alone. A block has one environment, each number of
-the agent is given run by run whether it is swept or not, and a short block is padded to full width.
-"""
+"""Dividing a grid's runs into groups that share a program, and those into blocks."""
 
 import collections
 import math
@@ -13,24 +8,33 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxrl_tab.core.protocols import Agent
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.metrics import Metric
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.policies import FixedPolicy
 from jaxrl_tab.study.grid import Grid
+from jaxrl_tab.study.runs import Runs, canonical, is_number
 
 
 class Group(NamedTuple):
-    """Settings that differ only in the agent's numbers, so that their runs can share blocks.
+    """Settings that differ only in the agent's numbers and in the environment's values.
 
-    `numbers` has a column for each such leaf of the agent, with a row for each of `settings`, which
-    are flat positions in the grid.
+    There is a task for each environment. The rest have a row for each setting: its flat position in
+    the grid, the position of its task, and a column for each of the agent's numbers.
     """
 
-    task: Task
+    tasks: list[Task]
     settings: np.ndarray
+    variants: np.ndarray
     numbers: list[np.ndarray]
+
+    @property
+    def task(self) -> Task:
+        """One that stands for them all, in all but its values."""
+        return self.tasks[0]
+
+    def solved(self) -> Group:
+        return self._replace(tasks=[task.solved() for task in self.tasks])
 
 
 class Block(NamedTuple):
@@ -44,20 +48,12 @@ class Block(NamedTuple):
     def settings(self) -> np.ndarray:
         return self.group.settings[self.rows]
 
-
-def is_number(leaf: Any) -> bool:
-    return not np.ndim(leaf)
-
-
-def with_numbers(agent: Agent, numbers: list[Any]) -> Agent:
-    """`agent` with its scalar leaves replaced, in order."""
-    replacements = iter(numbers)
-    return jax.tree.map(lambda leaf: next(replacements) if is_number(leaf) else leaf, agent)
-
-
-def numbers_of(agent: Agent) -> list[np.ndarray]:
-    """The agent's scalar leaves, each as a column of one row."""
-    return [_canonical((leaf,)) for leaf in jax.tree.leaves(agent) if is_number(leaf)]
+    def runs(self, seeds: np.ndarray) -> Runs:
+        """These runs for an engine, given the study's `seeds`."""
+        tasks, _, variants, numbers = self.group
+        used, variants = np.unique(variants[self.rows], return_inverse=True)
+        own_seeds = seeds[self.seed_positions].astype(np.uint32)
+        return Runs([tasks[n] for n in used], variants, [c[self.rows] for c in numbers], own_seeds)
 
 
 def groups(grid: Grid, budget: Budget, metrics: tuple[Metric, ...]) -> list[Group]:
@@ -79,17 +75,18 @@ def groups(grid: Grid, budget: Budget, metrics: tuple[Metric, ...]) -> list[Grou
     for kind, members in enumerate(alike.values()):
         positions, rows = map(list, zip(*members, strict=True))
         kind_of[positions], row_of[positions] = kind, range(len(rows))
-        columns.append([_canonical(column) for column in zip(*rows, strict=True)])
+        columns.append([canonical(column) for column in zip(*rows, strict=True)])
 
     envs, env_of, agent_of = grid.variants("env"), *map(grid.variant_positions, ("env", "agent"))
-    pairing = env_of * len(alike) + kind_of[agent_of]
-    order = np.argsort(pairing, kind="stable")
-    found = []
+    env_kinds: dict[Any, int] = {}
+    env_kind_of = np.array([env_kinds.setdefault(_kind(env), len(env_kinds)) for env in envs])
+    pairing = env_kind_of[env_of] * len(alike) + kind_of[agent_of]
+    order, found = np.lexsort((env_of, pairing)), []
     for settings in np.split(order, np.flatnonzero(np.diff(pairing[order])) + 1):
-        own = agent_of[settings]
-        task = Task(envs[env_of[settings[0]]], agents[own[0]], budget, metrics)
+        own, (used, variants) = agent_of[settings], np.unique(env_of[settings], return_inverse=True)
+        tasks = [Task(envs[n], agents[own[0]], budget, metrics) for n in used]
         numbers = [column[row_of[own]] for column in columns[kind_of[own[0]]]]
-        found.append(Group(task, settings, numbers))
+        found.append(Group(tasks, settings, variants, numbers))
     return found
 
 
@@ -100,24 +97,26 @@ def blocks(group: Group, wanted: np.ndarray, width: int) -> Iterator[Block]:
         yield Block(group, *np.divmod(runs[first : first + width], wanted.shape[1]))
 
 
-def block_width(state_bytes: int, step_cost: float, platform: str) -> int:
+def block_width(state_bytes: int, step_cost: float, platform: str, is_fused: bool) -> int:
     """The runs in a block: a power of two that follows from one run's size and the device kind.
 
-    On a CPU, wide blocks spread the cost of each call, and narrow ones save memory.
+    Wide blocks spread the cost of each call and each file. Narrow ones save memory, and lose less
+    when a study is stopped.
     """
     if platform == "cpu":
         narrowest = 128 if state_bytes <= 2**16 else 64
         width = min(max(2**20 / state_bytes, narrowest), 1024, 2**28 / state_bytes)
-        width = min(width, max(2**18 / max(step_cost, 1), 8))
-    else:
-        width = min(2**14, 2**31 / state_bytes)
+        width = min(width, max(2**18 / max(step_cost, 1), 16 if is_fused else 8))
+    else:  # a fused block is done in parts if the GPU's memory cannot hold it
+        width = min(2**17, 2**35 / state_bytes) if is_fused else min(2**14, 2**31 / state_bytes)
     return 2 ** max(int(math.log2(width)), 0)
+
+
+def _kind(env: Any) -> Any:
+    """The same for environments that can share a program."""
+    leaves, structure = jax.tree.flatten(env)
+    return structure, *map(jax.typeof, leaves)
 
 
 def _is_fixed_policy(part: Any) -> bool:
     return isinstance(part, FixedPolicy)
-
-
-def _canonical(column: tuple[Any, ...]) -> np.ndarray:
-    values = np.array(column)
-    return values.astype(jax.dtypes.canonicalize_dtype(values.dtype))

@@ -11,8 +11,10 @@ import numpy as np
 
 from jaxrl_tab.core.version import VERSION
 from jaxrl_tab.loop import metrics
+from jaxrl_tab.loop.stages import Report
 from jaxrl_tab.study.blocks import Block, Group, blocks
 from jaxrl_tab.study.description import Describer, Description
+from jaxrl_tab.study.devices import default_workers, devices_for, platform_of, run_checked
 from jaxrl_tab.study.layout import Dimension, Layout, Point, Variable
 from jaxrl_tab.study.limits import Plan, check_disk, check_memory
 from jaxrl_tab.study.loading import as_result, read_folder
@@ -20,41 +22,59 @@ from jaxrl_tab.study.outcomes import Outcomes
 from jaxrl_tab.study.program import Program, program_for
 from jaxrl_tab.study.remote import Cluster
 from jaxrl_tab.study.result import Origin, Result
+from jaxrl_tab.study.revision import conditions
 from jaxrl_tab.study.store import DATA, Manifest, Store
-from jaxrl_tab.study.workers import Report, local_devices, progress_bar, work_through
+from jaxrl_tab.study.workers import progress_bar, work_through
 
 if TYPE_CHECKING:
     from jaxrl_tab.study.study import Study
 
-# A block's state is held as the loop's input, its output and XLA's scratch space.
+# XLA holds a block's state as the loop's input, its output and its scratch space.
 _COPIES_OF_STATE = 3
+_MOST_TABLE_BYTES = 2**28  # of the environments that one block's runs are in
+_SMALLEST_SHARE = 16  # runs, which fill the widest vector
 _BYTES_NAMING_A_RUN, _BYTES_A_FILE = 16, 4096
 
 
 class Part(NamedTuple):
-    """A group of one agent's settings, with its references solved."""
+    """A group of one agent's settings, with its references solved.
+
+    `width` is the runs in a block on a CPU, by which shards divide the work.
+    """
 
     agent: str
     group: Group
     program: Program
+    width: int
 
 
 class Execution:
     """A study, set against what its folder already holds. Until `run`, nothing is written."""
 
-    def __init__(self, study: Study, folder: str | Path | None, workers: int) -> None:
-        self.study, self.workers = study, workers
+    def __init__(
+        self,
+        study: Study,
+        folder: str | Path | None,
+        workers: int | None,
+        device: str | None,
+        cluster: Cluster | None = None,
+    ) -> None:
+        self.study, self.device, self.cluster = study, device, cluster
         self.store = None if folder is None else Store(folder)
         self.describer = Describer()
-        self.parts = []
-        for name, groups in study.groups.items():
-            for group in groups:
-                task = group.task.solved()
-                program = program_for(task, study.keep)
-                self.parts.append(Part(name, group._replace(task=task), program))
+        self.parts = [
+            self._part(name, group.solved())
+            for name, groups in study.groups.items()
+            for group in groups
+        ]
+        programs = dict.fromkeys(part.program for part in self.parts)
+        # A cluster's workers find their own devices, which this machine need not have.
+        self.devices = {p: devices_for(p, None if cluster else device) for p in programs}
+        usual = max(map(default_workers, self.devices.values()))
+        self.workers = 0 if cluster else workers or usual
         self.layouts = {name: self._layout(name) for name in study.agents}
         if self.store:
-            self.manifest = self.store.admit(Manifest.of(self.layouts, self.describer))
+            self.manifest = self.store.admit(Manifest.of(self.layouts, self.describer, self._conditions()))
         check_memory(self.result_bytes, self.working_bytes)
         self.outcomes = {name: Outcomes(layout) for name, layout in self.layouts.items()}
         self.damaged = self.store.read(self.outcomes) if self.store else []
@@ -65,7 +85,7 @@ class Execution:
 
     @property
     def working_bytes(self) -> int:
-        largest = max(self._footprint(part).bytes for part in self.parts)
+        largest = max(part.program.run_bytes * part.width for part in self.parts)
         at_once = sum(self._all_blocks(part) for part in self.parts)
         joining = self.result_bytes if self.store and len(self.layouts) > 1 else 0
         return max(_COPIES_OF_STATE * largest * min(self.workers, at_once), joining)
@@ -73,7 +93,7 @@ class Execution:
     def plan(self, shard: tuple[int, int] = (0, 1)) -> Plan:
         """The work that is left for `shard`. It is refused if the disk cannot take it."""
         left = [(part, int(wanted.sum())) for part, wanted in self._wanted(shard) if wanted.any()]
-        count = sum(math.ceil(runs / part.program.width) for part, runs in left)
+        count = sum(math.ceil(runs / self._block_size(part)) for part, runs in left)
         disk = count * _BYTES_A_FILE + sum(
             runs * (self.layouts[part.agent].run_bytes + _BYTES_NAMING_A_RUN) for part, runs in left
         )
@@ -90,42 +110,45 @@ class Execution:
             result_bytes=self.result_bytes,
             working_bytes=self.working_bytes,
             disk_bytes=disk,
+            engines=self._engines(),
         )
 
-    def run(self, shard: tuple[int, int], cluster: Cluster | None, progress: bool | None) -> Result:
-        study, store, to_run = self.study, self.store, self.plan(shard).to_run
+    def run(self, shard: tuple[int, int], progress: bool | None) -> Result:
+        study, store, cluster, to_run = self.study, self.store, self.cluster, self.plan(shard).to_run
         if store:
             store.begin(self.manifest, self.describer.arrays, to_run > 0)
             for path in self.damaged:
                 with contextlib.suppress(FileNotFoundError):
                     path.replace(path.with_suffix(".damaged"))
 
-        def work(job: tuple[str, Block], report: Report) -> None:
-            (name, block), reported = job, [0.0]
+        def work(job: tuple[Part, Block], worker: int, report: Report) -> None:
+            ((name, _, program, _), block), reported = job, [0.0]
 
             def report_share(share: float) -> None:
                 report((min(share, 1) - reported[0]) * len(block.rows))
                 reported[0] = min(share, 1)
 
-            task, seeds = block.group.task, study.seeds[block.seed_positions]
-            numbers = [column[block.rows] for column in block.group.numbers]
-            runner = cluster or program_for(task, study.keep)  # for this thread's device
-            outcome = runner.run(task, numbers, seeds.astype(np.uint32), report_share)
+            runs, devices = block.runs(study.seeds), self.devices[program]
+            if cluster:
+                outcome = cluster.run(runs, self._conditions(), report_share)
+            else:
+                outcome = run_checked(program, runs, devices[worker % len(devices)], report_share)
+            seeds = study.seeds[block.seed_positions]
             if store:
                 store.save(name, self.outcomes[name].keys[block.settings], seeds, outcome)
             self.outcomes[name].put(block.settings, block.seed_positions, outcome)
 
         jobs = (
-            (part.agent, block)
+            (part, block)
             for part, wanted in self._wanted(shard)
-            for block in blocks(part.group, wanted, part.program.width)
+            for block in blocks(part.group, wanted, self._block_size(part))
         )
         with progress_bar(to_run, progress) as advance:
             threads = cluster.in_flight if cluster else self.workers
-            work_through(jobs, work, threads, local_devices(), advance)
+            work_through(jobs, work, threads, advance)
         if store:
             store.read(self.outcomes)  # what other shards have done meanwhile
-        result = as_result(self.outcomes, Origin(study.task, jax.enable_x64.value))
+        result = as_result(self.outcomes, Origin(study.task, jax.enable_x64.value, study.engine))
         if store and not result.missing and not (store.folder / DATA).exists():
             has_more = sum(one.runs for one in self.manifest.layouts.values()) > study.runs
             everything = read_folder(Store(store.folder)) if has_more else result
@@ -141,14 +164,48 @@ class Execution:
         for part in self.parts:
             wanted = ~self.outcomes[part.agent].finished[part.group.settings]
             own = np.arange(self._all_blocks(part)) % count == index % count
-            yield part, wanted & own.repeat(part.program.width)[: wanted.size].reshape(wanted.shape)
+            yield part, wanted & own.repeat(part.width)[: wanted.size].reshape(wanted.shape)
             index -= len(own)
 
     def _all_blocks(self, part: Part) -> int:
-        return math.ceil(len(part.group.settings) * len(self.study.seeds) / part.program.width)
+        return math.ceil(len(part.group.settings) * len(self.study.seeds) / part.width)
 
-    def _footprint(self, part: Part) -> Any:
-        return part.program.footprint(part.group.task, part.group.numbers)
+    def _part(self, agent: str, group: Group) -> Part:
+        program = program_for(group.task, self.study.keep, self.study.engine)
+        width = program.width(group.task)
+        if not program.is_fused:
+            return Part(agent, group, program, width)
+        in_one_env = len(group.settings) // len(group.tasks) * len(self.study.seeds)
+        most_envs = max(_MOST_TABLE_BYTES // program.env_bytes, 1)
+        is_crowded = len(group.tasks) > most_envs
+        return Part(agent, group, program, min(width, most_envs * in_one_env) if is_crowded else width)
+
+    def _block_size(self, part: Part) -> int:
+        """A full block for its device. A fused one is smaller if that keeps more workers busy."""
+        platform = self.device or platform_of(self.devices[part.program][0])
+        size = part.program.width(part.group.task, platform)
+        if part.width < part.program.width(part.group.task):
+            size = part.width
+        share = math.ceil(self.study.runs / max(self.workers, 1) / _SMALLEST_SHARE)
+        return min(size, share * _SMALLEST_SHARE) if part.program.is_fused else size
+
+    def _conditions(self) -> dict[str, str]:
+        """What the runs' bits depend on, besides their settings and code."""
+        programs, engine = self.devices, self.study.engine
+        if engine == "fused" and not any(p.engine.slower_because for p in programs):  # type: ignore[union-attr]
+            engine = "auto"  # which chooses the same
+        on_xla = [devices[0] for program, devices in programs.items() if not program.is_fused]
+        return conditions(*on_xla[:1]) | {"engine": engine}
+
+    def _engines(self) -> tuple[str, ...]:
+        """A line for each agent that does not run whole on the fused engine, or else one word."""
+        lines: dict[str, None] = {}
+        for agent, _, program, _ in self.parts:
+            if program.cause:
+                lines[f"xla for {agent}, as {program.cause}"] = None
+            for metric, cause in program.apart.items():
+                lines[f"xla for the metric {metric.name}, as the fused engine lacks {cause}"] = None
+        return (*["fused"] * any(part.program.is_fused for part in self.parts), *lines)
 
     def _layout(self, name: str) -> Layout:
         study, grid = self.study, self.study.grids[name]
@@ -175,8 +232,8 @@ class Execution:
 
         variables: dict[str, Variable] = {}
         for part in {part.program: part for part in self.parts if part.agent == name}.values():
-            for variable, array in self._footprint(part).outcome.items():
-                own = Variable(array.dtype.name, list(array.shape[1:]))
+            for variable, array in part.program.outcome_shapes.items():
+                own = Variable(array.dtype.name, list(array.shape))
                 variables[variable] = own.covering(variables.get(variable, own))
         attributes = {"task": "prediction" if task.agent.predicts else "control"}
         attributes |= {"jaxrl_tab": VERSION, "jax": jax.__version__}

@@ -16,7 +16,8 @@ class Plan(NamedTuple):
     """A study's size. `to_run` leaves out what a folder already has, and sizes are in bytes.
 
     `working_bytes` is the state of the blocks that run at once, or the copy that joins several
-    agents' data. `disk_bytes` is what is still to be written.
+    agents' data. `disk_bytes` is what is still to be written. `engines` says which are used, and why
+    anything is on XLA.
     """
 
     settings: int
@@ -27,6 +28,7 @@ class Plan(NamedTuple):
     result_bytes: int
     working_bytes: int
     disk_bytes: int
+    engines: tuple[str, ...]
 
     def __str__(self) -> str:
         memory = f"{size(self.result_bytes)} for the result, {size(self.working_bytes)} to work in"
@@ -36,6 +38,7 @@ class Plan(NamedTuple):
             "to run": f"{self.to_run:,}",
             "blocks": f"{self.blocks:,}",
             "compiles": f"{self.compiles:,}",
+            "engine": f"\n{'':10}".join(self.engines),
             "memory": memory,
             "disk": size(self.disk_bytes),
         }

@@ -33,7 +33,8 @@ def read_folder(store: Store) -> Result:
     outcomes = {name: Outcomes(layout) for name, layout in manifest.layouts.items()}
     store.read(outcomes)
     x64 = manifest.conditions["precision"] == "float64"
-    return as_result(outcomes, Origin(_StoredTasks(Store(store.folder.resolve()), manifest), x64))
+    tasks = _StoredTasks(Store(store.folder.resolve()), manifest)
+    return as_result(outcomes, Origin(tasks, x64, manifest.conditions.get("engine", "xla")))
 
 
 def as_result(outcomes: Mapping[str, Outcomes], origin: Origin) -> Result:

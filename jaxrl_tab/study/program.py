@@ -1,168 +1,147 @@
-"""The compiled program that runs a block."""
+"""The program that runs a block, on whichever engine suits it."""
 
 import functools
 import math
 import threading
-import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
-from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.compiler import UnsupportedError
 from jaxrl_tab.core.fields import LARGEST_INTEGER
-from jaxrl_tab.loop.interaction import Carry
+from jaxrl_tab.loop.fused import Fused, Signature, one_lane, refusal, signature
+from jaxrl_tab.loop.metrics import Metric
+from jaxrl_tab.loop.stages import Batch, Report
 from jaxrl_tab.loop.task import Task
-from jaxrl_tab.study import stages
+from jaxrl_tab.study.between_calls import Measurements, without
 from jaxrl_tab.study.blocks import block_width
-from jaxrl_tab.study.workers import local_devices, use_the_wait
-
-_SECONDS_A_CALL = 0.5
-_FIRST_CALL_STEPS = 64
-_look = jax.jit(stages.next_transition)
-
-
-class Footprint(NamedTuple):
-    """The shapes of a block's outcome, and of what it carries from step to step."""
-
-    outcome: dict[str, jax.ShapeDtypeStruct]
-    carry: Carry
-
-    @property
-    def bytes(self) -> int:
-        return _bytes(self.carry)
-
-
-class Compiled(NamedTuple):
-    """The parts of a program."""
-
-    start: jax.stages.Compiled
-    advance: jax.stages.Compiled
-    finish: jax.stages.Compiled
+from jaxrl_tab.study.on_xla import OnXla
+from jaxrl_tab.study.outcomes import Outcome
+from jaxrl_tab.study.runs import Runs
 
 
 class Program:
-    """A block of `width` runs in three compiled parts, so that Python gets a turn in between."""
+    """All that is compiled for tasks like `task`, whose leaves may be only shapes.
 
-    def __init__(self, task: Task, keep: tuple[str, ...], platform: str) -> None:
-        self.keep, self.platform = keep, platform
-        self._lock = threading.Lock()
-        self.compiled: Compiled | None = None
-        self._footprint: Footprint | None = None
-        self._finish = jax.jit(functools.partial(stages.finish, keep))
-        agent_state = jax.eval_shape(stages.first_agent_state, task)
-        self.state_bytes = _bytes(agent_state)
+    Attributes:
+        engine: The `Fused` or `OnXla` program.
+        cause: Why it is on XLA, if it is.
+        apart: The metrics that XLA measures between a fused program's calls, with their causes.
+    """
+
+    def __init__(self, task: Task, keep: tuple[str, ...], engine: str) -> None:
+        self.task, self.keep, self.apart = task, keep, dict[Metric, str]()
+        self.engine, self.cause = self._choose(engine)
+        self.outcome_shapes = self.engine.outcome_shapes | {
+            metric.name: jax.ShapeDtypeStruct((task.budget.bins,), jnp.result_type(float))
+            for metric in self.apart
+        }
+        self.run_bytes = _bytes(self.engine.state_shapes)
+        self.env_bytes = _bytes((self.engine.env_shapes, task.references))
+        self._agent_bytes = max(_bytes(self.engine.state_shapes.carry.agent_state), 1)
+
+    @property
+    def is_fused(self) -> bool:
+        return isinstance(self.engine, Fused)
+
+    def width(self, task: Task, platform: str = "cpu") -> int:
+        """The runs in a full block."""
         step_cost = task.env.step_cost + task.agent.step_cost(task.env)
-        self.width = block_width(max(self.state_bytes, 1), step_cost, platform)
-        self._steps_a_call = _FIRST_CALL_STEPS
+        return block_width(self._agent_bytes, step_cost, platform, self.is_fused)
 
-    def footprint(self, task: Task, numbers: list[np.ndarray]) -> Footprint:
-        """What a block takes and gives, without compiling."""
-        return self._footprint or self._trace(self._batch(task, numbers, np.zeros(1, np.uint32)))
+    def run(self, runs: Runs, device: Any, report: Report) -> Outcome:
+        """The outcome of `runs`. `report` hears the share done, and may raise to stop them."""
+        count, total = len(runs.seeds), int(runs.tasks[0].budget.total)
+        shapes = self.engine.outcome_shapes
+        outcome = {name: np.empty((count, *x.shape), x.dtype) for name, x in shapes.items()}
+        measurements = Measurements(tuple(self.apart), runs)
+        for batch in self._batches(self.engine, runs, device):
 
-    def run(
-        self,
-        task: Task,
-        numbers: list[np.ndarray],
-        seeds: np.ndarray,
-        report: Callable[[float], None],
-    ) -> dict[str, np.ndarray]:
-        """The outcome of these runs. `report` hears the share done, and may raise to stop them."""
-        batch = self._batch(task, numbers, seeds)
-        start, _, finish = self._compile(batch)
-        carry = self._advance(batch, start(*batch), 0, None, report)
-        return _first(len(seeds), finish(*batch, carry))
+            def watch(share: float, status: dict[str, Any], own: range = batch.runs) -> None:
+                if self.apart:
+                    measurements.note(own, status)
+                report((own.start + share * len(own)) / count)
 
-    def replay(
-        self, task: Task, numbers: list[np.ndarray], seeds: np.ndarray, steps: range
-    ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-        """One run's transitions at `steps`, and its outcome."""
-        batch = self._batch(task, numbers, seeds)
-        start, advance, finish = self._compile(batch)
-        carry = self._advance(batch, start(*batch), 0, steps.start)
-        shapes = _look.eval_shape(*batch, carry, np.int32(0))
-        listed = {name: np.empty((len(steps), *a.shape), a.dtype) for name, a in shapes.items()}
-        for row, step in enumerate(steps):
-            for name, value in _look(*batch, carry, np.int32(step)).items():
-                listed[name][row] = value
-            carry, _ = advance(*batch, carry, *map(np.int32, (step, step + 1)))
-        return listed, _first(1, finish(*batch, self._advance(batch, carry, steps.stop, None)))
+            batch.call("start")
+            self.engine.pace.advance(batch, total, watch)
+            place = slice(batch.runs.start, batch.runs.stop)
+            batch.call("finish", out={name: values[place] for name, values in outcome.items()})
+        return outcome | measurements.curves
 
-    def _trace(self, batch: Any) -> Footprint:
-        if self._footprint is None:
-            carry = stages.start.eval_shape(*batch)
-            self._footprint = Footprint(self._finish.eval_shape(*batch, carry), carry)
-        return self._footprint
+    def replay(self, run: Runs, device: Any, steps: range) -> tuple[Outcome, Outcome]:
+        """One run's transitions at `steps`, and its outcome but for the metrics measured apart."""
+        engine = self._looking if self.is_fused else self.engine
+        total, listed = int(run.tasks[0].budget.total), {}
+        for batch in self._batches(engine, run, one_lane() if self.is_fused else device):
+            advance = functools.partial(engine.pace.advance, batch, total, lambda *_: None)
+            batch.call("start")
+            advance(range(steps.start))
+            for row, step in enumerate(steps):
+                for name, (value,) in batch.call("look").items():
+                    if name not in listed:
+                        listed[name] = np.empty((len(steps), *value.shape), value.dtype)
+                    listed[name][row] = value
+                batch.call("advance", step + 1)
+            advance(range(steps.stop, LARGEST_INTEGER))
+            outcome = batch.call("finish")
+        return listed, outcome
 
-    def _batch(self, task: Task, numbers: list[np.ndarray], seeds: np.ndarray) -> Any:
-        padding = np.minimum(np.arange(self.width), len(seeds) - 1)
-        return jax.device_put((task, [column[padding] for column in numbers], seeds[padding]))
+    @functools.cached_property
+    def _looking(self) -> Fused:
+        return Fused(without(self.task, tuple(self.apart)), self.keep, looks=True)
 
-    def _advance(
-        self,
-        batch: Any,
-        carry: Carry,
-        step: int,
-        last: int | None,
-        report: Callable[[float], None] = lambda share: None,
-    ) -> Carry:
-        """Take the runs from `step` to step `last`, or else until the budget is spent."""
-        advance, total, done = self._compile(batch).advance, int(batch[0].budget.total), 0.0
-        while done < 1 and step != last:
-            if step == LARGEST_INTEGER:
-                raise ConfigError(f"episodes: a run would need more than {step:,} steps, the limit")
-            asked, began = self._steps_a_call, time.perf_counter()
-            until = min(step + asked, last or LARGEST_INTEGER)
-            carry, status = advance(*batch, carry, *map(np.int32, (step, until)))
-            step, spent = map(int, jax.device_get(status))
-            if step == until != last:
-                speed = asked / (time.perf_counter() - began)
-                self._steps_a_call = int(np.clip(speed * _SECONDS_A_CALL, 1, 64 * asked))
-            report(done := spent / total)
-        return carry
+    def _batches(self, engine: Fused | OnXla, runs: Runs, device: Any) -> Iterator[Batch]:
+        if isinstance(engine, OnXla):
+            return engine.batches(runs, self.width(runs.tasks[0], device.platform), device)
+        return engine.batches(without(runs.for_compiler(), tuple(self.apart)), runs.keys, device)
 
-    def _compile(self, batch: Any) -> Compiled:
-        with self._lock:
-            if self.compiled is None:
-                carry, counts = self._trace(batch).carry, [np.int32(0)] * 2
-                advance = jax.jit(stages.advance, donate_argnums=3)
-                with ThreadPoolExecutor(1) as beside:
-                    middle = beside.submit(advance.lower(*batch, carry, *counts).compile)
-                    first = stages.start.lower(*batch).compile()
-                    last = self._finish.lower(*batch, carry).compile()
-                    use_the_wait()
-                self.compiled = Compiled(first, middle.result(), last)
-        return self.compiled
+    def _choose(self, engine: str) -> tuple[Fused | OnXla, str | None]:
+        cause: str | None = "it was asked for"
+        if engine != "xla":
+            try:
+                fused = self._fuse()
+                if engine == "fused" or not (cause := fused.slower_because):
+                    return fused, None
+            except UnsupportedError as error:
+                if engine == "fused":
+                    raise refusal(error) from None
+                cause = f"the fused engine lacks {error}"
+        self.apart = {}
+        return OnXla(self.task, self.keep), cause
+
+    def _fuse(self) -> Fused:
+        """The whole task if it can be, or else all but the metrics that stand in the way."""
+        at_bin_end = [metric for metric in self.task.metrics if not metric.each_step]
+        try:
+            return Fused(self.task, self.keep)
+        except UnsupportedError:
+            if not at_bin_end:
+                raise
+        for metric in at_bin_end:
+            others = tuple(other for other in at_bin_end if other != metric)
+            try:
+                Fused(without(self.task, others), self.keep)
+            except UnsupportedError as error:
+                self.apart[metric] = str(error)
+        return Fused(without(self.task, tuple(self.apart)), self.keep, shows_bins=True)
 
 
-_programs: dict[Any, Program] = {}
 _finding = threading.Lock()
-_MOST_PROGRAMS = 256
 
 
-def program_for(task: Task, keep: tuple[str, ...]) -> Program:
-    """The program for tasks like this one. Numbers and seeds never call for a new one."""
-    leaves, structure = jax.tree.flatten(task)
-    device, precision = (
-        local_devices()[0],
-        (jnp.result_type(float), jax.default_matmul_precision.value),
-    )
-    signature = structure, tuple(map(jax.typeof, leaves)), keep, device, precision
+def program_for(task: Task, keep: tuple[str, ...], engine: str = "auto") -> Program:
+    """The program for solved tasks like this one. Numbers and seeds never call for a new one."""
     with _finding:
-        if signature not in _programs:
-            if len(_programs) == _MOST_PROGRAMS:
-                del _programs[next(iter(_programs))]
-            _programs[signature] = Program(task, keep, device.platform)
-        return _programs[signature]
+        return _program(signature(task), keep, engine)
+
+
+@functools.lru_cache(256)
+def _program(signature: Signature, keep: tuple[str, ...], engine: str) -> Program:
+    return Program(signature.shapes, keep, engine)
 
 
 def _bytes(tree: Any) -> int:
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
-
-
-def _first(runs: int, outcome: dict[str, Array]) -> dict[str, np.ndarray]:
-    return {name: values[:runs] for name, values in jax.device_get(outcome).items()}

@@ -1,7 +1,7 @@
 """One run again, step by step.
 
-The run is advanced by the very program that a study uses, at its full width, so it has the same
-bits. A second program only looks at the transition that each step is about to make.
+The run is done again on the engine that did it, so it has the same bits. Before each step, another
+stage only looks at the transition that the step is about to make.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -10,33 +10,36 @@ import jax
 import numpy as np
 
 from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.loop.stages import LISTED
 from jaxrl_tab.loop.task import Task
-from jaxrl_tab.study.blocks import numbers_of
+from jaxrl_tab.study.devices import devices_for
 from jaxrl_tab.study.program import program_for
-from jaxrl_tab.study.stages import LISTED
+from jaxrl_tab.study.runs import Runs
 
 if TYPE_CHECKING:
     import xarray as xr
 
 MOST_STEPS = 10**6
+_ROUNDING = 1e-4  # XLA solves for the exact answers, and its last digits differ between machines
 
 
 class ReplayError(ConfigError):
     """A replay did not reproduce the stored run."""
 
 
-def replay(task: Task, stored: "xr.Dataset", window: slice | None) -> "xr.Dataset":
+def replay(task: Task, engine: str, stored: "xr.Dataset", window: slice | None) -> "xr.Dataset":
     """The steps in `window` of the run whose outcome is `stored`."""
     import xarray as xr
 
     steps = _steps(stored, task, window)
     task, keep = task.solved(), tuple({"weights"}.intersection(stored))
-    seeds = np.array([stored.seed.item()], np.uint32)
-    program = program_for(task, keep)
-    columns, outcome = program.replay(task, numbers_of(task.agent), seeds, steps)
+    program, run = program_for(task, keep, engine), Runs.one(task, stored.seed.item())
+    columns, outcome = program.replay(run, devices_for(program, None)[0], steps)
+    exact = {metric.name for metric in task.metrics if metric.solve}
     for name, (values,) in outcome.items():
         expected = stored[name].values[*map(slice, values.shape)]
-        if not np.array_equal(values, expected, equal_nan=True):
+        slack = _ROUNDING if name in exact else 0
+        if not np.allclose(values, expected, rtol=slack, atol=slack, equal_nan=True):
             raise ReplayError(
                 f"the replay's {name} differs from the stored one; the code, the JAX version "
                 f"({jax.__version__} here, {stored.attrs['jax']} there) or the device has changed"

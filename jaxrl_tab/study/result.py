@@ -22,10 +22,11 @@ _MOST_LISTED = 12
 
 
 class Origin(NamedTuple):
-    """What a replay needs: the task of an agent at a point of its grid, and the precision."""
+    """What a replay needs: the task of an agent at a point of its grid, and how it ran."""
 
     task: Callable[[str, Sequence[int]], Task]
     x64: bool
+    engine: str
 
 
 class Result(Mapping[str, "xr.Dataset"]):
@@ -101,8 +102,9 @@ class Result(Mapping[str, "xr.Dataset"]):
         Name the run by its swept fields and its `seed`. `step=slice(first, last)` lists a part.
         """
         stored = self.one_run(agent, **run)
-        with jax.enable_x64(bool(self._origin and self._origin.x64)):
-            return replay(self._task(*self._find(agent, run, with_seed=True)), stored, step)
+        _, x64, engine = self._origin or (None, False, "auto")
+        with jax.enable_x64(x64):
+            return replay(self._task(*self._find(agent, run, with_seed=True)), engine, stored, step)
 
     def to_csv(self, path: str | Path) -> None:
         """Write a row for each run and bin, with a column for each swept field and variable."""

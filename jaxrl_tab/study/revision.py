@@ -8,27 +8,27 @@ import platform
 from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-
-from jaxrl_tab.study.workers import local_devices
 
 PACKAGE = "jaxrl_tab"
 _ROOT = Path(__file__).parents[2]
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 
-def conditions() -> dict[str, str]:
-    """The JAX version, the precision and the kind of device in use."""
-    device = local_devices()[0]
-    return {
+def conditions(xla_device: Any = None) -> dict[str, str]:
+    """The JAX version and the precision, and the kind of device if XLA is to do any runs on it."""
+    found = {
         "JAX version": jax.__version__,
         "jaxlib version": metadata.version("jaxlib"),
         "precision": jnp.result_type(float).name,
         "matrix precision": str(jax.default_matmul_precision.value or "default"),
-        "device": f"{device.device_kind} on {platform.machine()}",
     }
+    if xla_device is not None:
+        found["device"] = f"{xla_device.device_kind} on {platform.machine()}"
+    return found
 
 
 def our_code(modules: Iterable[str]) -> dict[str, str]:

@@ -22,7 +22,7 @@ from jaxrl_tab.study.files import remove_abandoned_drafts, whole_file
 from jaxrl_tab.study.layout import Layout
 from jaxrl_tab.study.merging import check_same_task, merged, refuse_differences
 from jaxrl_tab.study.outcomes import Outcome, Outcomes
-from jaxrl_tab.study.revision import conditions, digest_of, our_code
+from jaxrl_tab.study.revision import digest_of, our_code
 
 FORMAT = 1
 MANIFEST, BLOCKS, ARRAYS, DATA = "study.json", "blocks", "arrays", "data.nc"
@@ -44,14 +44,15 @@ class Manifest(NamedTuple):
     homes: dict[str, str]
 
     @classmethod
-    def of(cls, layouts: dict[str, Layout], describer: Describer) -> Manifest:
+    def of(cls, layouts: dict[str, Layout], describer: Describer, conditions: dict[str, str]) -> Manifest:
         versions = {"jaxrl_tab": VERSION, "Python": platform.python_version()}
         versions["NumPy"] = np.__version__
-        return cls(layouts, conditions(), versions, our_code(describer.modules), describer.homes)
+        return cls(layouts, conditions, versions, our_code(describer.modules), describer.homes)
 
     def extended(self, asked: Manifest) -> Manifest:
         """This manifest with what `asked` adds. A conflict is refused."""
-        refuse_differences(self.conditions, asked.conditions)
+        conditions = asked.conditions | self.conditions  # only some studies depend on the device
+        refuse_differences(conditions, self.conditions | asked.conditions)
         layouts = dict(self.layouts)
         for name, layout in asked.layouts.items():
             if name not in layouts:
@@ -67,8 +68,8 @@ class Manifest(NamedTuple):
             )
         if asked.layouts.keys() >= layouts.keys():
             layouts = {name: layouts[name] for name in asked.layouts}
-        homes = self.homes | asked.homes
-        return self._replace(layouts=layouts, code=self.code | asked.code, homes=homes)
+        code, homes = self.code | asked.code, self.homes | asked.homes
+        return self._replace(layouts=layouts, conditions=conditions, code=code, homes=homes)
 
     def text(self) -> str:
         agents = [layout.to_json() for layout in self.layouts.values()]

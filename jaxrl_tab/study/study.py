@@ -13,15 +13,16 @@ from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.core.sweep import Sweep
 from jaxrl_tab.loop import metrics as metrics_module
 from jaxrl_tab.loop.budget import Budget
+from jaxrl_tab.loop.fused import ENGINE
 from jaxrl_tab.loop.metrics import Metric
 from jaxrl_tab.loop.task import Task, has_model
 from jaxrl_tab.study.blocks import Group, groups
+from jaxrl_tab.study.devices import device_kind
 from jaxrl_tab.study.execution import Execution
 from jaxrl_tab.study.grid import Grid
 from jaxrl_tab.study.limits import MOST_RUNS, Plan, check_memory
 from jaxrl_tab.study.remote import Cluster
 from jaxrl_tab.study.result import Result
-from jaxrl_tab.study.workers import default_workers
 
 _MANY_SETTINGS = 10_000
 _FEWEST_BYTES_A_BIN = 12
@@ -42,6 +43,8 @@ class Study:
         metrics: Further curves: names, or functions of `(env, agent, agent_state)`. By default,
             `value_error` for a prediction agent where there is a model.
         keep: `["weights"]` keeps each run's final weights.
+        engine: `"fused"` is this package's compiler, and `"xla"` is plain `jit(vmap(...))`.
+            `"auto"` takes the first unless it lacks an operation or XLA is faster; `plan` says.
 
     Every setting is checked here, before anything compiles.
     """
@@ -57,7 +60,10 @@ class Study:
         bins: int | None = None,
         metrics: Any = None,
         keep: Iterable[str] = (),
+        engine: str = "auto",
     ) -> None:
+        with naming("engine"):
+            self.engine = ENGINE.clean(engine)
         with naming("env"):
             self.env = clean(_ENV, env)
         self.agents = _named(agent)
@@ -79,15 +85,22 @@ class Study:
         """The number of runs."""
         return len(self.seeds) * sum(grid.size for grid in self.grids.values())
 
-    def plan(self, folder: str | Path | None = None, *, workers: int | None = None) -> Plan:
+    def plan(
+        self,
+        folder: str | Path | None = None,
+        *,
+        workers: int | None = None,
+        device: str | None = None,
+    ) -> Plan:
         """What `run` would take, or its refusal. Nothing is run or written."""
-        return Execution(self, folder, _workers(workers)).plan()
+        return Execution(self, folder, _workers(workers), device_kind(device)).plan()
 
     def run(
         self,
         folder: str | Path | None = None,
         *,
         workers: int | None = None,
+        device: str | None = None,
         progress: bool | None = None,
         executor: Any = None,
         shard: tuple[int, int] | str | None = None,
@@ -97,14 +110,15 @@ class Study:
         Args:
             folder: Where to save each block as it finishes. Runs already there are not repeated.
             workers: Blocks to run at once. By default one for each core, or for each GPU.
+            device: `"cpu"`, or `"gpu"` for all of this machine's. The fused engine gives the same
+                bits on both, and takes the CPU by default. XLA takes JAX's devices by default.
             progress: Whether to show a bar. By default, on a terminal or in a notebook.
             executor: A Dask `distributed.Client`, whose workers then do the runs.
             shard: `(i, n)` or `"i/n"`: do only the i-th of n shares, counted from 0 or from 1.
         """
-        share = _shard(shard, folder)
-        cluster = None if executor is None else Cluster(executor, self.keep)
-        execution = Execution(self, folder, 0 if cluster else _workers(workers))
-        return execution.run(share, cluster, progress)
+        share, device = _shard(shard, folder), device_kind(device)
+        cluster = None if executor is None else Cluster(executor, self.keep, self.engine, device)
+        return Execution(self, folder, _workers(workers), device, cluster).run(share, progress)
 
     def task(self, agent: str, point: Sequence[int]) -> Task:
         """The task of one agent at one point of its grid."""
@@ -125,9 +139,9 @@ def _is_collection(value: Any) -> bool:
     return isinstance(value, Iterable) and not is_one
 
 
-def _workers(workers: Any) -> int:
+def _workers(workers: Any) -> int | None:
     with naming("workers"):
-        return default_workers() if workers is None else fields.Range(1, 4096, whole=True)(workers)
+        return None if workers is None else fields.Range(1, 4096, whole=True)(workers)
 
 
 def _shard(shard: Any, folder: Any) -> tuple[int, int]:

@@ -4,21 +4,18 @@ import collections
 import contextlib
 import functools
 import importlib
-import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import jax
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-type Report = Callable[[float], None]
-
+from jaxrl_tab.loop.stages import Report
 
 while_compiling: collections.deque[str] = collections.deque(["xarray"])
-"""Modules that will soon be needed. XLA leaves Python idle while it compiles, so they load then."""
+"""Modules that will soon be needed. They load while compiling and running leave Python idle."""
 
 
 class _StoppedError(Exception):
@@ -32,36 +29,26 @@ def use_the_wait() -> None:
             importlib.import_module(while_compiling.popleft())
 
 
-def local_devices() -> list[Any]:
-    """This process's devices, or only the one that `jax.default_device` names."""
-    chosen = jax.default_device.value
-    if chosen is None or isinstance(chosen, str):
-        return jax.local_devices(backend=chosen)
-    return [chosen]
+def in_this_context[**P, T](function: Callable[P, T]) -> Callable[P, T]:
+    """`function` for another thread, with the settings of JAX that belong to this one."""
+    x64, precision = jax.enable_x64.value, jax.default_matmul_precision.value
+    device = jax.default_device.value
 
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        with jax.enable_x64(x64), jax.default_matmul_precision(precision), jax.default_device(device):
+            return function(*args, **kwargs)
 
-def default_workers() -> int:
-    """One for each core that this process may use, or one for each GPU."""
-    devices = local_devices()
-    if devices[0].platform != "cpu":
-        return len(devices)
-    return max(os.process_cpu_count() or 1, len(devices))
+    return call
 
 
 def work_through[T](
-    jobs: Iterable[T],
-    work: Callable[[T, Report], None],
-    workers: int,
-    devices: Sequence[Any],
-    advance: Report,
+    jobs: Iterable[T], work: Callable[[T, int, Report], None], workers: int, advance: Report
 ) -> None:
-    """Call `work(job, report)` for each job, and stop them all at the first error or interrupt.
+    """Call `work(job, worker, report)` for each job, and stop all at the first error or interrupt.
 
-    Workers take `devices` in turn. A job reports how many more runs' worth of work it has done, and
-    that is passed to `advance`.
+    A job reports how many more runs' worth of work it has done, and that is passed to `advance`.
     """
     queue, taking, stopped = iter(jobs), threading.Lock(), threading.Event()
-    x64, precision = jax.enable_x64.value, jax.default_matmul_precision.value
 
     def report(runs: float) -> None:
         if stopped.is_set():
@@ -72,23 +59,21 @@ def work_through[T](
         with taking:
             return None if stopped.is_set() else next(queue, None)
 
-    def serve(device: Any) -> None:
-        try:  # JAX's settings belong to the caller's thread
-            with (
-                jax.enable_x64(x64),
-                jax.default_matmul_precision(precision),
-                jax.default_device(device),
-                contextlib.suppress(_StoppedError),
-            ):
+    @in_this_context
+    def serve(worker: int) -> None:
+        try:
+            with contextlib.suppress(_StoppedError):
                 while (job := take()) is not None:
-                    work(job, report)
+                    work(job, worker, report)
         except BaseException:
             stopped.set()
             raise
 
     with ThreadPoolExecutor(workers) as pool:
         try:
-            for worker in [pool.submit(serve, devices[n % len(devices)]) for n in range(workers)]:
+            serving = [pool.submit(serve, worker) for worker in range(workers)]
+            use_the_wait()
+            for worker in serving:
                 worker.result()
         finally:
             stopped.set()

@@ -1,0 +1,116 @@
+"""The fused engine: a task's stages through our own compiler."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxrl_tab import compiler
+from jaxrl_tab.compiler import Cpu, PerRun
+from jaxrl_tab.core import fields
+from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.protocols import Environment
+from jaxrl_tab.loop.stages import Pace, Stages
+from jaxrl_tab.loop.task import Task, is_drawn
+
+ENGINE = fields.choice("auto", ("auto", "fused", "xla")).metadata["spec"]
+KEY_WORDS = jax.ShapeDtypeStruct((2,), np.uint32)
+
+# From about here XLA's matrix products win, as they keep one run's matrices in the cache.
+_MOST_PRODUCTS_A_STEP = 2**16
+
+
+def shapes_of(tree: Any) -> Any:
+    """`tree` with each leaf's shape and type in its place."""
+
+    def shape_of(leaf: Any) -> jax.ShapeDtypeStruct:
+        aval = jax.typeof(leaf)
+        return jax.ShapeDtypeStruct(aval.shape, aval.dtype, weak_type=aval.weak_type)
+
+    return jax.tree.map(shape_of, tree)
+
+
+class Signature(NamedTuple):
+    """All that a task's program depends on: its structure, and some of JAX's settings."""
+
+    structure: Any
+    leaves: tuple[jax.ShapeDtypeStruct, ...]
+    settings: tuple[Any, ...]
+
+    @property
+    def shapes(self) -> Task:
+        return self.structure.unflatten(self.leaves)
+
+
+def signature(task: Task) -> Signature:
+    leaves, structure = jax.tree.flatten(shapes_of(task))
+    partitionable = jax.config.values.get("jax_threefry_partitionable")
+    settings = jax.enable_x64.value, jax.default_matmul_precision.value, partitionable
+    return Signature(structure, tuple(leaves), settings)
+
+
+def refusal(error: compiler.UnsupportedError) -> ConfigError:
+    return ConfigError(f"engine: 'fused' lacks {error}; use 'auto' or 'xla'")
+
+
+class Fused:
+    """Tasks of these `shapes`, traced for the compiler.
+
+    `keep` and `shows_bins` are as in `Stages`. If it `looks`, it has that stage too.
+
+    Raises:
+        UnsupportedError: If they need something that the compiler lacks.
+    """
+
+    def __init__(
+        self, shapes: Task, keep: tuple[str, ...], shows_bins: bool = False, looks: bool = False
+    ) -> None:
+        stages = Stages(is_drawn(shapes.env), keep, shows_bins)
+        self.preparing, self.pace = None, Pace()
+        if not stages.is_drawn and type(shapes.env).prepare is not Environment.prepare:
+            self.preparing = compiler.Program({"prepare": _prepare}, shapes.env)
+            shapes = shapes.unchecked(env=self.preparing.output_shapes["prepare"])
+        names = ("start", "advance", *["look"] * looks, "finish")
+        self.program = compiler.Program({n: getattr(stages, n) for n in names}, (shapes, KEY_WORDS))
+        self.env_shapes, self.state_shapes = shapes.env, self.program.state_shapes
+        self.outcome_shapes = self.program.output_shapes["finish"]
+
+    @property
+    def slower_because(self) -> str | None:
+        """Why XLA is expected to be faster, if it is."""
+        return None
+
+    def batches(
+        self, task: Task, keys: np.ndarray, device: compiler.Device
+    ) -> Iterator[compiler.Batch]:
+        """A run for each of `keys`. The task's leaves are `PerRun`, or shared by all runs.
+
+        Every leaf of the environment is a `PerRun` with the same rows.
+        """
+        if self.preparing:
+            task = task.unchecked(env=self._prepared(self.preparing, task.env))
+        return compiler.batches(self.program, device, (task, PerRun(keys)), len(keys))
+
+    def _prepared(self, program: compiler.Program, env: Any) -> Any:
+        """Each distinct environment is prepared once, and its runs share its tables."""
+        first = jax.tree.leaves(env)[0]
+        variants = jax.tree.map(lambda leaf: PerRun(leaf.values), env)
+        parts = compiler.batches(program, one_lane(), variants, len(first.values))
+        tables = jax.tree.map(lambda *x: np.concatenate(x), *(p.call("prepare") for p in parts))
+
+        def pooled(table: np.ndarray) -> PerRun:
+            is_constant = len(table) == 1 or table.tobytes() == table[:1].tobytes() * len(table)
+            return PerRun(table[:1], 0 * first.rows) if is_constant else PerRun(table, first.rows)
+
+        return jax.tree.map(pooled, tables)
+
+
+def one_lane() -> Cpu:
+    """This processor, for a single run."""
+    return dataclasses.replace(Cpu.host(), lanes=1)
+
+
+def _prepare(env: Environment, state: None, _: jax.Array) -> tuple[None, Environment]:
+    return None, env.prepare()
