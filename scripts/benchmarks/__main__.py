@@ -8,6 +8,7 @@ import platform
 
 SECTIONS = {
     "headline": "the five workloads, beside gymnax + rlax and Numba",
+    "gpu": "the five workloads on a GPU, beside hand-written CUDA, gymnax + rlax and XLA",
     "toolbox": "Monte Carlo against TD(0), and value iteration on a million states",
     "agents": "every tabular agent at two sizes, beside plain JAX",
     "parts": "every kind of features and every metric at two sizes",
