@@ -1,6 +1,6 @@
 """Primitives that rearrange, reduce or multiply arrays, in terms of the graph's operations.
 
-A rule takes the builder, a value like its first result, and the primitive's operands and parameters.
+A rule takes the builder, a value like its first result, then the primitive's own arguments.
 """
 
 import functools
@@ -11,7 +11,7 @@ from typing import Any
 from jax import lax
 
 from jaxrl_tab.compiler.builder import Builder
-from jaxrl_tab.compiler.graph import Axis, Value
+from jaxrl_tab.compiler.graph import Axis, UnsupportedError, Value
 
 ARRAY_RULES: dict[str, Callable[..., Any]] = {}
 
@@ -142,9 +142,11 @@ def _pad(b: Builder, out: Value, x: Value, filler: Value, *, padding_config: Any
 
 @_rule
 def _dot_general(
-    b: Builder, out: Value, left: Value, right: Value, *, dimension_numbers: Any, **_: Any
+    b: Builder, out: Value, left: Value, right: Value, *, dimension_numbers: Any, **params: Any
 ) -> Value:
     """A sum of products, with axes in this order: batch, left's own, summed, right's own."""
+    if isinstance(params["precision"], lax.DotAlgorithm | lax.DotAlgorithmPreset):
+        raise UnsupportedError("a matrix product by a named algorithm")
     summed, batch = dimension_numbers
     own = [
         [axis for axis in range(len(x.shape)) if axis not in (*summed[side], *batch[side])]

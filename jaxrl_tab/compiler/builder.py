@@ -88,6 +88,8 @@ class Builder:
         shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
         values = (x if isinstance(x, Value) else self.constant(x, like) for x in operands)
         inputs = [self.broadcast(value, shape) for value in values]
+        if name in ("max", "min"):  # a constant that comes first needs no test for NaN
+            inputs.sort(key=lambda x: not _is_constant(x))
         if dtype is None:
             dtype = BOOL if name in COMPARISONS else like
         return self.add("elementwise", inputs, shape, dtype, name)
@@ -173,6 +175,8 @@ class Builder:
 
     def reduce(self, combine: str, x: Value, axes: Sequence[int]) -> Value:
         shape = tuple(n for axis, n in enumerate(x.shape) if axis not in axes)
+        if combine == "add" and not x.size:
+            return self.full(shape, 0, x.dtype)
         if all(x.shape[axis] == 1 for axis in axes):
             return self.reshape(x, shape)
         return self.add("reduce", [x], shape, x.dtype, Reduction(combine, tuple(sorted(axes))))
@@ -215,6 +219,10 @@ class Builder:
             yield self._open[-1].block
         finally:
             self._open.pop()
+
+
+def _is_constant(x: Value) -> bool:
+    return (x.producer.inputs[0] if x.producer and x.kind == "view" else x).kind == "constant"
 
 
 def _through(inner: Axis, axes: Sequence[Axis]) -> Axis:

@@ -27,7 +27,8 @@ def _windows(
     starts: Mapping[int, Value],
 ) -> _Windows:
     """Windows of these `sizes` in an array of this `shape`. Mappings are from its axes."""
-    axes, offsets, fits = [Axis(along.get(a)) for a in range(len(shape))], [], b.constant(True)
+    axes, fits = [Axis(along.get(a)) for a in range(len(shape))], b.constant(True)
+    offsets: list[Value] = []
     for axis, start in starts.items():
         last = min(shape[axis] - sizes[axis], np.iinfo(start.dtype).max)
         inside = b.apply("clamp", 0, start, last)
@@ -90,7 +91,7 @@ def _gather(
     if mode != GatherScatterMode.FILL_OR_DROP:
         return found
     if not isinstance(fill_value, int | float | np.generic | np.ndarray):
-        raise UnsupportedError("filling a gather with a random key")
+        raise UnsupportedError(f"filling a gather with {fill_value!r}")
     return b.where(fits, found, fill_value)
 
 

@@ -28,6 +28,15 @@ def packed(keys: jax.Array) -> np.ndarray:
     return words[..., 0] << np.uint64(32) | words[..., 1]
 
 
+def filler(fill_value: Any) -> Any:
+    """What a gather of keys gives out of range: a key, or one number for both of its words."""
+    if fill_value is None:
+        return None
+    if isinstance(fill_value, jax.Array) and is_key(fill_value):
+        return packed(fill_value)
+    return int(fill_value) * (2**32 + 1)
+
+
 def _join(b: Builder, high: Value, low: Value) -> Value:
     return b.apply("or", b.apply("shift_left", b.convert(high, UINT64), 32), b.convert(low, UINT64))
 

@@ -27,6 +27,18 @@ _IDENTITIES = (
     *("copy", "stop_gradient", "optimization_barrier", "name"),
     *("device_put", "sharding_constraint", "random_clone"),
 )
+# Those that a rule reads, that its result's type implies, or that are only hints. Any other may
+# change the result, so it is refused rather than ignored.
+_KNOWN_PARAMETERS = {
+    *("axes", "axis", "broadcast_dimensions", "dimension", "dimension_numbers", "dimensions"),
+    *("fill_value", "mode", "num_streams", "padding_config", "permutation", "platforms"),
+    *("precision", "reps", "reverse", "rounding_method", "sizes", "slice_sizes", "y"),
+    *("start_indices", "strides", "update_consts", "update_jaxpr"),
+    *("bit_width", "dtype", "impl", "index_dtype", "limit_indices", "new_dtype", "new_sizes"),
+    *("out_dtype", "preferred_element_type", "shape"),
+    *("accuracy", "indices_are_sorted", "memory_space", "out_sharding", "sharding"),
+    *("unique_indices", "weak_type"),
+}
 _TYPES = {
     np.dtype(name)
     for name in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "float32", "float64")
@@ -64,6 +76,10 @@ def translate(builder: Builder, jaxpr: Jaxpr, arguments: Sequence[Value]) -> lis
     return [*map(read, jaxpr.outvars)]
 
 
+def _shape_of(aval: Any, *leading: int) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct((*leading, *aval.shape), aval.dtype)
+
+
 def _unsupported(builder: Builder, avals: list[Any], inputs: list[Value], cause: str) -> Any:
     """Stand-ins, which are a fault only if something needs them."""
     types = (aval.dtype if aval.dtype in _TYPES else UINT64 for aval in avals)
@@ -93,6 +109,12 @@ def _equation(builder: Builder, eqn: JaxprEqn, inputs: list[Value]) -> Value | l
     if eqn.effects:
         raise UnsupportedError(f"the operation {name}")
     outputs = [value_like(var.aval) for var in eqn.outvars]
+    if name in _RULES or name in ARITHMETIC or name in FUNCTIONS:
+        for parameter in sorted(params.keys() - _KNOWN_PARAMETERS):
+            if params[parameter] is not None:
+                raise UnsupportedError(f"the parameter {parameter} of {name}")
+    if name == "gather" and keys.is_key(eqn.outvars[0].aval):
+        params = params | {"fill_value": keys.filler(params["fill_value"])}
     if name in _RULES:
         return _RULES[name](builder, outputs[0] if outputs else None, *inputs, **params)
     if name == "bitcast_convert_type" and inputs[0].dtype.itemsize != outputs[0].dtype.itemsize:
@@ -108,14 +130,15 @@ def _equation(builder: Builder, eqn: JaxprEqn, inputs: list[Value]) -> Value | l
 
 def _composite(builder: Builder, eqn: JaxprEqn, inputs: list[Value]) -> list[Value]:
     function = functools.partial(COMPOSITES[eqn.primitive.name], **eqn.params)
-    shapes = (jax.ShapeDtypeStruct(atom.aval.shape, atom.aval.dtype) for atom in eqn.invars)
+    shapes = (_shape_of(atom.aval) for atom in eqn.invars)
     with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
         return translate(builder, jax.make_jaxpr(function)(*shapes), inputs)
 
 
 def _cond(builder: Builder, which: Value, *operands: Value, branches: Any, **_: Any) -> Any:
     if which.producer and which.kind == "constant":
-        return translate(builder, branches[which.producer.params.clip(0, len(branches) - 1)], operands)
+        known = which.producer.params.clip(0, len(branches) - 1)
+        return translate(builder, branches[known], operands)
     taken = [functools.partial(translate, builder, branch, operands) for branch in branches]
     return builder.branch(which, list(taken))
 
@@ -128,12 +151,24 @@ def _while(
     cond_nconsts: int,
     body_nconsts: int,
 ) -> list[Value]:
+    """Under `vmap` the test gives many flags, and each guards its own part of the carries."""
     fixed = cond_nconsts + body_nconsts
-    return builder.loop(
-        operands[fixed:],
-        lambda carries: translate(builder, cond_jaxpr, [*operands[:cond_nconsts], *carries])[0],
-        lambda carries: translate(builder, body_jaxpr, [*operands[cond_nconsts:fixed], *carries]),
-    )
+
+    def flags(carries: list[Value]) -> Value:
+        return translate(builder, cond_jaxpr, [*operands[:cond_nconsts], *carries])[0]
+
+    def turn(carries: list[Value]) -> list[Value]:
+        results = translate(builder, body_jaxpr, [*operands[cond_nconsts:fixed], *carries])
+        if not axes:
+            return results
+        going = flags(carries)
+        return [
+            builder.where(builder.broadcast(going, old.shape, axes), new, old)
+            for new, old in zip(results, carries, strict=True)
+        ]
+
+    axes = range(_shape_of(cond_jaxpr.outvars[0].aval).ndim)
+    return builder.loop(operands[fixed:], lambda now: builder.reduce("or", flags(now), axes), turn)
 
 
 def _scan(
@@ -148,8 +183,8 @@ def _scan(
     """A loop that carries its count, the scan's carries, and its outputs as they fill."""
     fixed, carried = map(len, ft_in.unpack()[:2])
     first, sequences = operands[fixed : fixed + carried], operands[fixed + carried :]
-    rows = [value_like(var.aval) for var in jaxpr.outvars[carried:]]
-    blanks = [builder.full((length, *row.shape), 0, row.dtype) for row in rows]
+    stacks = (_shape_of(var.aval, length) for var in jaxpr.outvars[carried:])
+    blanks = [builder.full(x.shape, 0, x.dtype) for x in map(value_like, stacks)]
 
     def row_of(array: Value) -> list[Axis]:
         return [Axis(offset=0), *map(Axis, range(len(array.shape) - 1))]

@@ -28,6 +28,7 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     "random_gamma_grad": samplers.random_gamma_grad,
     "random_poisson": samplers.random_poisson,
     "reduce": folds.reduce,
+    "reduce_precision": bits.reduce_precision,
     "reduce_window": windows.reduce_window,
     "reduce_window_max": windows.reduce_window_max,
     "reduce_window_min": windows.reduce_window_min,

@@ -45,6 +45,20 @@ def bitcast_between_widths(operand: Array, *, new_dtype: Any) -> Array:
     return lax.bitcast_convert_type(lax.reduce_or(parts, (bits.ndim - 1,)), new_dtype)
 
 
+def reduce_precision(x: Array, *, exponent_bits: int, mantissa_bits: int) -> Array:
+    """Rounds to even. What the narrower exponent cannot hold becomes infinite, or 0."""
+    info, rounded = jnp.finfo(x.dtype), x
+    if (dropped := info.nmant - mantissa_bits) > 0:
+        bits = lax.bitcast_convert_type(x, np.dtype(f"uint{info.bits}"))
+        bits += (1 << dropped - 1) - 1 + (bits >> dropped & 1)
+        rounded = lax.bitcast_convert_type(bits >> dropped << dropped, x.dtype)
+    if exponent_bits < info.nexp:
+        bias, size = 2 ** (exponent_bits - 1) - 1, jnp.abs(rounded)
+        rounded = jnp.where(size < 2.0 ** (1 - bias), jnp.copysign(0, x), rounded)
+        rounded = jnp.where(size >= 2.0 ** (bias + 1), jnp.copysign(np.inf, x), rounded)
+    return jnp.where(jnp.isnan(x), x, rounded)
+
+
 def _width(dtype: Any) -> int:
     width = (jnp.finfo if jnp.issubdtype(dtype, jnp.floating) else jnp.iinfo)(dtype).bits
     if width < 8:
