@@ -198,6 +198,14 @@ def test_a_choice_among_several_cases():
     check(choices, far_indices("int32"), counted("int32", 3))
 
 
+def test_two_switches_on_one_shared_number():
+    def twice(x, which):
+        branches = [jnp.negative, jnp.square, jnp.flip]
+        return lax.switch(which, branches, lax.switch(which, branches, x))
+
+    check(twice, counted("int32", 3), shared=[np.int32(1)])
+
+
 def rearranged(x):
     rows, columns = x.shape
     one = jnp.ones((), x.dtype)
