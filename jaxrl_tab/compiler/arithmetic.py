@@ -5,7 +5,7 @@ No instruction carries a fast-math flag, so LLVM neither reorders nor contracts 
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -68,16 +68,29 @@ def _compare(relation: str, code: Code, x: Scalar, y: Scalar) -> Scalar:
     return code.binary(f"icmp {sign}{relation}", x, y, BOOL)
 
 
-def _extreme(name: str, code: Code, x: Scalar, y: Scalar) -> Scalar:
-    """The larger or the smaller, and NaN if either is."""
-    if x.dtype.kind == "b":
-        return code.binary("or" if name == "max" else "and", x, y)
-    if x.dtype.kind != "f":
-        return code.intrinsic(f"{'s' if x.dtype.kind == 'i' else 'u'}{name}", x, y)
-    if y.value is not None:  # a constant needs no test for NaN
-        x, y = y, x
-    chosen = code.select(_compare("gt" if name == "max" else "lt", code, x, y), x, y)
-    return code.select(_compare("ne", code, x, x), x, chosen)
+def extreme_of(code: Code, name: str, terms: Sequence[Scalar]) -> Scalar:
+    """The `"max"` or the `"min"` of some numbers, which is NaN if any is."""
+    kind = terms[0].dtype.kind
+
+    def better(x: Scalar, y: Scalar) -> Scalar:
+        if kind == "f":  # one instruction, which gives y if either is NaN
+            return code.select(_compare("gt" if name == "max" else "lt", code, x, y), x, y)
+        if kind == "b":
+            return code.binary("or" if name == "max" else "and", x, y)
+        return code.intrinsic(f"{'s' if kind == 'i' else 'u'}{name}", x, y)
+
+    # Constants go first, as they need no test for NaN. A zero stays put: of 0 and −0 the last wins,
+    # and what is a constant depends on the target.
+    level = terms = sorted(terms, key=lambda x: not x.value)
+    while len(level) > 1:  # pairs of pairs wait less than a chain
+        level = [functools.reduce(better, level[n : n + 2]) for n in range(0, len(level), 2)]
+    if kind != "f":
+        return level[0]
+    found, suspects = level[0], [x for x in terms[:-1] if x.value is None or x.value != x.value]
+    for pair in (suspects[n : n + 2] for n in range(0, len(suspects), 2)):
+        is_nan = code.binary("fcmp uno", pair[0], pair[-1], BOOL)
+        found = code.select(is_nan, constant(np.nan, found.dtype), found)
+    return found
 
 
 def _divide(code: Code, x: Scalar, y: Scalar) -> Scalar:
@@ -216,8 +229,9 @@ ARITHMETIC: dict[str, Callable[..., Scalar]] = {
     "rsqrt": lambda code, x: compute(code, "div", 1, code.intrinsic("sqrt", x)),
     "round_to_even": _intrinsic("rint"),
     "round_away": _round_away,
-    **{name: functools.partial(_extreme, name) for name in ("max", "min")},
-    "clamp": lambda code, low, x, high: compute(code, "min", compute(code, "max", x, low), high),
+    "max": lambda code, *pair: extreme_of(code, "max", pair),
+    "min": lambda code, *pair: extreme_of(code, "min", pair),
+    "clamp": lambda code, low, x, high: compute(code, "min", high, compute(code, "max", low, x)),
     **{name: functools.partial(_compare, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
     "is_finite": lambda code, x: compute(code, "lt", _absolute(code, x), np.inf),
     **{name: _instruction(i=name) for name in ("and", "or", "xor")},

@@ -57,6 +57,8 @@ class Batch:
 
 def batches(program: Program, device: Device, inputs: Any, runs: int) -> Iterator[Batch]:
     """The first `runs` runs of `inputs`, a batch at a time. Each takes the memory of the last."""
+    if not runs:
+        return
     leaves = dict(zip(program.inputs, jax.tree.leaves(inputs), strict=True))
     module = device.module(program, program.own(inputs))
     (shared, own), width = _packed(module, leaves, runs), module.target.width
@@ -77,7 +79,10 @@ def _packed(module: Module, inputs: dict[Any, Any], runs: int) -> tuple[np.ndarr
         if not isinstance(leaf := inputs[value], PerRun):
             contents[slot] = leaf
             continue
-        rows = padded if leaf.rows is None else leaf.rows[padded]
+        if leaf.values.shape[1:] != value.shape:
+            raise ValueError(f"each run needs shape {value.shape}, not {leaf.values.shape[1:]}")
+        # Through NumPy's indexing, so that a row that does not exist is an error, not an address.
+        rows = np.arange(len(leaf.values))[padded if leaf.rows is None else leaf.rows[padded]]
         if value.is_small:
             slot.view(own, width)[...] = leaf.values[rows]
             continue

@@ -22,7 +22,6 @@ from jaxrl_tab.compiler.graph import (
 )
 
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge", "is_finite")
-_VIEWS = ("view", "reshape", "iota")
 
 
 class _OpenBlock(NamedTuple):
@@ -168,7 +167,7 @@ class Builder:
             return x
         flags = applies or self.constant(True)
         others = [self.broadcast(value, updates.shape) for value in (flags, *offsets)]
-        array = self.in_memory(_before_reshaping(x))  # so that a reshaped array is not copied
+        array = _before_reshaping(x)  # so that a reshaped array is not copied
         params = Scatter(_simplified(axes, updates.shape), x.shape, combine)
         scattered = self.add("scatter", [array, updates, *others], array.shape, x.dtype, params)
         return self.reshape(scattered, x.shape)
@@ -181,12 +180,6 @@ class Builder:
             return self.reshape(x, shape)
         return self.add("reduce", [x], shape, x.dtype, Reduction(combine, tuple(sorted(axes))))
 
-    def in_memory(self, x: Value) -> Value:
-        """`x`, copied if it is large and only a view."""
-        if x.is_small or x.kind not in _VIEWS:
-            return x
-        return self.add_here(Op("copy", [x], [Value(x.shape, x.dtype)]))[0]
-
     def loop(
         self,
         first: Sequence[Value],
@@ -194,20 +187,19 @@ class Builder:
         body: Callable[[list[Value]], Sequence[Value]],
     ) -> list[Value]:
         """The carries once `test` fails. They begin as `first`, and `body` gives the next."""
-        first = [*map(self.in_memory, first)]
         carries = [Value(x.shape, x.dtype, len(self._open)) for x in first]
         with self._nested(is_loop=True) as testing:
             testing.results = [test(carries)]
         with self._nested(is_loop=True) as turning:
-            turning.params, turning.results = carries, [*map(self.in_memory, body(carries))]
+            turning.params, turning.results = carries, list(body(carries))
         outputs = [Value(x.shape, x.dtype) for x in first]
-        return self.add_here(Op("while", first, outputs, blocks=(testing, turning)))
+        return self.add_here(Op("while", list(first), outputs, blocks=(testing, turning)))
 
     def branch(self, which: Value, branches: list[Callable[[], list[Value]]]) -> list[Value]:
         blocks = []
         for branch in branches:
             with self._nested(is_loop=False) as block:
-                block.results = [*map(self.in_memory, branch())]
+                block.results = branch()
             blocks.append(block)
         outputs = [Value(x.shape, x.dtype) for x in blocks[0].results]
         return self.add_here(Op("cond", [which], outputs, blocks=tuple(blocks)))

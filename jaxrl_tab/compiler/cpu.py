@@ -110,7 +110,7 @@ class _Compiled(Module):
     def __init__(self, analysis: Analysis, cpu: Cpu) -> None:
         super().__init__(analysis, cpu)
         machine = llvm.target_machine(cpu.triple, cpu.name, cpu.features)
-        self._engine = binding.create_mcjit_compiler(llvm.optimized(self.text, machine), machine)
+        self._engine = binding.create_mcjit_compiler(llvm.optimized(self.text, machine), machine, use_lmm=True)
         self._engine.finalize_object()
         self.functions = {
             stage: _SIGNATURE(self._engine.get_function_address(stage)) for stage in self.outputs

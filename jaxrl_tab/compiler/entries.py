@@ -26,10 +26,6 @@ def _iota(code: Code, op: Op, inputs: list[Array], index: Indices) -> Scalar:
     return constant(i) if isinstance(i := index[op.params], int) else i
 
 
-def _copy(code: Code, op: Op, inputs: list[Array], index: Indices) -> Scalar:
-    return inputs[0].at(index)
-
-
 def _gather(code: Code, op: Op, inputs: list[Array], index: Indices) -> Scalar:
     return inputs[0].at(follow(code, op.params, inputs[1:], index))
 
@@ -56,7 +52,6 @@ def _concatenate(code: Code, op: Op, inputs: list[Array], index: Indices) -> Sca
 ENTRIES: dict[str, Callable[[Code, Op, list[Array], Indices], Scalar]] = {
     "constant": _constant,
     "iota": _iota,
-    "copy": _copy,
     "view": _gather,
     "gather": _gather,
     "reshape": _reshape,

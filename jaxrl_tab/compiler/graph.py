@@ -7,7 +7,7 @@
 | `elementwise` | operands of the result's shape | the name of the function |
 | `view` | an array | an `Axis` for each of its axes |
 | `gather` | an array, and offsets of the result's shape | the same |
-| `reshape`, `copy` | an array | |
+| `reshape` | an array | |
 | `concatenate` | the parts | the axis |
 | `scatter` | an array, updates, where they apply, and offsets | a `Scatter` |
 | `reduce` | an array | a `Reduction` |
@@ -127,7 +127,7 @@ class Reduction(NamedTuple):
 
 def row_length(shape: Shape) -> int:
     """How many entries one turn of a loop over `shape` handles."""
-    return shape[-1] if len(shape) > 1 and shape[-1] <= SHORT_ROW else 1
+    return shape[-1] if shape and shape[-1] <= SHORT_ROW else 1
 
 
 @dataclass(eq=False, slots=True)

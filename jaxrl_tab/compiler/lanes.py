@@ -1,25 +1,33 @@
 """Moving numbers between the lanes of a vector and a different address for each lane."""
 
+import functools
 import itertools
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from jaxrl_tab.compiler.assembly import Code, Scalar, type_name
 from jaxrl_tab.compiler.graph import INT32
 
-_LONGEST_PIECE = int(os.environ.get("PIECE", 4))
+
+def padded_length(row_length: int) -> int:
+    """The room for a row, so that it moves in whole `pieces`."""
+    return row_length if row_length <= 2 else -(-row_length // 4) * 4
 
 
-def piece_length(row_length: int) -> int:
-    """How many entries of a row move at once."""
-    return min(1 << (row_length - 1).bit_length(), _LONGEST_PIECE)
+@functools.cache
+def pieces(row_length: int, lanes: int) -> list[range]:
+    """The columns of a row that move together. Only wide vectors gain from more than four."""
+    columns, longest = range(padded_length(row_length)), 8 if lanes >= 16 else 4
+    return [columns[first : first + longest] for first in columns[::longest]]
 
 
-def advance(code: Code, dtype: np.dtype, pointer: str, entries: int) -> str:
+def advance(code: Code, dtype: np.dtype, pointer: str, entries: int | str | None) -> str:
+    """`pointer` moved by a fixed number of entries, or by a 32-bit operand."""
     if not entries:
         return pointer
+    if isinstance(entries, str):
+        entries = code.pure(f"zext i32 {entries} to i64")
     return code.pure(f"getelementptr {type_name(dtype)}, ptr {pointer}, i64 {entries}")
 
 
@@ -28,25 +36,21 @@ def multiples(code: Code, step: int) -> Scalar:
     return Scalar(_listed(lane * step for lane in range(code.lanes)), INT32, varies=True)
 
 
-def pointers(code: Code, dtype: np.dtype, base: str, offsets: Scalar) -> list[str]:
-    """`base` advanced by each lane's offset."""
-    return [
-        code.pure(f"getelementptr {type_name(dtype)}, ptr {base}, i64 {offset}")
-        for offset in code.once(("offsets", offsets.text), _each_offset, code, offsets)
-    ]
-
-
-def _each_offset(code: Code, offsets: Scalar) -> list[str]:
-    found = _through_memory(code, offsets) if not os.environ.get("EXTRACT") else [code.define(f"extractelement {code.typed(offsets)}, i32 {lane}") for lane in range(code.lanes)]
-    return [code.define(f"zext i32 {offset} to i64") for offset in found]
-
-
-def _through_memory(code: Code, x: Scalar) -> list[str]:
+def each_lane(code: Code, x: Scalar) -> Iterator[str]:
     """Each lane's number. A store and a load for each cost less than taking the vector apart."""
+    if not x.varies:
+        yield from [x.text] * code.lanes
+        return
+    slot = code.once(("each_lane", x), _on_stack, code, x)
+    for lane in range(code.lanes):  # volatile, or LLVM would keep them all in registers, and spill
+        place = advance(code, x.dtype, slot, lane)
+        yield code.define(f"load volatile {type_name(x.dtype)}, ptr {place}")
+
+
+def _on_stack(code: Code, x: Scalar) -> str:
     slot = code.define_at_entry(f"alloca {code.type(x.dtype, True)}, align 64")
-    code.write(f"store volatile {code.typed(x, True)}, ptr {slot}")
-    places = (advance(code, x.dtype, slot, lane) for lane in range(code.lanes))
-    return [code.define(f"load {type_name(x.dtype)}, ptr {place}") for place in places]
+    code.write(f"store volatile {code.typed(x)}, ptr {slot}")
+    return slot
 
 
 def gather(code: Code, dtype: np.dtype, base: str, offsets: Scalar) -> Scalar:
@@ -60,7 +64,7 @@ def gather(code: Code, dtype: np.dtype, base: str, offsets: Scalar) -> Scalar:
     return Scalar(code.define(f"call {vector} @{function}({arguments}, {vector} poison)"), dtype, True)
 
 
-def load_each(code: Code, dtype: np.dtype, places: list[str]) -> Scalar:
+def load_each(code: Code, dtype: np.dtype, places: Iterator[str]) -> Scalar:
     one, vector, found = type_name(dtype), type_name(dtype, code.lanes), "poison"
     for lane, place in enumerate(places):
         entry = code.define(f"load {one}, ptr {place}")
@@ -68,13 +72,12 @@ def load_each(code: Code, dtype: np.dtype, places: list[str]) -> Scalar:
     return Scalar(found, dtype, varies=True)
 
 
-def store_each(code: Code, x: Scalar, places: list[str]) -> None:
-    entries = _through_memory(code, x) if x.varies else [x.text] * len(places)
-    for entry, place in zip(entries, places, strict=True):
+def store_each(code: Code, x: Scalar, places: Iterator[str]) -> None:
+    for entry, place in zip(each_lane(code, x), places, strict=True):
         code.write(f"store {type_name(x.dtype)} {entry}, ptr {place}")
 
 
-def load_rows(code: Code, dtype: np.dtype, places: list[str], length: int) -> list[Scalar]:
+def load_rows(code: Code, dtype: np.dtype, places: Iterator[str], length: int) -> list[Scalar]:
     """The first `length` entries at each lane's place: a load for each lane, then a transposition."""
     piece, alignment = type_name(dtype, length), _alignment(code, dtype, length)
     rows = [code.define(f"load {piece}, ptr {place}, align {alignment}") for place in places]
@@ -85,7 +88,7 @@ def load_rows(code: Code, dtype: np.dtype, places: list[str], length: int) -> li
     return [Scalar(column, dtype, varies=True) for column in _transposed(code, dtype, vectors)]
 
 
-def store_rows(code: Code, columns: list[Scalar], places: list[str]) -> None:
+def store_rows(code: Code, columns: list[Scalar], places: Iterator[str]) -> None:
     """The reverse of `load_rows`."""
     dtype, length = columns[0].dtype, len(columns)
     piece, rows = type_name(dtype, length), ["poison"]

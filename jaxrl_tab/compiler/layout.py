@@ -14,7 +14,7 @@ _IN_A_LOOP, _IN_A_BRANCH = 1, -0.25  # rough logarithms of how often code runs
 
 
 def has_rows(value: Value) -> bool:
-    return not value.is_small and row_length(value.shape) > 1
+    return not value.is_small and 1 < row_length(value.shape) < value.size
 
 
 def families_by_row(graph: Graph, schedule: Schedule, varying: set[Value]) -> set[Value]:

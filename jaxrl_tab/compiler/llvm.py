@@ -18,7 +18,8 @@ def _initialize() -> None:
 def target_machine(triple: str, processor: str, features: str = "") -> binding.TargetMachine:
     _initialize()
     target = binding.Target.from_triple(triple)
-    return target.create_target_machine(processor, features, opt=int(os.environ.get("OPT", 2)), jit="nvptx" not in triple)
+    options = {} if "nvptx" in triple else {"reloc": "pic", "codemodel": "small", "jit": True}
+    return target.create_target_machine(processor, features, opt=int(os.environ.get("OPT", 2)), **options)
 
 
 def optimized(text: str, machine: binding.TargetMachine) -> binding.ModuleRef:

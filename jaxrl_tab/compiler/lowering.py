@@ -54,21 +54,24 @@ class Lowering:
             if result in own:
                 self.storage.wish(result, buffer, result.depth)
         self.storage.drop(value for value in given if value in own and value not in read)
-        for op in block.ops:
+        for op in self.schedule.order[block]:
             dying = [value for value in self.schedule.last_reads.get(op, ()) if value in own]
             self._operation(op, dying)
             self.storage.drop([*dying, *(v for v in op.outputs if v in own and v not in read)])
         if into:
             self._move(block.results, into)
-        self.storage.drop(value for value in block.results if value in own)
+        self.storage.drop(v for v in self.schedule.arrays_in(*block.results) if v in own)
 
     def _move(self, values: list[Value], buffers: Sequence[Buffer]) -> None:
         """Copy each value into its buffer, as if all at once."""
         pairs = zip(values, buffers, strict=True)
         moves = [(v, buffer) for v, buffer in pairs if self.storage.buffers.get(v) is not buffer]
         written = {buffer for _, buffer in moves}
-        threatened = [value for value, _ in moves if self.storage.buffers.get(value) in written]
-        copies = {value: self._copy(value) for value in threatened}
+        copies = {
+            value: self._copy(value)
+            for value in dict(moves)
+            if any(self.storage.buffers[v] in written for v in self.schedule.arrays_in(value))
+        }
         for value, buffer in moves:
             write(self.memory, buffer, copies.get(value, self.arrays[value]).at)
         for copy in copies.values():
@@ -142,7 +145,7 @@ class Lowering:
         copies = {  # of what would otherwise read the array while it changes
             n: self._copy(value)
             for n, value in enumerate(op.inputs[1:])
-            if array in self.schedule.arrays_in([value])
+            if self.schedule.would_see_updates(op, value)
         }
         result = self._updatable(op.output, array, dying)
         passes.scatter(self.memory, op, result, [copies.get(n, x) for n, x in enumerate(others)])

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +33,10 @@ class Layout(NamedTuple):
     spare: int
     bytes: int
 
+    @property
+    def is_by_rows(self) -> bool:
+        return self.run_stride > 1
+
     @classmethod
     def side_by_side(cls, value: Value, runs: int) -> Layout:
         """Each entry of all the runs together."""
@@ -41,8 +45,7 @@ class Layout(NamedTuple):
     @classmethod
     def by_rows(cls, value: Value, runs: int) -> Layout:
         """Each run's rows together, padded to whole vectors."""
-        length = value.shape[-1]
-        pitch = -(-length // lanes.piece_length(length)) * lanes.piece_length(length)
+        pitch = lanes.padded_length(value.shape[-1])
         padded = (*value.shape[:-1], pitch)
         # An odd number of cache lines apart, so that the runs do not compete for the same sets.
         room = 16 * (-(-(math.prod(padded) + pitch) // 16) | 1)
@@ -100,7 +103,7 @@ class Memory:
         elif self.gathers and layout.dtype.itemsize >= 4:
             found = lanes.gather(code, layout.dtype, address.pointer, self._offsets(buffer, address))
         else:
-            found = lanes.load_each(code, layout.dtype, self._pointers(buffer, address))
+            found = lanes.load_each(code, layout.dtype, self._places(buffer, address))
         return self._restored(buffer, found)
 
     def piece_at(self, buffer: Buffer, index: Sequence[Index]) -> range | None:
@@ -108,16 +111,15 @@ class Memory:
         layout = buffer.layout
         if (length := row_length(layout.shape)) == 1 or layout.strides[-1] != 1:
             return None
-        own_rows = layout.run_stride > 1 or (buffer.origins and buffer.origins.varies)
+        own_rows = layout.is_by_rows or (buffer.origins and buffer.origins.varies)
         if not own_rows and not any(isinstance(i, Scalar) and i.varies for i in index):
             return None
         if not isinstance(column := index[-1], int):
             return None
-        size = lanes.piece_length(length)
-        return range(column - column % size, column - column % size + size)
+        return next(piece for piece in lanes.pieces(length, self.code.lanes) if column in piece)
 
     def load_piece(self, buffer: Buffer, row: Sequence[Index], columns: range) -> list[Scalar]:
-        pointers = self._row_pointers(buffer, self._address(buffer, (*row, 0)), columns.start)
+        pointers = self._places(buffer, self._address(buffer, (*row, 0)), columns.start)
         found = lanes.load_rows(self.code, buffer.layout.dtype, pointers, len(columns))
         return [self._restored(buffer, x) for x in found]
 
@@ -125,7 +127,7 @@ class Memory:
         """Write `x` in the active lanes where `flag` holds."""
         code, flag, address = self.code, self._flag(buffer, flag), self._address(buffer, index)
         if not self._is_contiguous(buffer, address):
-            pointers = self._pointers(buffer, self._diverted(buffer, index, flag))
+            pointers = self._places(buffer, self._diverted(buffer, index, flag))
             lanes.store_each(code, self._storable(x), pointers)
             return
         x = self._storable(x if flag.value else code.select(flag, x, self.load(buffer, index)))
@@ -136,16 +138,15 @@ class Memory:
         self, buffer: Buffer, row: Sequence[Index], entries: list[Scalar], flag: Scalar = TRUE
     ) -> None:
         """Write the whole of a short last axis."""
-        if buffer.layout.run_stride <= 1:
+        if not buffer.layout.is_by_rows:
             for column, x in enumerate(entries):
                 self.store(buffer, (*row, column), x, flag)
             return
         address = self._diverted(buffer, (*row, 0), self._flag(buffer, flag))
-        size, stored = lanes.piece_length(len(entries)), [*map(self._storable, entries)]
-        stored += [constant(0, buffer.layout.dtype)] * (-len(entries) % size)
-        for start in range(0, len(stored), size):
-            pointers = self._row_pointers(buffer, address, start)
-            lanes.store_rows(self.code, stored[start : start + size], pointers)
+        stored = [*map(self._storable, entries), *[constant(0, buffer.layout.dtype)] * 3]
+        for piece in lanes.pieces(len(entries), self.code.lanes):
+            places = self._places(buffer, address, piece.start)
+            lanes.store_rows(self.code, stored[piece.start : piece.stop], places)
 
     def _flag(self, buffer: Buffer, flag: Scalar) -> Scalar:
         return flag if self.code.mask is buffer.mask else self.code.both(self.code.mask, flag)
@@ -157,7 +158,7 @@ class Memory:
         return self.code.cast("trunc", x, BOOL) if buffer.dtype == BOOL else x
 
     def _is_contiguous(self, buffer: Buffer, address: _Address) -> bool:
-        return address.offsets is None and (self.code.lanes == 1 or buffer.layout.run_stride <= 1)
+        return address.offsets is None and (self.code.lanes == 1 or not buffer.layout.is_by_rows)
 
     def _address(self, buffer: Buffer, index: Sequence[Index]) -> _Address:
         code, kind = self.code, type_name(buffer.layout.dtype)
@@ -169,7 +170,7 @@ class Memory:
             elif i.varies:
                 offsets = code.add_product(offsets or 0, i, stride)
             else:
-                turns = code.pure(f"zext nneg i32 {i.text} to i64")
+                turns = code.pure(f"zext i32 {i.text} to i64")
                 pointer = code.pure(f"getelementptr [{stride} x {kind}], ptr {pointer}, i64 {turns}")
         assert not isinstance(offsets, int)
         return _Address(lanes.advance(code, buffer.layout.dtype, pointer, fixed), offsets)
@@ -191,15 +192,10 @@ class Memory:
         own = lanes.multiples(self.code, buffer.layout.run_stride)
         return own if address.offsets is None else self.code.binary("add", address.offsets, own)
 
-    def _pointers(self, buffer: Buffer, address: _Address) -> list[str]:
-        return self._row_pointers(buffer, address, 0)
-
-    def _row_pointers(self, buffer: Buffer, address: _Address, column: int) -> list[str]:
+    def _places(self, buffer: Buffer, address: _Address, column: int = 0) -> Iterator[str]:
+        """Each lane's pointer, written just before its use so that few are live at once."""
         code, layout = self.code, buffer.layout
-        pointers = [address.pointer] * code.lanes
-        if address.offsets is not None:
-            pointers = code.once(address, lanes.pointers, code, layout.dtype, *address)
-        return [
-            lanes.advance(code, layout.dtype, pointer, lane * layout.run_stride + column)
-            for lane, pointer in enumerate(pointers)
-        ]
+        offsets = address.offsets and lanes.each_lane(code, address.offsets)
+        for lane in range(code.lanes):
+            pointer = lanes.advance(code, layout.dtype, address.pointer, offsets and next(offsets))
+            yield lanes.advance(code, layout.dtype, pointer, lane * layout.run_stride + column)

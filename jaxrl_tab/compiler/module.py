@@ -15,7 +15,6 @@ from jaxrl_tab.compiler.graph import INT32, Block, Graph, Value
 from jaxrl_tab.compiler.layout import has_rows
 from jaxrl_tab.compiler.lowering import Lowering
 from jaxrl_tab.compiler.memory import Layout
-from jaxrl_tab.compiler.schedule import Schedule
 from jaxrl_tab.compiler.segments import NAMES, Segment, Slot
 from jaxrl_tab.compiler.storage import Analysis
 from jaxrl_tab.compiler.target import Target
@@ -144,7 +143,7 @@ def _elementary(function: Callable[..., jax.Array], *operands: tuple[np.dtype, b
     block.results = translate(Builder(block), _traced(function, *(x.dtype for x in inputs)), inputs)
     prune(graph := Graph(inputs, [], {"": block}, set()))
     own = [x for x, (_, varies) in zip(inputs, operands, strict=True) if varies]
-    return Analysis(graph, Schedule(graph), own)
+    return Analysis(graph, own)
 
 
 @functools.cache

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from jaxrl_tab.compiler.arithmetic import compute, identity
+from jaxrl_tab.compiler.arithmetic import compute, extreme_of, identity
 from jaxrl_tab.compiler.arrays import (
     Array,
     Indices,
@@ -32,18 +32,17 @@ _LONGEST_FLOAT32_SUM = 4096  # a longer one would lose digits, so it is done in 
 
 def reduce_small(code: Code, op: Op, x: Array) -> Rule:
     """The rule for an entry of a small array's reduction."""
-    (combine, axes), shape = op.params, op.inputs[0].shape
+    (combine, axes), shape, dtype = op.params, op.inputs[0].shape, op.output.dtype
 
     def entry(index: Indices) -> Scalar:
         kept = iter(index)
         choices = [range(n) if axis in axes else [next(kept)] for axis, n in enumerate(shape)]
         terms = [*map(x.at, itertools.product(*choices))]
-        join = functools.partial(compute, code, combine)
-        while combine in ("max", "min") and len(terms) > 1:  # in pairs, which wait less
-            terms = [functools.reduce(join, pair) for pair in itertools.batched(terms, 2)]  # noqa: B911
-        if terms:
-            return functools.reduce(join, terms)
-        return constant(0, op.output.dtype) if combine == "add" else identity(combine, op.output.dtype)
+        if not terms:
+            return constant(0, dtype) if combine == "add" else identity(combine, dtype)
+        if combine in ("max", "min"):
+            return extreme_of(code, combine, terms)
+        return functools.reduce(functools.partial(compute, code, combine), terms)
 
     return entry
 
@@ -93,7 +92,7 @@ def cumulate(memory: Memory, op: Op, x: Array, result: Buffer) -> None:
     total = on_stack(code, Value((), dtype), memory.varies(result))
     for row in each_turn(code, tuple(rows)):
         memory.store(total, (), identity(op.params, dtype))
-        for ((column,),) in each_row(code, (length,)):
+        for (column,) in each_turn(code, (length,)):
             running = compute(code, op.params, memory.load(total, ()), x.at((*row, column)))
             memory.store(total, (), running)
             memory.store(result, (*row, column), running)
@@ -125,15 +124,15 @@ def scatter(memory: Memory, op: Op, result: Buffer, others: list[Array]) -> None
     code, (updates, applies, *offsets), combine = memory.code, others, op.params.combine
     for row in each_row(code, op.inputs[1].shape):
         places = [_landing(code, op, offsets, index) for index in row]
-        new, flags = [*map(updates.at, row)], [*map(applies.at, row)]
-        whole_row = [(*places[0][:-1], n) for n in range(len(row))]
-        fills_row = len(row) > 1 and op.output.shape[-1:] == (len(row),) and places == whole_row
-        if fills_row and len(set(flags)) == 1:
+        flags, whole_row = [*map(applies.at, row)], [(*places[0][:-1], n) for n in range(len(row))]
+        is_whole = result.layout.is_by_rows and result.layout.shape[-1] == len(row)
+        if is_whole and places == whole_row and len(set(flags)) == 1:
+            new, old = [*map(updates.at, row)], map(Stored(memory, result).at, places)
             if combine:
-                old = Stored(memory, result)
-                new = [compute(code, combine, old.at(p), x) for p, x in zip(places, new, strict=True)]
+                new = [compute(code, combine, *pair) for pair in zip(old, new, strict=True)]
             memory.store_row(result, places[0][:-1], new, flags[0])
             continue
-        for place, x, flag in zip(places, new, flags, strict=True):
+        for index, place, flag in zip(row, places, flags, strict=True):
+            x = updates.at(index)
             x = compute(code, combine, memory.load(result, place), x) if combine else x
             memory.store(result, place, x, flag)

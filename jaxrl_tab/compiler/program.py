@@ -12,8 +12,8 @@ import numpy as np
 from jaxrl_tab.compiler import keys
 from jaxrl_tab.compiler.builder import Builder
 from jaxrl_tab.compiler.dataflow import prune
+from jaxrl_tab.compiler.fusion import fused_values
 from jaxrl_tab.compiler.graph import INT32, Block, Graph, UnsupportedError, Value
-from jaxrl_tab.compiler.schedule import Schedule
 from jaxrl_tab.compiler.storage import Analysis
 from jaxrl_tab.compiler.translation import translate, value_like
 
@@ -56,23 +56,24 @@ class Program:
             if not graph.stages:
                 state, graph.state = next_state, [*map(value_like, jax.tree.leaves(next_state))]
             if next_state is not None:
+                if _types(next_state) != _types(state):
+                    raise TypeError(f"the stage {name} changes the state's shapes or types")
                 graph.updating.add(name)
             outputs = [*map(_plain_value, jax.tree.leaves(self.output_shapes[name]))]
             for n in range(len(results) - len(outputs), len(results)):
                 results[n] = _with_one_nan(builder, results[n])
-            block.results, graph.stages[name] = [*map(builder.in_memory, results)], block
+            block.results, graph.stages[name] = results, block
         prune(graph)
         self.state_shapes: Any = state
-        self.schedule = Schedule(graph)
         self._modules: dict[Any, Any] = {}
         self._compiling = threading.Lock()
 
     @functools.cached_property
     def largest_bytes(self) -> int:
-        """The size of the largest array that a run stores."""
+        """The size of the largest array that a run may store."""
+        fused = fused_values(self.graph, set())
         made = (value for op in self.graph.walk() if op.kind != "constant" for value in op.outputs)
-        stored = (value for value in made if value not in self.schedule.fused)
-        return max((value.size * value.dtype.itemsize for value in stored), default=0)
+        return max((x.size * x.dtype.itemsize for x in made if x not in fused), default=0)
 
     def own(self, inputs: Any) -> frozenset[Value]:
         """Those of these `inputs` that differ among runs."""
@@ -85,8 +86,12 @@ class Program:
         """The module that `build` makes for `target`. It is made only once."""
         with self._compiling:
             if (target, own) not in self._modules:
-                self._modules[target, own] = build(Analysis(self.graph, self.schedule, own), target)
+                self._modules[target, own] = build(Analysis(self.graph, own), target)
             return self._modules[target, own]
+
+
+def _types(state: Any) -> list[Any]:
+    return [(leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(state)]
 
 
 def _plain_value(like: Any) -> Value:
@@ -96,5 +101,14 @@ def _plain_value(like: Any) -> Value:
 
 
 def _with_one_nan(builder: Builder, x: Value) -> Value:
-    """Processors differ in the sign and the payload that they give a NaN."""
-    return builder.where(builder.apply("ne", x, x), np.nan, x) if x.dtype.kind == "f" else x
+    """Processors differ in the sign and the payload that they give a NaN.
+
+    LLVM takes any NaN for another, and may drop a choice between floats. So this works on bits.
+    """
+    if x.dtype.kind != "f":
+        return x
+    whole = np.dtype(f"i{x.dtype.itemsize}")
+    bits = builder.apply("bitcast_convert_type", x, dtype=whole)
+    infinity, nan = np.array([np.inf, np.nan], x.dtype).view(whole).tolist()
+    is_nan = builder.apply("gt", builder.apply("and", bits, np.iinfo(whole).max), infinity)
+    return builder.apply("bitcast_convert_type", builder.where(is_nan, nan, bits), dtype=x.dtype)

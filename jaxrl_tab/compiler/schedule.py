@@ -1,48 +1,42 @@
-"""Which large arrays are stored, in what order, and over which others.
+"""The order of each block's operations, and which array each stored one may overwrite.
 
-An array that is not stored is computed entry by entry inside the one loop that uses it. Reads come
-before writes wherever they can, so that a table is updated in place.
+Reads come before writes wherever they can, so that a table is updated in place.
 """
 
 import collections
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from jaxrl_tab.compiler.graph import Block, Graph, Op, Value, row_length
-
-_NEVER_STORED = ("view", "reshape", "iota")
-_MAY_BE_FUSED = ("elementwise", "gather", "concatenate")
-_LONGEST_FUSED_CHAIN = 32  # evaluating a chain recurses
+from jaxrl_tab.compiler.fusion import fused_values, is_window
+from jaxrl_tab.compiler.graph import Axis, Block, Graph, Op, Value, row_length
 
 type Values = dict[Value, None]  # an ordered set, so that the code is the same every time
 
 
-class _Site(NamedTuple):
-    """The operation whose loop evaluates an array, and the views that it is reached through."""
-
-    op: Op
-    path: tuple[Op, ...] = ()
-
-
 class Reads(NamedTuple):
-    """The stored arrays that something reads, and those of them read at another index."""
+    """The stored arrays that an entry is computed from, and those read `elsewhere`.
+
+    That is at another index or, if the entry is in a short row, in another row.
+    """
 
     arrays: Values
     elsewhere: Values
 
 
 class Schedule:
-    """Analyses a pruned graph, and reorders its blocks.
+    """The plan for a pruned graph whose `varying` values differ among runs.
 
     Attributes:
         fused: The large values that are not stored.
+        order: The operations of each block.
         reads: What each operation reads when it is evaluated, its blocks included.
         overwrites: For a stored value, those whose place it would best take.
         last_reads: For an operation, the arrays that nothing after it in its block reads.
     """
 
-    def __init__(self, graph: Graph) -> None:
-        self.fused = _fused(graph)
+    def __init__(self, graph: Graph, varying: set[Value]) -> None:
+        self.fused = fused_values(graph, varying)
+        self.order: dict[Block, list[Op]] = {}
         self.reads: dict[Op, Reads] = {}
         self.overwrites: dict[Value, list[Value]] = {}
         self.last_reads: dict[Op, list[Value]] = {}
@@ -64,9 +58,21 @@ class Schedule:
             value = self._representatives[value]
         return value
 
-    def arrays_in(self, values: list[Value]) -> Values:
+    def arrays_in(self, *values: Value) -> Values:
         """The stored arrays that evaluating `values` reads."""
         return self._reads_of(values).arrays
+
+    def would_see_updates(self, scatter: Op, value: Value) -> bool:
+        """Whether evaluating one of a scatter's inputs could read an entry that it has changed."""
+        array, axes, offsets = scatter.inputs[0], scatter.params.axes, scatter.inputs[3:]
+        if array not in self.arrays_in(value):
+            return False
+        if (op := value.producer) is None or value not in self.fused:
+            return True
+        if op.kind == "elementwise":
+            return any(self.would_see_updates(scatter, operand) for operand in op.inputs)
+        is_same_place = (op.kind, op.inputs, op.params) == ("gather", [array, *offsets], axes)
+        return not (is_same_place and is_window(op) and scatter.params.shape == array.shape)
 
     def read_inside(self, block: Block) -> Values:
         """The stored arrays that `block` reads, its own included."""
@@ -74,10 +80,10 @@ class Schedule:
 
     def _relate(self, first: Value, *others: Value) -> None:
         for other in others:
-            if (family := self.family(other)) is not self.family(first):
+            if other not in self.fused and (family := self.family(other)) is not self.family(first):
                 self._representatives[family] = self.family(first)
 
-    def _reads_of(self, values: list[Value]) -> Reads:
+    def _reads_of(self, values: Iterable[Value]) -> Reads:
         reads = Reads({}, {})
         for value in values:
             if value.producer and value in self.fused:
@@ -94,13 +100,13 @@ class Schedule:
                 self._arrange(inner)
                 outside = (v for v in self._arrays_read[inner] if v.depth <= op.output.depth)
                 reads.arrays.update(dict.fromkeys(outside))
-            self.reads[op] = reads if op.kind == "elementwise" else Reads(reads.arrays, reads.arrays)
+            self.reads[op] = reads if _stays_in_row(op) else Reads(reads.arrays, reads.arrays)
             for n, output in enumerate(op.outputs):
                 if not output.is_small and output not in self.fused:
                     self.overwrites[output] = self._replaced_by(op, n)
-        block.ops = self._reads_before_writes(block.ops)
-        seen = self._arrays_read[block] = self.arrays_in(block.results)
-        for op in reversed(block.ops):
+        self.order[block] = self._reads_before_writes(block.ops)
+        seen = self._arrays_read[block] = self.arrays_in(*block.results)
+        for op in reversed(self.order[block]):
             if op.output not in self.fused:
                 self.last_reads[op] = [v for v in self.reads[op].arrays if v not in seen]
                 seen.update(self.reads[op].arrays)
@@ -153,6 +159,20 @@ class Schedule:
         return [ops[n] for n in order]
 
 
+def _stays_in_row(op: Op) -> bool:
+    """Whether each row of its result needs only the same row of its inputs."""
+    *leading, _ = op.output.shape or (1,)
+    if op.kind == "elementwise":
+        return True
+    if op.kind not in ("view", "concatenate") or not leading:
+        return False
+    if any([*x.shape[:-1]] != leading or row_length(x.shape) != x.shape[-1] for x in op.inputs):
+        return False
+    if op.kind == "concatenate":
+        return op.params == len(leading)
+    return op.params[:-1] == tuple(Axis(a if n > 1 else None) for a, n in enumerate(leading))
+
+
 def _operands(op: Op) -> Iterator[Value]:
     """Its inputs, and all that its blocks use."""
     yield from op.inputs
@@ -160,42 +180,3 @@ def _operands(op: Op) -> Iterator[Value]:
         yield from block.results
         for inner in block.ops:
             yield from _operands(inner)
-
-
-def _fused(graph: Graph) -> set[Value]:
-    """The views, and the arrays whose entries are each needed once, by one loop."""
-    sites: dict[Value, _Site | None] = {}  # `None` stands for several
-    chain: dict[Value, int] = collections.defaultdict(int)
-    fused, ops = set(), list(graph.walk())
-    for block in (*graph.stages.values(), *(block for op in ops for block in op.blocks)):
-        sites |= dict.fromkeys(block.results)
-    for op in reversed(ops):
-        output, site = op.output, _Site(op)
-        may_fuse = op.kind in _MAY_BE_FUSED and chain[output] < _LONGEST_FUSED_CHAIN
-        if not output.is_small and (op.kind in _NEVER_STORED or (may_fuse and sites[output])):
-            fused.add(output)
-        for n, value in enumerate(op.inputs):
-            if value.is_small:
-                continue
-            own = _site_of_input(op, n, sites[output] if output in fused else site)
-            if value.depth < output.depth or sites.setdefault(value, own) != own:
-                sites[value] = None
-            chain[value] = max(chain[value], chain[output] + 1 if output in fused else 0)
-    return fused
-
-
-def _site_of_input(op: Op, position: int, site: _Site | None) -> _Site | None:
-    value, output = op.inputs[position], op.output
-    if site is None or op.kind == "while" or (op.kind, position) == ("scatter", 0):
-        return None
-    if op.kind not in ("view", "gather", "reshape", "concatenate"):
-        return site
-    if op.kind == "gather" and position > 0:
-        return site
-    if op.kind in ("view", "gather") and output.size > value.size:
-        # Repeats along a short row share their work, as one turn of the loop handles them all.
-        if site.path or output.size > value.size * row_length(output.shape):
-            return None
-        if op.kind == "gather" or any(a.along == len(output.shape) - 1 for a in op.params):
-            return None
-    return _Site(site.op, (*site.path, op))

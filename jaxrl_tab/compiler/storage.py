@@ -18,8 +18,9 @@ from jaxrl_tab.compiler.target import Target
 class Analysis:
     """All that is known of a pruned graph whose `own` inputs differ among runs, on any target."""
 
-    def __init__(self, graph: Graph, schedule: Schedule, own: Iterable[Value]) -> None:
-        self.graph, self.schedule, self.varying = graph, schedule, varying(graph, own)
+    def __init__(self, graph: Graph, own: Iterable[Value]) -> None:
+        self.graph, self.varying = graph, varying(graph, own)
+        self.schedule = Schedule(graph, self.varying)
         self._by_row = families_by_row(graph, self.schedule, self.varying)
 
     def layout(self, value: Value, target: Target, varies: bool | None = None) -> Layout:

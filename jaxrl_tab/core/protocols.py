@@ -204,4 +204,4 @@ class Upkeep:
         raise NotImplementedError
 
 
-UPKEEP_PERIOD = 63  # so that the steps and both their ends fill 64 vector lanes
+UPKEEP_PERIOD = 31  # a shorter one makes steps cheaper, and upkeep more frequent

@@ -14,8 +14,8 @@ def best_value(values: Array, legal: Array | None = None) -> Array:
     """The largest value among the legal actions, or 0 if there is none."""
     chex.assert_rank(values, 1)
     if legal is None:
-        return _largest(values)
-    return jnp.where(jnp.any(legal), _largest(jnp.where(legal, values, -jnp.inf)), 0)
+        return jnp.max(values)
+    return jnp.where(jnp.any(legal), jnp.where(legal, values, -jnp.inf).max(), 0)
 
 
 def expected_value(values: Array, probabilities: Array) -> Array:
@@ -64,11 +64,6 @@ def cumulative(probabilities: Array) -> Array:
     sums = jnp.where(probabilities > 0, jnp.cumsum(probabilities, axis=-1), 0)
     sums = lax.cummax(sums, axis=sums.ndim - 1)
     return jnp.where(sums < sums[..., -1:], sums / sums[..., -1:], 1)
-
-
-def _largest(values: Array) -> Array:
-    """The maximum, which passes over a NaN unless that comes first."""
-    return jnp.nanmax(values, initial=values[0])
 
 
 def _normalized(odds: Array) -> Array:

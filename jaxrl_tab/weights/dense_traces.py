@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.features import Active
+from jaxrl_tab.weights.fading import faded
 from jaxrl_tab.weights.plain import Reading, Weights, outer
 from jaxrl_tab.weights.traced import TracedWeights, TraceRule
 
@@ -70,5 +71,5 @@ class DenseTraces(TracedWeights):
     ) -> tuple[Self, Reading]:
         weights = self.weights if kept is None else Weights(kept * self.table)
         weights = weights.moved(change * self.traces)
-        moved = self.unchecked(weights=weights, traces=decay * self.traces)
+        moved = self.unchecked(weights=weights, traces=faded(decay * self.traces))
         return moved, weights.read(reading.active)

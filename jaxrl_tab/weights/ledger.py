@@ -3,9 +3,9 @@
 A row is stored as it stood when it was last written, with a stamp. What it is *owed* since then is
 a few numbers, looked up by that stamp. Nothing is divided or dropped, so this is exact.
 
-Keeping what is owed up to date costs one operation for each stamp in use, so stamps come in two
-levels. The `recent` ones are updated every step. Upkeep merges them into the `older` ones, and when
-those run out it rewrites every row and starts again.
+Keeping what is owed up to date costs one operation for each stamp in use. So a step updates only
+the recent stamps, those of this period, and upkeep passes the whole period on to the older ones.
+When the stamps run out, it rewrites every row and starts again.
 """
 
 import math
@@ -18,27 +18,26 @@ from jax import Array, lax
 
 from jaxrl_tab.core.batching import select, update_if
 from jaxrl_tab.core.protocols import UPKEEP_PERIOD
+from jaxrl_tab.weights.fading import faded
 
 _RECENT = UPKEEP_PERIOD + 1
 
 
 class Ledger(NamedTuple):
-    """Stamps below `first_recent` are owed `older`, and then all that `recent` covers.
+    """A stamp below `first_recent` is owed its own entry, and then that of `first_recent`.
 
     What is owed is a named tuple of numbers, a decay last, with `nothing()` and `then(later)`.
     """
 
-    recent: Any
-    older: Any
+    by_stamp: Any
     first_recent: Array
     elapsed: Array
 
     @classmethod
     def start(cls, nothing: Any, table_size: int) -> Ledger:
-        # Balances the merges against the rewrites. Odd, so that runs use different cache lines.
-        periods = round(math.sqrt(table_size / 32)) | 1
-        older = _repeated(nothing, periods * _RECENT)
-        return cls(_repeated(nothing, _RECENT), older, jnp.int32(0), jnp.int32(0))
+        periods = max(round(math.sqrt(table_size / 12)), 1)  # balances upkeep against the rewrites
+        entries = jax.tree.map(lambda number: jnp.full(periods * _RECENT, number, float), nothing)
+        return cls(entries, jnp.int32(0), jnp.int32(0))
 
     @property
     def now(self) -> Array:
@@ -47,41 +46,57 @@ class Ledger(NamedTuple):
 
     def owed(self, stamps: Array) -> Any:
         stamps = stamps.astype(jnp.int32)
-        before = select(stamps < self.first_recent, _at(self.older, stamps), self.older.nothing())
-        return before.then(_at(self.recent, jnp.maximum(stamps - self.first_recent, 0)))
+        own = self._at(stamps)
+        return select(stamps < self.first_recent, own.then(self._at(self.first_recent)), own)
 
     def enter(self, event: Any) -> Ledger:
         """Owe every row `event` as well. At most once a step."""
-        in_use = jnp.arange(_RECENT, dtype=jnp.int32) <= self.elapsed
         # Without its upkeep the ledger runs out of stamps. That must not pass for a result.
         event = select(self.elapsed < UPKEEP_PERIOD, event, jax.tree.map(lambda _: jnp.nan, event))
-        recent = select(in_use, self.recent.then(event), event.nothing())
-        return self._replace(recent=recent, elapsed=self.elapsed + 1)
+        entered = self._with_recent(_then(self._recent, event))
+        return entered._replace(elapsed=self.elapsed + 1)._with_new_stamp()
 
     def upkeep(
         self, step: Array, rows: Array, pay: Callable[[Array, Any, Any], Array], stamp_column: int
     ) -> tuple[Ledger, Array]:
-        """Merge the recent stamps. `pay(rows, owed, stamp)` rewrites rows when none are left."""
-        periods = len(self.older[0]) // _RECENT
-        period = (step // UPKEEP_PERIOD - 1) % periods
-        everything_recent = jax.tree.map(lambda by_stamp: by_stamp[0], self.recent)
-        older = jax.tree.map(
-            lambda merged, recent: lax.dynamic_update_slice(merged, recent, [period * _RECENT]),
-            self.older.then(everything_recent),
-            self.recent,
-        )
+        """Begin the next period. `pay(rows, owed, stamp)` rewrites rows when none is left."""
+        older = _then(self.by_stamp, self._at(self.first_recent))
+        merged = self._replace(by_stamp=older)._with_recent(self._recent)
+        # From the step, which is the same for a whole batch, so that the branch stays one.
+        first_recent = step // UPKEEP_PERIOD % (len(older[0]) // _RECENT) * _RECENT
         rows = update_if(
-            period == periods - 1,
-            lambda rows: pay(rows, _at(older, rows[:, stamp_column].astype(jnp.int32)), 0),
+            first_recent == 0,
+            lambda rows: pay(rows, merged._at(rows[:, stamp_column].astype(jnp.int32)), 0),
             rows,
         )
-        recent = _repeated(older.nothing(), _RECENT)
-        return Ledger(recent, older, (period + 1) % periods * _RECENT, jnp.int32(0)), rows
+        return Ledger(merged.by_stamp, first_recent, jnp.int32(0))._with_new_stamp(), rows
+
+    @property
+    def _recent(self) -> Any:
+        return jax.tree.map(
+            lambda numbers: lax.dynamic_slice(numbers, [self.first_recent], [_RECENT]),
+            self.by_stamp,
+        )
+
+    def _with_recent(self, recent: Any) -> Ledger:
+        def written(numbers: Array, new: Array) -> Array:
+            return lax.dynamic_update_slice(numbers, new, [self.first_recent])
+
+        return self._replace(by_stamp=jax.tree.map(written, self.by_stamp, recent))
+
+    def _with_new_stamp(self) -> Ledger:
+        """The stamp `now` is owed nothing, whatever its entry gathered while it was unused."""
+        nothing = self.by_stamp.nothing()
+        entries = jax.tree.map(lambda old, new: old.at[self.now].set(new), self.by_stamp, nothing)
+        return self._replace(by_stamp=entries)
+
+    def _at(self, stamps: Array) -> Any:
+        return jax.tree.map(
+            lambda numbers: jnp.asarray(numbers).at[stamps].get(wrap_negative_indices=False),
+            self.by_stamp,
+        )
 
 
-def _repeated(owed: Any, count: int) -> Any:
-    return jax.tree.map(lambda number: jnp.full(count, number, float), owed)
-
-
-def _at(by_stamp: Any, stamps: Array) -> Any:
-    return jax.tree.map(lambda numbers: jnp.asarray(numbers)[stamps], by_stamp)
+def _then(owed: Any, later: Any) -> Any:
+    *others, decay = owed.then(later)
+    return type(owed)(*others, faded(decay))
