@@ -79,9 +79,7 @@ def extreme_of(code: Code, name: str, terms: Sequence[Scalar]) -> Scalar:
             return code.binary("or" if name == "max" else "and", x, y)
         return code.intrinsic(f"{'s' if kind == 'i' else 'u'}{name}", x, y)
 
-    # Constants go first, as they need no test for NaN. A zero stays put: of 0 and −0 the last wins,
-    # and what is a constant depends on the target.
-    level = terms = sorted(terms, key=lambda x: not x.value)
+    level = terms
     while len(level) > 1:  # pairs of pairs wait less than a chain
         level = [functools.reduce(better, level[n : n + 2]) for n in range(0, len(level), 2)]
     if kind != "f":

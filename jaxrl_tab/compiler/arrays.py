@@ -34,7 +34,8 @@ class Stored:
         memory, once = self.memory, self.memory.code.once
         if (columns := memory.piece_at(self.buffer, index)) is None:
             return once((self, index), memory.load, self.buffer, index)
-        piece = once((self, index[:-1], columns), memory.load_piece, self.buffer, index[:-1], columns)
+        first = (*index[:-1], 0)
+        piece = once((self, first, columns), memory.load_piece, self.buffer, first, columns)
         return piece[columns.index(index[-1])]  # type: ignore[arg-type]
 
 
@@ -108,6 +109,11 @@ def each_row(code: Code, shape: Shape) -> Iterator[list[Indices]]:
     else:
         for index in each_turn(code, shape, is_small):
             yield [index]
+
+
+def each_entry(code: Code, shape: Shape) -> Iterator[Indices]:
+    """The same loops, an entry at a time."""
+    return itertools.chain.from_iterable(each_row(code, shape))
 
 
 def write(memory: Memory, buffer: Buffer, rule: Rule) -> None:

@@ -88,7 +88,7 @@ class Builder:
         values = (x if isinstance(x, Value) else self.constant(x, like) for x in operands)
         inputs = [self.broadcast(value, shape) for value in values]
         if name in ("max", "min"):  # a constant that comes first needs no test for NaN
-            inputs.sort(key=lambda x: not _is_constant(x))
+            inputs.sort(key=lambda x: x.viewed.kind != "constant")
         if dtype is None:
             dtype = BOOL if name in COMPARISONS else like
         return self.add("elementwise", inputs, shape, dtype, name)
@@ -211,10 +211,6 @@ class Builder:
             yield self._open[-1].block
         finally:
             self._open.pop()
-
-
-def _is_constant(x: Value) -> bool:
-    return (x.producer.inputs[0] if x.producer and x.kind == "view" else x).kind == "constant"
 
 
 def _through(inner: Axis, axes: Sequence[Axis]) -> Axis:

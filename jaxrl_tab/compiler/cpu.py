@@ -4,8 +4,6 @@ import contextlib
 import ctypes
 import dataclasses
 import functools
-import os
-import weakref
 from typing import Any
 
 import numpy as np
@@ -18,9 +16,11 @@ from jaxrl_tab.compiler.module import Module
 from jaxrl_tab.compiler.program import Program
 from jaxrl_tab.compiler.segments import NAMES, allocate
 from jaxrl_tab.compiler.storage import Analysis
+from jaxrl_tab.compiler.workload import Workload
 
-_CACHED_BYTES = 2**19  # of state at a time, so that the next stage finds it in the cache
-_MOST_BYTES_A_GROUP = 2**28  # beyond which runs go one by one. It keeps offsets within 32 bits
+_CACHED_BYTES = 2**21  # of state at a time, so that the next stage finds it in the cache
+_MOST_BYTES_AN_ARRAY = 2**28  # of a whole group, which also keeps its offsets within 32 bits
+_LIGHT_TURN, _HEAVY_TURN = 400, 2**17
 _SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(NAMES), ctypes.c_int32, ctypes.c_int32)
 _POINTERS = ", ".join(f"ptr noalias %{name}" for name in NAMES)
 
@@ -42,7 +42,10 @@ _FLOAT_MODES["arm64"] = _FLOAT_MODES["aarch64"]
 
 @dataclasses.dataclass(frozen=True)
 class Cpu:
-    """A processor, as LLVM names it, and the `lanes` that its vectors are to have."""
+    """A processor, as LLVM names it.
+
+    `lanes` is the runs in a vector: 1, or a power of two from 4. With 0, it suits the program.
+    """
 
     lanes: int
     name: str
@@ -52,9 +55,7 @@ class Cpu:
     @classmethod
     @functools.cache
     def host(cls) -> Cpu:
-        features = binding.get_host_cpu_features()
-        lanes = int(os.environ.get("LANES", 16 if features.get("avx512f") else 8))
-        return cls(lanes, binding.get_host_cpu_name(), features.flatten())
+        return cls(0, binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten())
 
     @property
     def width(self) -> int:
@@ -62,7 +63,7 @@ class Cpu:
 
     @property
     def gathers(self) -> bool:
-        return "+avx512f" in self.features and not os.environ.get("NOGATHER")
+        return "+avx512f" in self.features
 
     def any_run(self, code: Code, flag: Scalar) -> Scalar:
         return code.any_lane(flag)
@@ -95,10 +96,20 @@ ret void
 }}"""
 
     def module(self, program: Program, own: frozenset[Value]) -> Module:
-        """`program` compiled for this processor, with one lane if its runs are very large."""
-        is_huge = self.lanes * program.largest_bytes > _MOST_BYTES_A_GROUP
-        target = dataclasses.replace(self, lanes=1) if is_huge else self
+        """`program` compiled for this processor, given which inputs are each run's `own`."""
+        target = dataclasses.replace(self, lanes=self.lanes or self.lanes_for(program.workload))
         return program.compiled(_Compiled, target, own)
+
+    def lanes_for(self, work: Workload) -> int:
+        """The number of lanes that suits a program."""
+        lanes = 16 if "+avx512f" in self.features else 8
+        if work.entries_a_turn <= _LIGHT_TURN:  # a second vector works while the first one waits
+            lanes *= 2
+        elif work.entries_a_turn >= _HEAVY_TURN:  # fewer runs' arrays fit the cache better
+            lanes = 8
+        while lanes > 1 and lanes * work.largest_bytes > _MOST_BYTES_AN_ARRAY:
+            lanes = lanes // 2 if lanes > 4 else 1
+        return lanes
 
     def workspace(self, module: Any, shared: np.ndarray, groups: int) -> Any:
         return contextlib.nullcontext(_Workspace(module, shared, groups))
@@ -110,7 +121,10 @@ class _Compiled(Module):
     def __init__(self, analysis: Analysis, cpu: Cpu) -> None:
         super().__init__(analysis, cpu)
         machine = llvm.target_machine(cpu.triple, cpu.name, cpu.features)
-        self._engine = binding.create_mcjit_compiler(llvm.optimized(self.text, machine), machine, use_lmm=True)
+        # A single run leaves the vectors free for its own long passes.
+        is_long = cpu.lanes == 1 and Workload.of(analysis.graph).entries_a_turn > _LIGHT_TURN
+        module = llvm.optimized(self.text, machine, vectorized=is_long)
+        self._engine = binding.create_mcjit_compiler(module, machine)
         self._engine.finalize_object()
         self.functions = {
             stage: _SIGNATURE(self._engine.get_function_address(stage)) for stage in self.outputs

@@ -64,6 +64,11 @@ class Value:
         """The kind of operation that makes it, if it is not a parameter."""
         return self.producer.kind if self.producer else None
 
+    @property
+    def viewed(self) -> Value:
+        """The array that it is a view of, or else itself."""
+        return self.producer.inputs[0] if self.producer and self.kind == "view" else self
+
 
 @dataclass(eq=False, slots=True)
 class Block:

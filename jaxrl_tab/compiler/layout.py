@@ -7,6 +7,7 @@ them all. A table that each run reads by its own rows keeps each run's rows toge
 import collections
 import math
 
+from jaxrl_tab.compiler.fusion import picks_long_rows
 from jaxrl_tab.compiler.graph import Axis, Block, Graph, Op, Value, row_length
 from jaxrl_tab.compiler.schedule import Schedule
 
@@ -31,7 +32,7 @@ def families_by_row(graph: Graph, schedule: Schedule, varying: set[Value]) -> se
             for inner in op.blocks:
                 visit(inner, frequency + (_IN_A_LOOP if op.kind == "while" else _IN_A_BRANCH))
             if op.kind in ("gather", "scatter") and _picks(op, varying):
-                if has_rows(op.inputs[0]) and _takes_rows(op):
+                if picks_long_rows(op, varying) or (has_rows(op.inputs[0]) and _takes_rows(op)):
                     note(picked, op.inputs[0], frequency)
                 if op.kind == "gather":
                     note(passed, op.output, frequency)

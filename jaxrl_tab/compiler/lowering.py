@@ -9,6 +9,7 @@ from jaxrl_tab.compiler.arithmetic import compute
 from jaxrl_tab.compiler.arrays import Array, Fused, Indices, Registers, Rule, Stored, write
 from jaxrl_tab.compiler.assembly import Code, Scalar, constant
 from jaxrl_tab.compiler.entries import ENTRIES
+from jaxrl_tab.compiler.fusion import picks_long_rows
 from jaxrl_tab.compiler.graph import BOOL, Block, Op, Value, row_length
 from jaxrl_tab.compiler.memory import Buffer, Memory
 from jaxrl_tab.compiler.segments import Slot
@@ -100,8 +101,17 @@ class Lowering:
         else:
             elsewhere = self.schedule.reads[op].elsewhere
             buffer = self.storage.place(output, [v for v in dying if v not in elsewhere])
-            write(self.memory, buffer, rule)
+            table = self.storage.buffers.get(op.inputs[0])
+            if table and self._copies_rows(op, table):
+                passes.copy_rows(self.memory, op, table, inputs[1:], buffer)
+            else:
+                write(self.memory, buffer, rule)
             self.bind(output, buffer)
+
+    def _copies_rows(self, op: Op, table: Buffer) -> bool:
+        is_shared = self.code.lanes > 1 and table.layout.strides[-1] == 1
+        has_rows = is_shared or table.layout.is_by_rows
+        return has_rows and picks_long_rows(op, self.storage.analysis.varying)
 
     def open_read_only(self, slot: Slot, value: Value) -> Buffer:
         buffer = self.storage.open(slot, value)
@@ -186,7 +196,8 @@ class Lowering:
         for output, buffer in zip(op.outputs, buffers, strict=True):
             if which.varies and output.is_small:  # so that no lane is ever undefined
                 write(self.memory, buffer, lambda _, dtype=output.dtype: constant(0, dtype))  # type: ignore[misc]
-        with storage.reserving([*buffers, *given.values()]):
+        # The later branches' tests may be jumped over, so nothing afterwards may reuse them.
+        with storage.reserving([*buffers, *given.values()]), code.scope():
             storage.drop(output for output in op.outputs if not output.is_small)
             end, last, self._is_hot = code.label(), len(op.blocks) - 1, False
             which = compute(code, "clamp", 0, which, last)

@@ -106,20 +106,21 @@ class Memory:
             found = lanes.load_each(code, layout.dtype, self._places(buffer, address))
         return self._restored(buffer, found)
 
+    def has_own_rows(self, buffer: Buffer, index: Sequence[Index]) -> bool:
+        """Whether each lane finds a different row at `index`, with its entries next to each other."""
+        differs = any(isinstance(i, Scalar) and i.varies for i in (*index, buffer.origins))
+        return buffer.layout.strides[-1] == 1 and (differs or buffer.layout.is_by_rows)
+
     def piece_at(self, buffer: Buffer, index: Sequence[Index]) -> range | None:
         """The columns round `index` that are best loaded together, if any."""
-        layout = buffer.layout
-        if (length := row_length(layout.shape)) == 1 or layout.strides[-1] != 1:
-            return None
-        own_rows = layout.is_by_rows or (buffer.origins and buffer.origins.varies)
-        if not own_rows and not any(isinstance(i, Scalar) and i.varies for i in index):
-            return None
-        if not isinstance(column := index[-1], int):
+        length, column = row_length(buffer.layout.shape), index[-1] if index else None
+        if length == 1 or not isinstance(column, int) or not self.has_own_rows(buffer, index):
             return None
         return next(piece for piece in lanes.pieces(length, self.code.lanes) if column in piece)
 
-    def load_piece(self, buffer: Buffer, row: Sequence[Index], columns: range) -> list[Scalar]:
-        pointers = self._places(buffer, self._address(buffer, (*row, 0)), columns.start)
+    def load_piece(self, buffer: Buffer, first: Sequence[Index], columns: range) -> list[Scalar]:
+        """The entries at these `columns`, counted from the index `first`."""
+        pointers = self._places(buffer, self._address(buffer, first), columns.start)
         found = lanes.load_rows(self.code, buffer.layout.dtype, pointers, len(columns))
         return [self._restored(buffer, x) for x in found]
 

@@ -6,28 +6,32 @@ The order of every sum follows from the shapes alone, so it is the same on every
 import functools
 import itertools
 import math
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from jaxrl_tab.compiler import lanes
 from jaxrl_tab.compiler.arithmetic import compute, extreme_of, identity
 from jaxrl_tab.compiler.arrays import (
     Array,
     Indices,
     Rule,
     Stored,
+    each_entry,
     each_row,
     each_turn,
     every_index,
     on_stack,
     reshaped,
-    write,
 )
-from jaxrl_tab.compiler.assembly import TRUE, Code, Scalar, constant
+from jaxrl_tab.compiler.assembly import TRUE, Code, Index, Scalar, constant
 from jaxrl_tab.compiler.entries import follow
-from jaxrl_tab.compiler.graph import Op, Value
+from jaxrl_tab.compiler.graph import Op, Shape, Value
 from jaxrl_tab.compiler.memory import Buffer, Memory
 
 _LONGEST_FLOAT32_SUM = 4096  # a longer one would lose digits, so it is done in float64
+_SHORTEST_DEALT_ROW, _PARTIAL_RESULTS = 64, 8  # which need not wait for each other
 
 
 def reduce_small(code: Code, op: Op, x: Array) -> Rule:
@@ -48,31 +52,44 @@ def reduce_small(code: Code, op: Op, x: Array) -> Rule:
 
 
 def running_totals(op: Op) -> Value:
-    """An array like the entries of a reduction that are under way at one time."""
+    """An array like the partial results of a reduction that are under way at one time."""
     (combine, axes), shape, dtype = op.params, op.inputs[0].shape, op.output.dtype
     is_long = math.prod(shape[axis] for axis in axes) > _LONGEST_FLOAT32_SUM
     if combine == "add" and dtype.kind == "f" and is_long:
         dtype = np.dtype("float64")
-    return Value(op.output.shape[axes[0] :], dtype)
+    is_dealt = axes[-1] == len(shape) - 1 and shape[-1] >= _SHORTEST_DEALT_ROW
+    return Value((*op.output.shape[axes[0] :], _PARTIAL_RESULTS if is_dealt else 1), dtype)
 
 
 def reduce(memory: Memory, op: Op, x: Array, result: Buffer, totals: Buffer) -> None:
     """Pass over `x` in its own order. `totals` has room for the `running_totals`."""
     code, (combine, axes), shape, dtype = memory.code, op.params, op.inputs[0].shape, totals.dtype
-    outer, inner = shape[: axes[0]], shape[axes[0] :]
+    outer, inner, (*under_way, parts) = shape[: axes[0]], shape[axes[0] :], totals.layout.shape
     kept = [n for n in range(len(inner)) if n + len(outer) not in axes]
+    join = functools.partial(compute, code, combine)
     for first in each_turn(code, outer):
-        write(memory, totals, lambda _: identity(combine, dtype))
-        for row in each_row(code, inner):
-            for rest in row:
-                place = tuple(rest[n] for n in kept)
-                term = compute(code, "convert_element_type", x.at((*first, *rest)), dtype=dtype)
-                memory.store(totals, place, compute(code, combine, memory.load(totals, place), term))
-        for row in each_row(code, totals.layout.shape):
-            for place in row:
-                total = memory.load(totals, place)
-                total = compute(code, "convert_element_type", total, dtype=op.output.dtype)
-                memory.store(result, (*first, *place), total)
+        for place in each_entry(code, tuple(under_way)):
+            memory.store_row(totals, place, [identity(combine, dtype)] * parts)
+        for rest, part in _dealt(code, inner, parts):
+            place = (*(rest[n] for n in kept), part)
+            term = compute(code, "convert_element_type", x.at((*first, *rest)), dtype=dtype)
+            memory.store(totals, place, join(memory.load(totals, place), term))
+        for place in each_entry(code, tuple(under_way)):
+            total = functools.reduce(join, (memory.load(totals, (*place, n)) for n in range(parts)))
+            total = compute(code, "convert_element_type", total, dtype=op.output.dtype)
+            memory.store(result, (*first, *place), total)
+
+
+def _dealt(code: Code, shape: Shape, parts: int) -> Iterator[tuple[Indices, int]]:
+    """Loops over `shape` that deal its last axis out to several partial results in turn."""
+    if parts == 1:
+        yield from ((index, 0) for index in each_entry(code, shape))
+        return
+    turns, left_over = divmod(shape[-1], parts)
+    for row in each_turn(code, shape[:-1]):
+        with code.counting(turns) as turn:
+            yield from (((*row, code.add_product(n, turn, parts)), n) for n in range(parts))
+        yield from (((*row, turns * parts + n), n) for n in range(left_over))
 
 
 def cumulate_small(code: Code, op: Op, x: Array) -> Rule:
@@ -136,3 +153,21 @@ def scatter(memory: Memory, op: Op, result: Buffer, others: list[Array]) -> None
             x = updates.at(index)
             x = compute(code, combine, memory.load(result, place), x) if combine else x
             memory.store(result, place, x, flag)
+
+
+def copy_rows(memory: Memory, op: Op, table: Buffer, offsets: list[Array], result: Buffer) -> None:
+    """Gather long rows whose entries lie next to each other, loading several entries at a time."""
+    code, (*rows, length) = memory.code, op.output.shape
+    size = len(lanes.pieces(length, code.lanes)[0])
+    for row in each_turn(code, tuple(rows)):
+        *picked, _ = follow(code, op.params, offsets, (*row, 0))
+
+        def copy(start: Index, count: int, row: Indices = row, picked: Any = picked) -> None:
+            piece = memory.load_piece(table, (*picked, start), range(size))
+            for n, x in enumerate(piece[:count]):
+                memory.store(result, (*row, code.add_product(start, n)), x)
+
+        with code.counting(length // size) as turn:
+            copy(code.add_product(0, turn, size), size)
+        if length % size:
+            copy(length - length % size, length % size)

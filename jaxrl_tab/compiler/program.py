@@ -1,7 +1,6 @@
 """From JAX functions of one run to code that does many runs at once."""
 
 import dataclasses
-import functools
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
@@ -12,10 +11,10 @@ import numpy as np
 from jaxrl_tab.compiler import keys
 from jaxrl_tab.compiler.builder import Builder
 from jaxrl_tab.compiler.dataflow import prune
-from jaxrl_tab.compiler.fusion import fused_values
 from jaxrl_tab.compiler.graph import INT32, Block, Graph, UnsupportedError, Value
 from jaxrl_tab.compiler.storage import Analysis
 from jaxrl_tab.compiler.translation import translate, value_like
+from jaxrl_tab.compiler.workload import Workload
 
 type Stage = Callable[[Any, Any, jax.Array], tuple[Any, Any]]
 
@@ -65,15 +64,9 @@ class Program:
             block.results, graph.stages[name] = results, block
         prune(graph)
         self.state_shapes: Any = state
+        self.workload = Workload.of(graph)
         self._modules: dict[Any, Any] = {}
         self._compiling = threading.Lock()
-
-    @functools.cached_property
-    def largest_bytes(self) -> int:
-        """The size of the largest array that a run may store."""
-        fused = fused_values(self.graph, set())
-        made = (value for op in self.graph.walk() if op.kind != "constant" for value in op.outputs)
-        return max((x.size * x.dtype.itemsize for x in made if x not in fused), default=0)
 
     def own(self, inputs: Any) -> frozenset[Value]:
         """Those of these `inputs` that differ among runs."""

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from jaxrl_tab.compiler.arrays import on_stack
 from jaxrl_tab.compiler.assembly import Code
 from jaxrl_tab.compiler.graph import Graph, Value
-from jaxrl_tab.compiler.layout import families_by_row, has_rows
+from jaxrl_tab.compiler.layout import families_by_row
 from jaxrl_tab.compiler.dataflow import varying
 from jaxrl_tab.compiler.memory import Buffer, Layout
 from jaxrl_tab.compiler.schedule import Schedule
@@ -28,7 +28,7 @@ class Analysis:
         varies = value in self.varying if varies is None else varies
         if target.lanes > 1 and not varies:
             return Layout.side_by_side(value, 1)
-        if target.width > 1 and has_rows(value) and self.schedule.family(value) in self._by_row:
+        if target.width > 1 and not value.is_small and self.schedule.family(value) in self._by_row:
             return Layout.by_rows(value, target.width)
         return Layout.side_by_side(value, target.width)
 

@@ -89,7 +89,7 @@ def _run_all(fused: Fused, shapes: Any, inputs: Any) -> Any:
             part.call("finish", out=jax.tree.map(lambda x, place=place: x[place], outcome))
 
     workers = os.process_cpu_count() or 1
-    size = min(cpu.lanes * math.ceil(max(runs, 1) / workers / cpu.lanes), _MOST_RUNS_A_BLOCK)
+    size = min(fused.share(runs, workers), _MOST_RUNS_A_BLOCK)
     blocks = [range(runs)[first : first + size] for first in range(0, runs, size)]
     if len(blocks) == 1:  # on this thread, where Ctrl-C reaches it
         run_block(blocks[0])

@@ -1,6 +1,7 @@
 """The fused engine: a task's stages through our own compiler."""
 
 import dataclasses
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -18,8 +19,7 @@ from jaxrl_tab.loop.task import Task, is_drawn
 ENGINE = fields.choice("auto", ("auto", "fused", "xla")).metadata["spec"]
 KEY_WORDS = jax.ShapeDtypeStruct((2,), np.uint32)
 
-# From about here XLA's matrix products win, as they keep one run's matrices in the cache.
-_MOST_PRODUCTS_A_STEP = 2**16
+_LARGE_PRODUCT_SIDE = 48  # from where XLA's tuned matrix products are measured to be faster
 
 
 def shapes_of(tree: Any) -> Any:
@@ -80,7 +80,13 @@ class Fused:
     @property
     def slower_because(self) -> str | None:
         """Why XLA is expected to be faster, if it is."""
-        return None
+        is_large = self.program.workload.product_side >= _LARGE_PRODUCT_SIDE
+        return "it is faster at large matrix products" if is_large else None
+
+    def share(self, runs: int, workers: int) -> int:
+        """The runs for each of some `workers`, rounded up to fill a vector."""
+        lanes = Cpu.host().lanes_for(self.program.workload)
+        return lanes * max(math.ceil(runs / workers / lanes), 1)
 
     def batches(
         self, task: Task, keys: np.ndarray, device: compiler.Device

@@ -106,7 +106,7 @@ def block_width(state_bytes: int, step_cost: float, platform: str, is_fused: boo
     if platform == "cpu":
         narrowest = 128 if state_bytes <= 2**16 else 64
         width = min(max(2**20 / state_bytes, narrowest), 1024, 2**28 / state_bytes)
-        width = min(width, max(2**18 / max(step_cost, 1), 16 if is_fused else 8))
+        width = min(width, max(2**18 / max(step_cost, 1), 32 if is_fused else 8))
     else:  # a fused block is done in parts if the GPU's memory cannot hold it
         width = min(2**17, 2**35 / state_bytes) if is_fused else min(2**14, 2**31 / state_bytes)
     return 2 ** max(int(math.log2(width)), 0)

@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxrl_tab.core.version import VERSION
 from jaxrl_tab.loop import metrics
+from jaxrl_tab.loop.fused import Fused
 from jaxrl_tab.loop.stages import Report
 from jaxrl_tab.study.blocks import Block, Group, blocks
 from jaxrl_tab.study.description import Describer, Description
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
 # XLA holds a block's state as the loop's input, its output and its scratch space.
 _COPIES_OF_STATE = 3
 _MOST_TABLE_BYTES = 2**28  # of the environments that one block's runs are in
-_SMALLEST_SHARE = 16  # runs, which fill the widest vector
 _BYTES_NAMING_A_RUN, _BYTES_A_FILE = 16, 4096
 
 
@@ -186,8 +186,9 @@ class Execution:
         size = part.program.width(part.group.task, platform)
         if part.width < part.program.width(part.group.task):
             size = part.width
-        share = math.ceil(self.study.runs / max(self.workers, 1) / _SMALLEST_SHARE)
-        return min(size, share * _SMALLEST_SHARE) if part.program.is_fused else size
+        if isinstance(engine := part.program.engine, Fused) and self.workers:
+            return min(size, engine.share(self.study.runs, self.workers))
+        return size
 
     def _conditions(self) -> dict[str, str]:
         """What the runs' bits depend on, besides their settings and code."""
