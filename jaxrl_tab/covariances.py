@@ -62,8 +62,8 @@ class StateAction(Covariance):
         """The point for taking one of `num_actions` actions in `state`."""
         if self.actions == "distinct":
             return state, jnp.asarray(action, float)
-        angles = 2 * np.pi * np.arange(num_actions) / num_actions
-        return state, jnp.asarray(np.stack([np.cos(angles), np.sin(angles)], 1), float)[action]
+        angles = jnp.asarray(2 * np.pi * np.arange(num_actions) / num_actions, float)
+        return state, jnp.stack([jnp.cos(angles), jnp.sin(angles)], 1)[action]
 
     def __call__(self, point: tuple[Array, Array], other: tuple[Array, Array]) -> Array:
         (state, action), (other_state, other_action) = point, other

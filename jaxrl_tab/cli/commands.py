@@ -35,8 +35,7 @@ def run(
     study: StudyName,
     out: Annotated[Path, Option(help="The folder to store in. The same command resumes.")],
     seeds: Seeds = None,
-    score: Device = Annotated[str | None, Option(help="cpu, or gpu for all local GPUs. [default: cpu]")]
-ScoreText = None,
+    score: ScoreText = None,
     diverged: Diverged = None,
     workers: Workers = None,
     device: Device = None,
@@ -80,8 +79,7 @@ def list_(
 def report(
     folder: Folder,
     out: Annotated[Path | None, Option(help="The page. [default: FOLDER/report.html]")] = None,
-    score: Device = Annotated[str | None, Option(help="cpu, or gpu for all local GPUs. [default: cpu]")]
-ScoreText = None,
+    score: ScoreText = None,
     diverged: Diverged = None,
 ) -> None:
     """Write one self-contained HTML page on a stored study."""

@@ -143,6 +143,8 @@ def reshaped(code: Code, index: Sequence[Index], shape: Shape, new_shape: Shape)
         elif length == 1:
             rest = 0
         else:
-            position, rest = (code.binary(op, position, constant(length)) for op in ("udiv", "urem"))
+            position, rest = (
+                code.binary(op, position, constant(length)) for op in ("udiv", "urem")
+            )
         found.append(rest)
     return (position, *reversed(found))[: len(new_shape)]

@@ -74,7 +74,8 @@ class Cpu:
         records = "\n".join(
             f"%{s}.own = getelementptr [{steps[s]} x i8], ptr %{s}, i32 %group" for s in NAMES
         )
-        return f"""define internal void @{name}.group({_POINTERS}, i32 %argument) noinline nounwind {{
+        return f"""define internal void @{name}.group({_POINTERS}, i32 %argument) noinline nounwind
+{{
 {code.text()}
 ret void
 }}
@@ -137,8 +138,13 @@ class _Workspace:
         sizes = module.largest_records()
         self.groups = min(max(_CACHED_BYTES // (sizes["state"] + sizes["outputs"] + 1), 1), groups)
         self.state = allocate(self.groups, sizes["state"])
-        self.scratch, self.outputs = allocate(1, sizes["scratch"]), allocate(self.groups, sizes["outputs"])
-        self.addresses = [x.ctypes.data for x in (shared, shared, self.state, self.scratch, self.outputs)]
+        self.scratch, self.outputs = (
+            allocate(1, sizes["scratch"]),
+            allocate(self.groups, sizes["outputs"]),
+        )
+        self.addresses = [
+            x.ctypes.data for x in (shared, shared, self.state, self.scratch, self.outputs)
+        ]
 
     def load(self, inputs: np.ndarray) -> None:
         self.inputs, self.addresses[1] = inputs, inputs.ctypes.data

@@ -35,7 +35,8 @@ def _reshape(code: Code, op: Op, inputs: list[Array], index: Indices) -> Scalar:
 
 
 def _concatenate(code: Code, op: Op, inputs: list[Array], index: Indices) -> Scalar:
-    axis, i, start, found = op.params, index[op.params], 0, []
+    axis, i, start = op.params, index[op.params], 0
+    found: list[Scalar] = []
     do = functools.partial(compute, code)
     for part, value in zip(inputs, op.inputs, strict=True):
         length = value.shape[axis]

@@ -94,9 +94,9 @@ ret void
 
     def module(self, program: Program, own: frozenset[Value]) -> PtxModule:
         """`program` compiled for these GPUs, given which inputs are each run's `own`."""
-        if program.workload.largest_bytes >= _MOST_BYTES_AN_ARRAY:
+        if (size := program.workload.largest_bytes) >= _MOST_BYTES_AN_ARRAY:
             raise ConfigError(
-                f"device: a run has an array of {program.workload.largest_bytes / 2**20:,.0f} MiB, and on a "
+                f"device: a run has an array of {size / 2**20:,.0f} MiB, and on a "
                 f"GPU each must be under {_MOST_BYTES_AN_ARRAY // 2**20} MiB. Use the CPU"
             )
         return program.compiled(PtxModule, self, own)

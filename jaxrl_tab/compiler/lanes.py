@@ -61,7 +61,9 @@ def gather(code: Code, dtype: np.dtype, base: str, offsets: Scalar) -> Scalar:
     function, addresses = f"llvm.masked.gather.{kind}.v{code.lanes}p0", f"<{code.lanes} x ptr>"
     code.declare(vector, function, [addresses, flags, vector])
     arguments = f"{addresses} align {dtype.itemsize} {places}, {flags} splat (i1 true)"
-    return Scalar(code.define(f"call {vector} @{function}({arguments}, {vector} poison)"), dtype, True)
+    return Scalar(
+        code.define(f"call {vector} @{function}({arguments}, {vector} poison)"), dtype, True
+    )
 
 
 def load_each(code: Code, dtype: np.dtype, places: Iterator[str]) -> Scalar:
@@ -78,7 +80,7 @@ def store_each(code: Code, x: Scalar, places: Iterator[str]) -> None:
 
 
 def load_rows(code: Code, dtype: np.dtype, places: Iterator[str], length: int) -> list[Scalar]:
-    """The first `length` entries at each lane's place: a load for each lane, then a transposition."""
+    """The first `length` entries at each lane's place, by a load each and a transposition."""
     piece, alignment = type_name(dtype, length), _alignment(code, dtype, length)
     rows = [code.define(f"load {piece}, ptr {place}, align {alignment}") for place in places]
     if code.lanes == 1:

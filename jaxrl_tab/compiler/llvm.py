@@ -27,7 +27,9 @@ def optimized(text: str, machine: binding.TargetMachine, vectorized: bool = Fals
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     builder = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options())
-    passes = builder.getModulePassManager() if vectorized else binding.create_new_module_pass_manager()
+    passes = (
+        builder.getModulePassManager() if vectorized else binding.create_new_module_pass_manager()
+    )
     for name in _PASSES:
         getattr(passes, f"add_{name}_pass")()
     passes.run(module, builder)

@@ -45,8 +45,11 @@ class Lowering:
         """Compute a small `value`."""
         self.arrays[value] = Registers(self.memory, value, rule)
 
+    def define_number(self, value: Value, number: Scalar) -> None:
+        self.define(value, lambda _: number)
+
     def run(self, block: Block, given: Collection[Value] = (), into: Sequence[Buffer] = ()) -> None:
-        """Write `block`, which is the last to read the `given`, and put its results `into` these."""
+        """Write `block`, which is the last to read the `given`, with its results `into` these."""
         defined = (output for op in block.ops for output in op.outputs)
         own = dict.fromkeys(v for v in (*given, *defined) if v not in self.schedule.fused)
         own = {value: None for value in own if not value.is_small}

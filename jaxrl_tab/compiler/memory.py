@@ -101,13 +101,15 @@ class Memory:
             name = code.define(f"load {kind}, ptr {address.pointer}, align {layout.dtype.itemsize}")
             found = Scalar(name, layout.dtype, self.varies(buffer))
         elif self.gathers and layout.dtype.itemsize >= 4:
-            found = lanes.gather(code, layout.dtype, address.pointer, self._offsets(buffer, address))
+            found = lanes.gather(
+                code, layout.dtype, address.pointer, self._offsets(buffer, address)
+            )
         else:
             found = lanes.load_each(code, layout.dtype, self._places(buffer, address))
         return self._restored(buffer, found)
 
     def has_own_rows(self, buffer: Buffer, index: Sequence[Index]) -> bool:
-        """Whether each lane finds a different row at `index`, with its entries next to each other."""
+        """Whether each lane finds a different row at `index`, whose entries lie together."""
         differs = any(isinstance(i, Scalar) and i.varies for i in (*index, buffer.origins))
         return buffer.layout.strides[-1] == 1 and (differs or buffer.layout.is_by_rows)
 
@@ -172,7 +174,9 @@ class Memory:
                 offsets = code.add_product(offsets or 0, i, stride)
             else:
                 turns = code.pure(f"zext i32 {i.text} to i64")
-                pointer = code.pure(f"getelementptr [{stride} x {kind}], ptr {pointer}, i64 {turns}")
+                pointer = code.pure(
+                    f"getelementptr [{stride} x {kind}], ptr {pointer}, i64 {turns}"
+                )
         assert not isinstance(offsets, int)
         return _Address(lanes.advance(code, buffer.layout.dtype, pointer, fixed), offsets)
 
@@ -196,7 +200,7 @@ class Memory:
     def _places(self, buffer: Buffer, address: _Address, column: int = 0) -> Iterator[str]:
         """Each lane's pointer, written just before its use so that few are live at once."""
         code, layout = self.code, buffer.layout
-        offsets = address.offsets and lanes.each_lane(code, address.offsets)
+        offsets = lanes.each_lane(code, address.offsets) if address.offsets else iter(())
         for lane in range(code.lanes):
-            pointer = lanes.advance(code, layout.dtype, address.pointer, offsets and next(offsets))
+            pointer = lanes.advance(code, layout.dtype, address.pointer, next(offsets, None))
             yield lanes.advance(code, layout.dtype, pointer, lane * layout.run_stride + column)

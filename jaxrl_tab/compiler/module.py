@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import jax
 import numpy as np
+from jax.extend.core import Jaxpr
 
 from jaxrl_tab.compiler.arithmetic import compute
 from jaxrl_tab.compiler.assembly import Code, Scalar
@@ -43,7 +44,9 @@ class Module:
         blocks = (*graph.stages.values(), *(block for op in graph.walk() for block in op.blocks))
         used.update(value for block in blocks for value in block.results)
         self.inputs = {
-            value: inputs.take(Layout.side_by_side(value if value.is_small else ORIGIN, target.width))
+            value: inputs.take(
+                Layout.side_by_side(value if value.is_small else ORIGIN, target.width)
+            )
             if value in analysis.varying
             else self.shared.take(Layout.side_by_side(value, 1))
             for value in graph.inputs[:-1]
@@ -57,7 +60,9 @@ class Module:
             self.scratch, outputs = Segment("scratch"), Segment("outputs")
             self.outputs[name] = [outputs.take(self._output(v)) for v in graph.outputs(name)]
             code = self._stage(name)
-            self.record_bytes[name] = {s.name: s.bytes for s in (inputs, state, self.scratch, outputs)}
+            self.record_bytes[name] = {
+                s.name: s.bytes for s in (inputs, state, self.scratch, outputs)
+            }
             stages.append(target.wrap(name, code, self.record_bytes[name]))
         self.text = "\n\n".join([*self._definitions.values(), *stages])
 
@@ -104,7 +109,7 @@ class Module:
         analysis = _elementary(FUNCTIONS[name], *((x.dtype, x.varies) for x in operands))
         lowering, (block,) = Lowering(self, code, analysis), analysis.graph.stages.values()
         for value, x in zip(analysis.graph.inputs, operands, strict=True):
-            lowering.define(value, {(): x}.__getitem__)
+            lowering.define_number(value, x)
         lowering.run(block)
         return lowering.arrays[block.results[0]].at(())
 
@@ -115,7 +120,7 @@ class Module:
     def _stage(self, name: str) -> Code:
         graph, code = self.analysis.graph, Code(self.target.lanes, self._definitions)
         lowering = Lowering(self, code, self.analysis)
-        lowering.define(graph.inputs[-1], lambda _: Scalar("%argument", INT32))
+        lowering.define_number(graph.inputs[-1], Scalar("%argument", INT32))
         for value, slot in self.inputs.items():
             if value.is_small or slot.segment == "shared":
                 buffer = lowering.open_read_only(slot, value)
@@ -124,15 +129,19 @@ class Module:
                 buffer = lowering.open_read_only(pool, value)
                 buffer.origins = lowering.memory.load(lowering.open_read_only(slot, ORIGIN), ())
             lowering.bind(value, buffer)
-        state = [*map(lowering.storage.open, self._state, graph.state)]
+        state = [*map(lowering.storage.open, self._state, graph.state, strict=True)]
         if name != next(iter(graph.stages)):
             for value, buffer in zip(graph.state, state, strict=True):
                 lowering.bind(value, buffer)
             given = graph.state if name in graph.updating else []
         else:
             given = []
-        outputs = [*map(lowering.storage.open, self.outputs[name], graph.outputs(name))]
-        lowering.run(graph.stages[name], given, state + outputs if name in graph.updating else outputs)
+        outputs = [
+            *map(lowering.storage.open, self.outputs[name], graph.outputs(name), strict=True)
+        ]
+        lowering.run(
+            graph.stages[name], given, state + outputs if name in graph.updating else outputs
+        )
         return code
 
 
@@ -147,6 +156,6 @@ def _elementary(function: Callable[..., jax.Array], *operands: tuple[np.dtype, b
 
 
 @functools.cache
-def _traced(function: Callable[..., jax.Array], *dtypes: np.dtype) -> jax.extend.core.Jaxpr:
+def _traced(function: Callable[..., jax.Array], *dtypes: np.dtype) -> Jaxpr:
     with jax.enable_x64(True), jax.numpy_dtype_promotion("standard"):
         return jax.make_jaxpr(function)(*(jax.ShapeDtypeStruct((), dtype) for dtype in dtypes))

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Iterator
 
 from jaxrl_tab.compiler.arrays import on_stack
 from jaxrl_tab.compiler.assembly import Code
+from jaxrl_tab.compiler.dataflow import varying
 from jaxrl_tab.compiler.graph import Graph, Value
 from jaxrl_tab.compiler.layout import families_by_row
-from jaxrl_tab.compiler.dataflow import varying
 from jaxrl_tab.compiler.memory import Buffer, Layout
 from jaxrl_tab.compiler.schedule import Schedule
 from jaxrl_tab.compiler.segments import Segment, Slot

@@ -6,17 +6,19 @@ from jaxrl_tab.compiler.assembly import Code, Scalar
 
 
 class Target(Protocol):
-    """A kind of device.
+    """A kind of device."""
 
-    Attributes:
-        lanes: The runs that one instruction handles.
-        width: The runs in a group, whose arrays lie together in memory.
-        gathers: Whether its instruction for loading from several addresses is worth using.
-    """
+    @property
+    def lanes(self) -> int:
+        """The runs that one instruction handles."""
 
-    lanes: int
-    width: int
-    gathers: bool
+    @property
+    def width(self) -> int:
+        """The runs in a group, whose arrays lie together in memory."""
+
+    @property
+    def gathers(self) -> bool:
+        """Whether its instruction for loading from several addresses is worth using."""
 
     def any_run(self, code: Code, flag: Scalar) -> Scalar:
         """Whether `flag` holds in any run that is stepping together with this one."""

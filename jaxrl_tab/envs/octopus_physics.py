@@ -24,7 +24,7 @@ REST = np.array([[_X, _X], [_HALF_WIDTH, -_HALF_WIDTH]])
 _HUB, _RADIUS = REST[:, 0, 0] * [1, 0], _HALF_WIDTH.item(0)
 _INERTIA = 2 * _MASS.item(0) * _RADIUS**2
 _WIDTH = 2 * _HALF_WIDTH[1:]
-_LENGTH = np.hypot(np.diff(_X), np.diff(_HALF_WIDTH))
+_LENGTH = np.sqrt(np.diff(_X) ** 2 + np.diff(_HALF_WIDTH) ** 2)  # `hypot` rounds by machine
 _AREA = np.diff(_X) * (_HALF_WIDTH[1:] + _HALF_WIDTH[:-1])
 _SLACK = 0.1  # the share of its first length at which a muscle stops pulling
 

@@ -17,7 +17,7 @@ def td_error(
 ) -> Array:
     """δ = r + γV′ − V. On action values it is SARSA's (Sutton and Barto, 2018, eq. 6.5, 6.7)."""
     chex.assert_rank([value, reward, discount, next_value], 0)
-    return reward + discount * jnp.asarray(next_value) - value
+    return jnp.asarray(next_value) * discount + reward - value
 
 
 def q_learning_error(

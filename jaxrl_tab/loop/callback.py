@@ -69,7 +69,8 @@ def _run_all(fused: Fused, shapes: Any, inputs: Any) -> Any:
     def batch_shape(leaf: np.ndarray, like: Any) -> tuple[int, ...]:
         return leaf.shape[: leaf.ndim - like.ndim]
 
-    batch = np.broadcast_shapes(*map(batch_shape, *map(jax.tree.leaves, (inputs, shapes))))
+    leaves = jax.tree.leaves(inputs), jax.tree.leaves(shapes)
+    batch = np.broadcast_shapes(*map(batch_shape, *leaves, strict=True))
 
     def pooled(leaf: np.ndarray, like: Any) -> PerRun:
         own = batch_shape(leaf, like)
@@ -115,7 +116,7 @@ def _task_of(task: Any, runs: np.ndarray) -> Task:
     differing = [leaf.rows[runs] for leaf in jax.tree.leaves(task.env) if len(leaf.values) > 1]
     firsts, variants = runs[:1], 0 * runs
     if differing:
-        _, places, variants = np.unique(differing, True, True, axis=1)
+        _, places, variants = np.unique(differing, return_index=True, return_inverse=True, axis=1)
         firsts = runs[places]
     return task.unchecked(
         env=jax.tree.map(lambda leaf: PerRun(leaf.values[leaf.rows[firsts]], variants), task.env),

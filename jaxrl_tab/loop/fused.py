@@ -91,13 +91,17 @@ class Fused:
     def batches(
         self, task: Task, keys: np.ndarray, device: compiler.Device
     ) -> Iterator[compiler.Batch]:
-        """A run for each of `keys`. The task's leaves are `PerRun`, or shared by all runs.
+        """A run for each of `keys`, a batch at a time."""
+        return compiler.batches(self.program, device, self.inputs(task, keys), len(keys))
+
+    def inputs(self, task: Task, keys: np.ndarray) -> tuple[Task, PerRun]:
+        """The program's inputs. The task's leaves are `PerRun`, or shared by all runs.
 
         Every leaf of the environment is a `PerRun` with the same rows.
         """
         if self.preparing:
             task = task.unchecked(env=self._prepared(self.preparing, task.env))
-        return compiler.batches(self.program, device, (task, PerRun(keys)), len(keys))
+        return task, PerRun(keys)
 
     def _prepared(self, program: compiler.Program, env: Any) -> Any:
         """Each distinct environment is prepared once, and its runs share its tables."""

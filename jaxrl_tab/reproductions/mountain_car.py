@@ -26,7 +26,8 @@ def figure_10_1(result: rl.Result) -> Reproduced:
     figure, axes = panels(2, 3, figsize=(11, 7.4), subplot_kw={"projection": "3d"})
     moments = [("step", 428), *(("episode", count) for count in (12, 104, 1000, 9000))]
     for ax, (unit, count) in zip(axes.flat, moments, strict=False):
-        run = rl.run(env, agent, jax.random.key(0), bins=12, **{f"{unit}s": count})
+        steps, episodes = (count, None) if unit == "step" else (None, count)
+        run = rl.run(env, agent, jax.random.key(0), steps=steps, episodes=episodes, bins=12)
         rl.plot.cost_to_go(env, agent, run.agent_state, points=50, ax=ax)
         ax.set_title(f"{unit} {count}", y=0.97)
     axes[1, 2].remove()

@@ -74,7 +74,9 @@ class Execution:
         self.workers = 0 if cluster else workers or usual
         self.layouts = {name: self._layout(name) for name in study.agents}
         if self.store:
-            self.manifest = self.store.admit(Manifest.of(self.layouts, self.describer, self._conditions()))
+            self.manifest = self.store.admit(
+                Manifest.of(self.layouts, self.describer, self._conditions())
+            )
         check_memory(self.result_bytes, self.working_bytes)
         self.outcomes = {name: Outcomes(layout) for name, layout in self.layouts.items()}
         self.damaged = self.store.read(self.outcomes) if self.store else []
@@ -114,7 +116,12 @@ class Execution:
         )
 
     def run(self, shard: tuple[int, int], progress: bool | None) -> Result:
-        study, store, cluster, to_run = self.study, self.store, self.cluster, self.plan(shard).to_run
+        study, store, cluster, to_run = (
+            self.study,
+            self.store,
+            self.cluster,
+            self.plan(shard).to_run,
+        )
         if store:
             store.begin(self.manifest, self.describer.arrays, to_run > 0)
             for path in self.damaged:
@@ -178,7 +185,9 @@ class Execution:
         in_one_env = len(group.settings) // len(group.tasks) * len(self.study.seeds)
         most_envs = max(_MOST_TABLE_BYTES // program.env_bytes, 1)
         is_crowded = len(group.tasks) > most_envs
-        return Part(agent, group, program, min(width, most_envs * in_one_env) if is_crowded else width)
+        return Part(
+            agent, group, program, min(width, most_envs * in_one_env) if is_crowded else width
+        )
 
     def _block_size(self, part: Part) -> int:
         """A full block for its device. A fused one is smaller if that keeps more workers busy."""

@@ -43,7 +43,7 @@ class Variable(NamedTuple):
     dtype: str
     shape: list[int]
 
-    def covering(self, other: "Variable") -> "Variable":
+    def covering(self, other: Variable) -> Variable:
         """The variable with room for either."""
         return self._replace(shape=np.maximum(self.shape, other.shape).astype(int).tolist())
 
@@ -109,7 +109,7 @@ class Layout(NamedTuple):
         }
 
     @classmethod
-    def from_json(cls, table: dict[str, Any]) -> "Layout":
+    def from_json(cls, table: dict[str, Any]) -> Layout:
         seeds = table["seeds"]
         return cls(**table)._replace(
             dimensions=[

@@ -16,8 +16,8 @@ class Plan(NamedTuple):
     """A study's size. `to_run` leaves out what a folder already has, and sizes are in bytes.
 
     `working_bytes` is the state of the blocks that run at once, or the copy that joins several
-    agents' data. `disk_bytes` is what is still to be written. `engines` says which are used, and why
-    anything is on XLA.
+    agents' data. `disk_bytes` is what is still to be written. `engines` says which are used, and
+    why anything is on XLA.
     """
 
     settings: int

@@ -32,8 +32,10 @@ class OnXla:
         self.state_shapes, _ = jax.eval_shape(self.stages.start, inputs, None, argument)
         _, self.outcome_shapes = jax.eval_shape(self.stages.finish, inputs, self.state_shapes, 0)
         self.functions = {
-            name: jax.jit(functools.partial(self._stage, name), donate_argnums=donated)
-            for name, donated in {"start": (), "advance": 3, "look": (), "finish": ()}.items()
+            name: jax.jit(
+                functools.partial(self._stage, name), donate_argnums=[3] * (name == "advance")
+            )
+            for name in ("start", "advance", "look", "finish")
         }
 
     def batches(self, runs: Runs, width: int, device: Any) -> Iterator[_Batch]:
@@ -42,7 +44,9 @@ class OnXla:
             inputs = task if self.stages.is_drawn else task.unchecked(env=_prepare(task.env)), *own
             yield _Batch(self.functions, inputs, range(positions[0], positions[-1] + 1))
 
-    def _stage(self, name: str, task: Task, numbers: Any, keys: Any, state: Any, argument: Any) -> Any:
+    def _stage(
+        self, name: str, task: Task, numbers: Any, keys: Any, state: Any, argument: Any
+    ) -> Any:
         def one_run(numbers: Any, key: jax.Array, state: State | None) -> Any:
             own = task.unchecked(agent=with_numbers(task.agent, numbers))
             state, outputs = getattr(self.stages, name)((own, key), state, argument)

@@ -45,7 +45,7 @@ class Outcomes:
             wanted = {name: values[rows[kept]] for name, values in outcome.items()}
             self.put(settings[kept], seed_positions, wanted)
 
-    def dataset(self, partial: bool) -> "xr.Dataset":
+    def dataset(self, partial: bool) -> xr.Dataset:
         """The labelled data. A `partial` study's also says which runs are `finished`."""
         import xarray as xr
 

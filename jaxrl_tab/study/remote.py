@@ -40,7 +40,8 @@ class Cluster:
 
     def run(self, runs: Runs, conditions: dict[str, str], report: Report) -> Outcome:
         """The outcome of `runs`, from a worker that meets these `conditions`."""
-        first, leaves = runs.tasks[0], [*map(jax.tree.leaves, runs.tasks)]
+        first = runs.tasks[0]
+        leaves: list[Any] = [*map(jax.tree.leaves, runs.tasks)]
         skeleton = import_extra("cloudpickle", "dask").dumps(jax.tree.map(lambda _: 0, first))
         job = skeleton, runs._replace(tasks=leaves), conditions | _code_of(first), *self.options
         # As a partial, since Dask would take the tuples and dataclasses among arguments apart.

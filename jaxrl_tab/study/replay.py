@@ -27,7 +27,7 @@ class ReplayError(ConfigError):
     """A replay did not reproduce the stored run."""
 
 
-def replay(task: Task, engine: str, stored: "xr.Dataset", window: slice | None) -> "xr.Dataset":
+def replay(task: Task, engine: str, stored: xr.Dataset, window: slice | None) -> xr.Dataset:
     """The steps in `window` of the run whose outcome is `stored`."""
     import xarray as xr
 
@@ -52,7 +52,7 @@ def replay(task: Task, engine: str, stored: "xr.Dataset", window: slice | None) 
     return xr.Dataset(variables, labels | {"step": np.array(steps) + 1}, stored.attrs)
 
 
-def _steps(stored: "xr.Dataset", task: Task, window: slice | None) -> range:
+def _steps(stored: xr.Dataset, task: Task, window: slice | None) -> range:
     """The steps to list, from 0. The window counts from 1 and has both ends, as `sel` does."""
     total = task.budget.total
     if task.budget.by_episodes:

@@ -44,7 +44,9 @@ class Manifest(NamedTuple):
     homes: dict[str, str]
 
     @classmethod
-    def of(cls, layouts: dict[str, Layout], describer: Describer, conditions: dict[str, str]) -> Manifest:
+    def of(
+        cls, layouts: dict[str, Layout], describer: Describer, conditions: dict[str, str]
+    ) -> Manifest:
         versions = {"jaxrl_tab": VERSION, "Python": platform.python_version()}
         versions["NumPy"] = np.__version__
         return cls(layouts, conditions, versions, our_code(describer.modules), describer.homes)

@@ -35,7 +35,11 @@ def in_this_context[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     device = jax.default_device.value
 
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        with jax.enable_x64(x64), jax.default_matmul_precision(precision), jax.default_device(device):
+        with (
+            jax.enable_x64(x64),
+            jax.default_matmul_precision(precision),
+            jax.default_device(device),
+        ):
             return function(*args, **kwargs)
 
     return call

@@ -20,7 +20,7 @@ from jaxrl_tab.weights.traced import TracedWeights, TraceRule
 
 
 class _Rows(NamedTuple):
-    """The active rows' `weights` and `traces` when they were read, and what all are owed `since`."""
+    """The active rows' `weights` and `traces` when read, and what all are owed `since`."""
 
     weights: Array
     traces: Array
@@ -101,9 +101,10 @@ class LazyTraces(TracedWeights, Upkeep):
         return self.unchecked(rows=self.rows.at[active.indices].set(rows))
 
 
-def _parts(rows: Array) -> list[Array]:
+def _parts(rows: Array) -> tuple[Array, Array]:
     """The weights and the traces of `rows`, as stored."""
-    return jnp.split(rows[:, :-1], 2, axis=1)
+    actions = rows.shape[1] // 2
+    return rows[:, :actions], rows[:, actions:-1]
 
 
 def _joined(weights: Array, traces: Array, stamp: Any) -> Array:

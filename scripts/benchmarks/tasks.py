@@ -3,10 +3,9 @@
 import time
 
 import jaxrl_tab as rl
-from jaxrl_tab.study.program import program_for
 
 SMALL, LARGE = 7, 70  # sides of a grid: 49 and 4,900 states
-SECONDS = 0.25
+SECONDS, RUNS = 0.25, 64
 
 
 def grid(side):
@@ -27,16 +26,16 @@ def study_cost(env, agent, steps=None, **options):
 
     def seconds(steps):
         start = time.perf_counter()
-        study(steps, runs).run(progress=False)
+        study(steps, RUNS).run(progress=False)
         return time.perf_counter() - start
 
     start, first = time.perf_counter(), study(10, 1)
-    runs = program_for(first.task(*first.agents, ()).solved(), first.keep).width
+    first.plan()
     preparing, slow, setup = time.perf_counter() - start, seconds(10), seconds(10)
     if steps:
-        return seconds(steps) / steps / runs * 1e9, preparing + slow - setup
+        return seconds(steps) / steps / RUNS * 1e9, preparing + slow - setup
     length, taken = 10, 0
     while taken < max(SECONDS, 3 * setup):
         length *= 30 if taken < SECONDS / 20 else 3
         taken = seconds(length) - setup
-    return taken / (length - 10) / runs * 1e9, preparing + slow - setup
+    return taken / (length - 10) / RUNS * 1e9, preparing + slow - setup

@@ -11,9 +11,9 @@ from jaxrl_tab.core.listing import components
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.interaction import Interaction
 from jaxrl_tab.loop.task import Task
-from jaxrl_tab.study import stages
 from jaxrl_tab.study.program import program_for
-from tests.compiled import passes_over_tables
+from jaxrl_tab.study.runs import Runs
+from tests.compiled import loops_in_a_step
 from tests.support import KEY, random_mdp
 
 pytestmark = pytest.mark.quick_compile
@@ -107,7 +107,7 @@ def large_task():
 
 
 @every_agent
-def test_a_sweep_traces_once_acts_legally_spares_the_tables_and_lowers_for_cuda(agent):
+def test_a_sweep_traces_once_acts_legally_spares_the_tables_and_lowers_for_cuda(agent, monkeypatch):
     numbers = {
         name: value
         for name, spec in settable(type(agent)).items()
@@ -120,20 +120,20 @@ def test_a_sweep_traces_once_acts_legally_spares_the_tables_and_lowers_for_cuda(
     metrics = [rl.Metric("illegal", each_step=_illegal)]
     study = rl.Study(env, agent.replace(**sweeps), seeds=1, steps=70, bins=2, metrics=metrics)
     TRACES.clear()
-    data = study.run().data
+    with loops_in_a_step(monkeypatch) as lengths:
+        data = study.run().data
     assert len(TRACES) == 1
     assert data.illegal.max() == 0
     assert not data.diverged.any()
     assert data.episodes.sum("step").min() >= 70 // 11
 
     ((name, (group, *_)),) = study.groups.items()
-    task = group.task.solved()
-    program = program_for(task, ())
-    advance = program.compiled.advance
-    if jax.default_backend() == "cpu":
-        passes = passes_over_tables(advance.as_text(), STATES, program.width)
-        assert bool(passes) == (name in PASS_OVER_EVERYTHING), passes
+    # A long sum takes eight entries a turn.
+    passes = [n for n in lengths if n % STATES == 0 or n == STATES // 8]
+    assert bool(passes) == (name in PASS_OVER_EVERYTHING), passes
 
-    arguments = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype), advance.args_info[0])
-    for_cuda = jax.export.export(jax.jit(stages.advance), platforms=["cuda"])(*arguments)
-    assert for_cuda.platforms == ("cuda",)
+    run = Runs.one(group.task.solved(), seed=0)
+    (batch,) = program_for(*run.tasks, (), "xla").engine.batches(run, 2, jax.devices()[0])
+    state, _ = batch.functions["start"].eval_shape(*batch.inputs, None, np.int32(0))
+    export = jax.export.export(batch.functions["advance"], platforms=["cuda"])
+    assert export(*batch.inputs, state, np.int32(0)).platforms == ("cuda",)

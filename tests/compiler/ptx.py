@@ -26,10 +26,11 @@ def inexact_instructions(ptx):
     }
 
 
-def assemble(ptx, architecture=None):
+def assemble(ptx, architecture=None, quickly=False):
     """Run `ptxas`, by default for the PTX's own architecture, and give its report of registers."""
     architecture = architecture or re.search(r"^\.target (\w+)", ptx, re.MULTILINE)[1]
     command = [_ptxas(), "--verbose", f"--gpu-name={architecture}", "-o", os.devnull, "-"]
+    command += ["--opt-level=0"] * quickly
     done = subprocess.run(command, input=ptx, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return done.stderr

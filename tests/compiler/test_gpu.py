@@ -5,6 +5,7 @@ import functools
 import gc
 import pickle
 import re
+import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -268,12 +269,14 @@ def test_ctrl_c_ends_a_wait_and_frees_the_memory(cuda):
             _thread.interrupt_main()
 
     cuda.hangs, is_over = True, threading.Event()
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs lack it
     threading.Thread(target=interrupt_after_the_launch).start()
     try:
         with pytest.raises(KeyboardInterrupt):
             built("tables").results(first_gpu())
     finally:
         is_over.set()
+        signal.signal(signal.SIGINT, handler)
     cuda.assert_all_freed()
 
 

@@ -111,7 +111,7 @@ def test_more_runs_than_a_batch_holds():
         state = state.at[inputs[1]].add(argument)
         return state, state.sum()
 
-    tables, runs = np.arange(3 * 20, dtype=np.int32).reshape(3, 20), np.arange(101, dtype=np.int32)
+    tables, runs = np.arange(3 * 20, dtype=np.int32).reshape(3, 20), np.arange(301, dtype=np.int32)
     program = Program({"start": start, "advance": advance}, shapes_of([tables[0], runs[0]]))
     inputs, calls = [PerRun(tables, runs % 3), PerRun(runs)], [("start",), *[("advance", 5)] * 2]
     assert len([*batches(program, Cpu.host(), inputs, len(runs))]) > 2

@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import xarray as xr
 
 import jaxrl_tab as rl
@@ -37,9 +36,9 @@ def count_runs(monkeypatch):
     """A list that gets the number of runs in each block that is computed from now on."""
     counts, run = [], Program.run
 
-    def counted(self, task, numbers, seeds, report):
-        counts.append(np.size(seeds))
-        return run(self, task, numbers, seeds, report)
+    def counted(self, runs, device, report):
+        counts.append(len(runs.seeds))
+        return run(self, runs, device, report)
 
     monkeypatch.setattr(Program, "run", counted)
     return counts

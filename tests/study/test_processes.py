@@ -10,7 +10,7 @@ import distributed
 import pytest
 
 import jaxrl_tab as rl
-from jaxrl_tab.study import remote
+from jaxrl_tab.study import execution
 from tests.study.support import assert_same_bits, cliff, output, python
 
 KILLS = int(os.environ.get("JAXRL_TAB_KILLS", 2))
@@ -29,26 +29,22 @@ jaxrl_tab.cli.app()
 """
 ON_TWO_DEVICES = f"""
 import sys, jax
-from jaxrl_tab.study import program
+from jaxrl_tab.study.on_xla import OnXla
 from tests.study.support import cliff
-cliff(**{SIZE}).run(sys.argv[1])
-used = [p.compiled.advance.input_shardings for p in program._programs.values() if p.compiled]
-print(sorted({{d.id for sharding in jax.tree.leaves(used) for d in sharding.device_set}}))
+used, batches = set(), OnXla.batches
+def watched(*arguments):
+    for batch in batches(*arguments):
+        yield batch
+        used.update(d.id for leaf in jax.tree.leaves(batch.state) for d in leaf.devices())
+OnXla.batches = watched
+cliff(**{SIZE}, engine="xla").run(sys.argv[1])
+print(sorted(used))
 """
 
 
 @pytest.fixture(scope="module")
 def whole():
     return cliff(**SIZE).run().data
-
-
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    """Lets the processes share their compiles."""
-    return {
-        "JAX_COMPILATION_CACHE_DIR": str(tmp_path_factory.mktemp("compiles")),
-        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-    }
 
 
 def blocks(folder):
@@ -62,10 +58,10 @@ def wait_for_a_block(folder, still_running):
         time.sleep(0.002)
 
 
-def test_killed_at_random_moments_and_resumed(tmp_path, whole, cache):
+def test_killed_at_random_moments_and_resumed(tmp_path, whole):
     moments = random.Random(0)
     for kill in range(KILLS):
-        with python("-c", RUN, tmp_path, "0/1", env=cache) as process:
+        with python("-c", RUN, tmp_path, "0/1") as process:
             assert process.stdout.readline() == "compiled\n", process.stderr.read()
             if kill % 4:
                 wait_for_a_block(tmp_path, lambda: process.poll() is None)
@@ -81,14 +77,15 @@ def test_killed_at_random_moments_and_resumed(tmp_path, whole, cache):
     assert_same_bits(rl.load(tmp_path).data, whole)
 
 
-def test_an_interrupt_stops_blocks_midway_and_keeps_those_that_finished(tmp_path, cache):
+def test_an_interrupt_stops_blocks_midway_and_keeps_those_that_finished(tmp_path):
     (tmp_path / "study.toml").write_text(
         "seeds = 5\nepisodes = 2000\nbins = 1\nmetrics = []\n"
-        "[env]\nname = 'Grid'\nmap = 'S.G'\nmax_episode_steps = [1, 1_000_000]\n"
-        "[agent]\nname = 'TD'\npolicy = [0, 0, 0]"  # always north, so the second takes hours
+        "[env]\nname = 'Grid'\nmap = 'S.G'\nmax_episode_steps = 1_000_000\n"
+        "[agents.east]\nname = 'TD'\npolicy = [1, 1, 1]\n"
+        "[agents.north]\nname = 'TD'\npolicy = [0, 0, 0]"  # which takes minutes
     )
     command = "-c", INTERRUPTIBLE, "run", "study.toml", "--out", "."
-    with python(*command, cwd=tmp_path, env=cache) as process:
+    with python(*command, cwd=tmp_path) as process:
         try:
             wait_for_a_block(tmp_path, lambda: process.poll() is None)
             process.send_signal(signal.SIGINT)
@@ -98,7 +95,7 @@ def test_an_interrupt_stops_blocks_midway_and_keeps_those_that_finished(tmp_path
     assert process.returncode == 130
     assert errors == "Stopped. Finished runs are kept, and the same command resumes.\n"
     with pytest.warns(UserWarning, match="5 of 10 runs are missing"):
-        assert rl.load(tmp_path).data.finished.sel(max_episode_steps=1).all()
+        assert rl.load(tmp_path).data.finished.sel(agent="east").all()
 
 
 def test_a_write_that_fails_under_hdf5_is_an_error_and_not_a_crash(tmp_path):
@@ -117,9 +114,9 @@ def test_a_write_that_fails_under_hdf5_is_an_error_and_not_a_crash(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["blocks", "study.json"]
 
 
-def test_three_shards_at_once(tmp_path, whole, cache):
+def test_three_shards_at_once(tmp_path, whole):
     count = cliff(**SIZE).plan().blocks
-    for process in [python("-c", RUN, tmp_path, f"{i}/3", env=cache) for i in (1, 2, 3)]:
+    for process in [python("-c", RUN, tmp_path, f"{i}/3") for i in (1, 2, 3)]:
         output(process)
     assert blocks(tmp_path) == count
     assert (tmp_path / "data.nc").exists()
@@ -129,18 +126,18 @@ def test_three_shards_at_once(tmp_path, whole, cache):
 def test_shards_divide_the_runs_whatever_is_already_done(tmp_path):
     env = rl.envs.CliffWalking(gamma=rl.sweep([0.5, 0.6, 0.7, 0.8, 0.9]))
     cliff(env=env, seeds=2).run(tmp_path)
-    left = [cliff(env=env, seeds=9).run(tmp_path, shard=(i, 3)).missing for i in (2, 2, 0, 1)]
-    assert left == [28, 28, 14, 0]
+    left = [cliff(env=env, seeds=1024).run(tmp_path, shard=(i, 3)).missing for i in (2, 2, 0, 1)]
+    assert left == [4 * 1022, 4 * 1022, 2 * 1022, 0]  # a block for each setting
 
 
-def test_two_devices(tmp_path, whole):
+def test_two_devices_on_xla(tmp_path):
     used = output(python("-c", ON_TWO_DEVICES, tmp_path, env={"JAX_NUM_CPU_DEVICES": "2"}))
     assert used == "[0, 1]\n"
-    assert_same_bits(rl.load(tmp_path).data, whole)
+    assert_same_bits(rl.load(tmp_path).data, cliff(**SIZE, engine="xla").run().data)
 
 
-def test_a_dask_cluster_that_loses_a_worker(tmp_path, whole, cache, monkeypatch):
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "env": cache}
+def test_a_dask_cluster_that_loses_a_worker(tmp_path, whole, monkeypatch):
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with (
         distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
         distributed.Client(cluster) as client,
@@ -154,6 +151,10 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path, whole, cache, monkeypatch)
         assert_same_bits(running.result().data, whole)
         assert_same_bits(rl.load(tmp_path).data, whole)
 
-        monkeypatch.setattr(remote, "conditions", lambda: {"precision": "", "JAX version": "0.1"})
-        with pytest.raises(rl.ConfigError, match="executor: precision is float32 on a worker"):
+        monkeypatch.setattr(
+            execution, "conditions", lambda: {"precision": "", "JAX version": "0.1"}
+        )
+        with pytest.raises(
+            rl.ConfigError, match=r"executor: JAX version is .* on a worker, and 0.1"
+        ):
             cliff().run(executor=client)

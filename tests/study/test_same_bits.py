@@ -58,7 +58,7 @@ def test_in_another_grid(make, alone):
 
 
 def test_with_other_bins_and_metrics(make, alone):
-    median = rl.Metric("median", each_step=middle_of_step)  # a sort splits the step's one kernel
+    median = rl.Metric("median", each_step=middle_of_step)
     metrics = [weight_sum, "value_error"] if make is cliff else [weight_sum, median]
     data = make(0.05, seeds=[4321], bins=7, metrics=metrics).run().data.sel(seed=4321)
     assert data.weights.values.tobytes() == alone.weights.values.tobytes()
@@ -114,5 +114,5 @@ def test_every_lane_agrees_with_a_bare_run(alphas, seeds):
 
     lanes = np.repeat(np.float32(alphas), seeds), np.tile(np.arange(seeds), len(alphas))
     reward, weights = jax.vmap(bare)(*lanes)
-    np.testing.assert_allclose(data.reward.values.reshape(reward.shape), reward, rtol=1e-6)
-    np.testing.assert_allclose(data.weights.values.reshape(weights.shape), weights, atol=1e-4)
+    np.testing.assert_array_equal(data.reward.values.reshape(reward.shape), reward)
+    np.testing.assert_array_equal(data.weights.values.reshape(weights.shape), weights)

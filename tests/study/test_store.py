@@ -11,6 +11,7 @@ import pytest
 import xarray as xr
 
 import jaxrl_tab as rl
+from jaxrl_tab.compiler import Cpu
 from jaxrl_tab.study import files, limits, revision
 from jaxrl_tab.study.store import StoreWarning
 from tests.study.support import assert_same_bits, cliff, contents, count_runs
@@ -18,6 +19,7 @@ from tests.study.support import assert_same_bits, cliff, contents, count_runs
 FIXTURE = Path(__file__).with_name("format-1")
 OWN_AGENT = """
 import jaxrl_tab as rl
+from jaxrl_tab.compiler import Cpu
 
 def scale():
     return {scale}
@@ -123,7 +125,8 @@ def test_a_conflict_is_named_and_changes_nothing(stored, runs, changes, message)
     ("section", "name", "message"),
     [
         ("conditions", "JAX version", "JAX version is 'other' there"),
-        ("conditions", "device", "device is 'other' there and 'cpu on"),
+        ("conditions", "engine", "engine is 'other' there and 'auto' here"),
+        ("code", "jaxrl_tab.compiler.elementary.exponential", "another revision"),
         ("code", "jaxrl_tab.study.blocks", "another revision .* jaxrl_tab.study.blocks differs"),
         ("code", "jaxrl_tab.loop.interaction", "another revision"),
         ("code", "jaxrl_tab.agents.q_learning", "another revision"),
@@ -140,6 +143,17 @@ def test_what_other_software_computed_loads_but_is_not_extended(stored, section,
     with pytest.raises(rl.ConfigError, match=message):
         cliff([0.1, 0.5], seeds=6).run(stored)
     assert rl.load(stored).runs == 10
+
+
+def test_only_xla_ties_a_folder_to_a_kind_of_machine(stored, tmp_path, monkeypatch):
+    cliff(engine="xla").run(on_xla := tmp_path / "xla")
+    monkeypatch.setattr("platform.machine", lambda: "another")
+    monkeypatch.setattr(Cpu, "host", lambda: Cpu(4, "generic"))
+    resumed = cliff([0.1, 0.5], seeds=7).run(stored).data
+    with pytest.raises(rl.ConfigError, match=r"device is 'cpu on .* and 'cpu on another' here"):
+        cliff(engine="xla").run(on_xla)
+    monkeypatch.undo()
+    assert_same_bits(resumed, cliff([0.1, 0.5], seeds=7).run().data)
 
 
 def test_another_precision_is_refused(stored):

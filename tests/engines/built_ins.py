@@ -1,0 +1,86 @@
+"""Small studies that between them use every built-in component, and digests of their outcomes.
+
+After a change that is meant to alter results: `python -m tests.engines.built_ins`.
+"""
+
+import hashlib
+import json
+from pathlib import Path
+
+import jax
+import numpy as np
+
+import jaxrl_tab as rl
+from jaxrl_tab import agents, covariances, envs, features, policies, schedules
+from tests.support import random_mdp
+
+DIGESTS = Path(__file__).with_name("digests.json")
+CAR, MAZE = envs.MountainCar(max_episode_steps=40), envs.ContinuousMaze(max_episode_steps=30)
+SLIPPERY = envs.Grid("S....\n.#.#.\n....G", slip=0.2, gamma=0.9, max_episode_steps=25)
+COMPASS = covariances.StateAction(covariances.Gaussian(10, 0.2), actions="directions")
+
+
+def _push_along(observation):
+    return 2 * (observation[1] > 0)
+
+
+CASES = {
+    "action values": (envs.Bandit(), agents.ActionValueBandit(policy=policies.UCB())),
+    "gradient bandit": (envs.DriftingBandit(), agents.GradientBandit()),
+    "Thompson": (envs.TwoDoors(), agents.ThompsonSampling()),
+    "Q-learning": (envs.CliffWalking(), agents.QLearning(alpha=schedules.Harmonic())),
+    "Adam": (envs.WindyGridworld(), agents.Sarsa(optimizer="adam", alpha=0.01)),
+    "expected": (envs.Gambler(), agents.ExpectedSarsa(policy=policies.Softmax())),
+    "double": (envs.MaximizationBias(), agents.DoubleQLearning()),
+    "differential": (envs.AccessControl(), agents.DifferentialSarsa()),
+    "Dyna": (envs.DynaMaze(), agents.DynaQ(initial_value=0.5)),
+    "TD": (envs.RandomMDP(noise=0.5), agents.TD(alpha=schedules.Exponential(start=0.5))),
+    "TD(λ)": (envs.RandomWalk(), agents.TDLambda(features=features.StateAggregation(3))),
+    "tiles": (CAR, agents.SarsaLambda(features=features.TileCoding(), policy=policies.Greedy())),
+    "hashed": (CAR, agents.WatkinsQLambda(features=features.HashedTileCoding())),
+    "Fourier": (CAR, agents.TrueOnlineSarsa(features=features.Fourier(order=8))),
+    "radial": (CAR, agents.TrueOnlineTD(features=features.Radial(3), policy=_push_along)),
+    "polynomial": (CAR, agents.ActorCritic(features=features.Polynomial())),
+    "REINFORCE": (envs.World4x3(), agents.Reinforce()),
+    "n-step": (envs.WalkingCorridor(), agents.NStepTD()),
+    "n-step SARSA": (
+        envs.CarRental(capacity=5, most_moved=2),
+        agents.NStepSarsa(policy=policies.EpsilonGreedy(schedules.Linear())),
+    ),
+    "Monte Carlo": (envs.Boyan(), agents.MonteCarlo()),
+    "exploring starts": (envs.Blackjack(), agents.MonteCarloControl(exploring_starts=True)),
+    "λ-return": (SLIPPERY, agents.LambdaReturn(policy=policies.Table(np.arange(15) % 4))),
+    "λ-return SARSA": (envs.CatAndMouse(max_episode_steps=20), agents.LambdaReturnSarsa()),
+    "LSTD": (random_mdp(), agents.LSTD(features=features.Matrix(np.eye(6, 4) + 0.25))),
+    "GTD2": (envs.Baird(), agents.GTD2(initial_value=1.0)),
+    "TDC": (envs.Collision(), agents.TDC(features=features.RandomMatrix(6))),
+    "TDRC": (envs.SixRooms(), agents.TDRC(initial_value=1.0)),
+    "emphatic": (envs.Maze(), agents.EmphaticTD(alpha=0.001, initial_value=1.0)),
+    "passive ADP": (SLIPPERY, agents.PassiveADP()),
+    "active ADP": (envs.World4x3(), agents.ActiveADP()),
+    "GPTD": (envs.OctopusArm(), agents.GPTD(covariances.Polynomial(scale=1e-4), capacity=8)),
+    "GPSARSA": (MAZE, agents.GPSarsa(COMPASS, capacity=64, optimism=1.0)),
+    "lookahead": (MAZE, agents.LookaheadGPTD(capacity=20)),
+}
+
+
+def study(case, **options):
+    defaults = {"seeds": 9, "steps": 150, "bins": 3, "metrics": [], "keep": ["weights"]}
+    return rl.Study(*CASES[case], **defaults | options)
+
+
+def digest(case, bits, **options):
+    with jax.enable_x64(bits == 64):
+        data = study(case).run(**options).data
+    assert np.unique(data.weights).size > 2
+    contents = b"".join(data[name].values.tobytes() for name in sorted(data))
+    return hashlib.sha256(contents).hexdigest()[:16]
+
+
+def recorded(case, bits):
+    return json.loads(DIGESTS.read_text(encoding="utf-8"))[case][str(bits)]
+
+
+if __name__ == "__main__":
+    table = {case: {bits: digest(case, bits) for bits in (32, 64)} for case in CASES}
+    DIGESTS.write_text(json.dumps(table, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")

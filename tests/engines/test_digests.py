@@ -1,0 +1,73 @@
+"""Every built-in is fused, and gives the recorded bits on every target and JAX release."""
+
+import dataclasses
+import platform
+
+import jax
+import pytest
+
+import jaxrl_tab as rl
+from jaxrl_tab.compiler import Cpu
+from jaxrl_tab.compiler.gpu import Architecture
+from jaxrl_tab.core.component import Component, children
+from jaxrl_tab.core.listing import components
+from jaxrl_tab.study.program import program_for
+from jaxrl_tab.study.runs import Runs
+from tests.compiler import ptx
+from tests.engines.built_ins import CASES, digest, recorded, study
+
+HOST = Cpu.host()
+OTHER_CPUS = [dataclasses.replace(HOST, lanes=lanes) for lanes in (1, 4, 8)]
+if platform.machine() == "x86_64":
+    OTHER_CPUS.append(Cpu(4, "x86-64"))  # SSE2 alone
+if "+avx2" in HOST.features:
+    OTHER_CPUS.append(Cpu(0, "haswell"))
+
+every_case = pytest.mark.parametrize("case", CASES)
+both_widths = pytest.mark.parametrize("bits", [32, 64])
+
+
+def test_the_cases_use_every_built_in():
+    def kinds(part):
+        inner = (kind for child in children(part).values() for kind in kinds(child))
+        return {type(part), *inner} if isinstance(part, Component) else set()
+
+    used = {kind for parts in CASES.values() for part in parts for kind in kinds(part)}
+    namespaces = rl.agents, rl.envs, rl.features, rl.schedules, rl.policies, rl.covariances
+    assert {kind for space in namespaces for kind in components(space).values()} <= used
+
+
+@pytest.mark.both_jax_releases
+@every_case
+@both_widths
+def test_on_this_processor(case, bits):
+    with jax.enable_x64(bits == 64):
+        assert study(case).plan().engines == ("fused",)
+    assert digest(case, bits) == recorded(case, bits)
+
+
+@every_case
+def test_with_other_lanes_or_instructions(case, monkeypatch):
+    """The cases take the other processors, and the two widths, in turn."""
+    turn = list(CASES).index(case)
+    cpu, bits = OTHER_CPUS[turn % len(OTHER_CPUS)], (32, 64)[turn // len(OTHER_CPUS) % 2]
+    monkeypatch.setattr(Cpu, "host", lambda: cpu)
+    assert digest(case, bits) == recorded(case, bits)
+
+
+@every_case
+@both_widths
+def test_the_ptx_is_exact_and_assembles(case, bits):
+    with jax.enable_x64(bits == 64):
+        task = study(case).task(type(CASES[case][1]).__name__, ()).solved()
+        fused, run = program_for(task, ("weights",), "auto").engine, Runs.one(task, seed=0)
+        own = fused.program.own(fused.inputs(run.for_compiler(), run.keys))
+    text = Architecture(90).module(fused.program, own).ptx
+    assert not ptx.inexact_instructions(text)
+    assert ptx.assemble(text, quickly=True).count("Compiling entry function") == 3
+
+
+@every_case
+def test_on_a_gpu_or_its_stand_in(case, gpu):
+    for bits in (32, 64) if gpu is None else (32,):
+        assert digest(case, bits, device="gpu") == recorded(case, bits)
