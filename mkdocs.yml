@@ -49,6 +49,7 @@ nav:
       - command-line.md
       - statistics.md
       - reproducibility.md
+      - engines.md
       - clusters.md
   - Components:
       - agents.md
@@ -64,6 +65,7 @@ nav:
       - gallery.md
       - performance.md
       - architecture.md
+      - compiler.md
   - API reference:
       - rl: api.md
       - api/agents.md

@@ -90,7 +90,8 @@ def __getattr__(name: str) -> Any:
 
     for home, names in _HOMES.items():
         if name in names:
-            return pkgutil.resolve_name(f"{__name__}{home}.{name}")
+            globals()[name] = pkgutil.resolve_name(f"{__name__}{home}.{name}")
+            return globals()[name]
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -10,7 +10,7 @@ __all__ = ["app", "main"]
 def main() -> None:
     """Run `app` as a process of its own."""
     # Imports and tracing make millions of lasting objects, which the collector would keep walking.
-    gc.set_threshold(100_000, 50, 100)
+    gc.set_threshold(2_000_000, 50, 100)
     try:
         app(prog_name="jaxrl-tab")
     finally:

@@ -45,14 +45,23 @@ class Batch:
         """Run a stage. Its outputs have a first axis of runs, and go into `out` if given."""
         records, width = self.workspace.call(stage, argument), self.module.target.width
         if out is None:
-            shapes = self.program.output_shapes[stage]
-            out = jax.tree.map(lambda x: np.empty((len(self.runs), *x.shape), x.dtype), shapes)
+            out = room_for(len(self.runs), self.program.output_shapes[stage])
         whole, rest = divmod(len(self.runs), width)
         for slot, values in zip(self.module.outputs[stage], jax.tree.leaves(out), strict=True):
             found = slot.view(records, width)
             values[: whole * width].reshape(found[:whole].shape, copy=False)[...] = found[:whole]
             values[whole * width :] = found[-1, :rest]
         return out
+
+
+def room_for(runs: int, shapes: Any) -> Any:
+    """Empty arrays for the outputs of some `runs`, given the `shapes` of one run's."""
+    return jax.tree.map(lambda x: np.empty((runs, *x.shape), x.dtype), shapes)
+
+
+def rows_of(outputs: Any, runs: range) -> Any:
+    """A view of the part of `outputs` that belongs to these consecutive `runs`."""
+    return jax.tree.map(lambda x: x[runs.start : runs.stop], outputs)
 
 
 def batches(program: Program, device: Device, inputs: Any, runs: int) -> Iterator[Batch]:

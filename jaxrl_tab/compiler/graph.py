@@ -151,6 +151,12 @@ class Graph:
         for block in self.stages.values():
             yield from block.walk()
 
+    def used(self) -> set[Value]:
+        """The values that an operation takes or a block gives."""
+        ops = list(self.walk())
+        blocks = (*self.stages.values(), *(block for op in ops for block in op.blocks))
+        return {*(v for op in ops for v in op.inputs), *(v for b in blocks for v in b.results)}
+
     def next_states(self, position: int) -> list[Value]:
         """What each stage that updates the state puts at this `position` of it."""
         return [block.results[position] for n, block in self.stages.items() if n in self.updating]

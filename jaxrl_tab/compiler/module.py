@@ -40,9 +40,7 @@ class Module:
         self.constants: dict[Slot, np.ndarray] = {}
         self._constant_slots: dict[Value, Slot] = {}
         self._definitions: dict[str, str] = {}
-        used = {value for op in graph.walk() for value in op.inputs}
-        blocks = (*graph.stages.values(), *(block for op in graph.walk() for block in op.blocks))
-        used.update(value for block in blocks for value in block.results)
+        used = graph.used()
         self.inputs = {
             value: inputs.take(
                 Layout.side_by_side(value if value.is_small else ORIGIN, target.width)

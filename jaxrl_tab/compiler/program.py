@@ -43,13 +43,15 @@ class Program:
     """
 
     def __init__(self, stages: Mapping[str, Stage], inputs: Any) -> None:
-        self.inputs = [*map(_plain_value, jax.tree.leaves(inputs))]
+        leaves, self._structure = jax.tree.flatten(inputs)
+        self.inputs = [*map(_plain_value, leaves)]
         self.output_shapes: dict[str, Any] = {}
         self.graph = graph = Graph([*self.inputs, Value((), INT32)], [], {}, set())
         state, argument = None, jax.ShapeDtypeStruct((), INT32)
         for name, stage in stages.items():
             trace = jax.make_jaxpr(stage, return_shape=True)
-            jaxpr, (next_state, self.output_shapes[name]) = trace(inputs, state, argument)
+            with jax.disable_jit(False):  # which would unroll every scan
+                jaxpr, (next_state, self.output_shapes[name]) = trace(inputs, state, argument)
             builder = Builder(block := Block())
             results = translate(builder, jaxpr, [*self.inputs, *graph.state, graph.inputs[-1]])
             if not graph.stages:
@@ -67,6 +69,10 @@ class Program:
         self.workload = Workload.of(graph)
         self._modules: dict[Any, Any] = {}
         self._compiling = threading.Lock()
+
+    def reads(self) -> Any:
+        """A pytree like its inputs, which says whether it reads each. The others may be anything."""
+        return self._structure.unflatten(map(self.graph.used().__contains__, self.inputs))
 
     def own(self, inputs: Any) -> frozenset[Value]:
         """Those of these `inputs` that differ among runs."""

@@ -29,6 +29,15 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
+def structure_of(tree: Any) -> tuple[Any, tuple[jax.ShapeDtypeStruct, ...]]:
+    """Its structure, and the shape and type of each leaf: all that tracing can see of it."""
+    leaves, structure = jax.tree.flatten(tree)
+    avals = map(jax.typeof, leaves)
+    return structure, tuple(
+        jax.ShapeDtypeStruct(a.shape, a.dtype, weak_type=a.weak_type) for a in avals
+    )
+
+
 def children(value: Any) -> dict[str, Any]:
     """The named parts of a component or a dict: the places where a sweep can stand."""
     if isinstance(value, Component):

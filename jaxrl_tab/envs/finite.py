@@ -1,11 +1,13 @@
 """Sampling from a finite model."""
 
+import functools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxrl_tab.core.component import structure_of
 from jaxrl_tab.core.model import Model
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.core.spaces import Discrete
@@ -28,7 +30,7 @@ class FiniteEnvironment(Environment, base=True):
 
     @property
     def _shape(self) -> tuple[int, ...]:
-        return jax.eval_shape(type(self).model, self).probability.shape
+        return _model_shape(*structure_of(self))
 
     def prepare(self) -> Sampler:
         model = self.model()
@@ -57,6 +59,12 @@ class FiniteEnvironment(Environment, base=True):
     def legal_actions(self, observation: Array) -> Array | None:
         legal = self.model().legal
         return None if legal is None else jnp.asarray(legal)[observation]
+
+
+@functools.lru_cache(256)  # a sweep asks for each of its environments
+def _model_shape(structure: Any, leaves: tuple[Any, ...]) -> tuple[int, ...]:
+    env = structure.unflatten(leaves)
+    return jax.eval_shape(type(env).model, env).probability.shape
 
 
 # Compiled, so that a call from plain Python does not build the model piece by piece.

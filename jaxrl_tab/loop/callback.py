@@ -10,24 +10,27 @@ import jax
 import numpy as np
 from jax import Array, lax
 
-from jaxrl_tab.compiler import Cpu, PerRun
-from jaxrl_tab.loop.fused import Fused, one_lane, shapes_of
+from jaxrl_tab.compiler import Cpu, PerRun, room_for, rows_of
+from jaxrl_tab.core.component import structure_of
+from jaxrl_tab.loop.fused import Fused, one_lane
 from jaxrl_tab.loop.interaction import Run
 from jaxrl_tab.loop.stages import with_keys
 from jaxrl_tab.loop.task import Task
 
 _MOST_RUNS_A_BLOCK = 1024
+_SECONDS_FOR_THREADS = 0.003  # less work than this is done sooner by one
+_on_device = jax.jit(lambda arrays: arrays)  # quicker than `device_put` for many small ones
 
 
 def run_now(fused: Fused, task: Task, words: Array) -> Run:
     """One run, from values that are known."""
     inputs = jax.tree.map(np.asarray, (task, words))
-    return _as_run(fused, jax.device_put(_run_all(fused, shapes_of((task, words)), inputs)))
+    return _as_run(fused, _on_device(_run_all(fused, _shapes_of(task, words), inputs)))
 
 
 def run_later(fused: Fused, task: Task, words: Array) -> Run:
     """One run, from traced values. Under `vmap`, one callback does all the runs."""
-    shapes = shapes_of((task, words))
+    shapes = _shapes_of(task, words)
 
     def on_host(inputs: Any) -> Any:
         inputs = jax.tree.map(_from_halves, inputs, shapes)
@@ -47,6 +50,10 @@ def run_later(fused: Fused, task: Task, words: Array) -> Run:
         vmap_method="expand_dims",
     )
     return _as_run(fused, jax.tree.map(whole, outcome, fused.outcome_shapes))
+
+
+def _shapes_of(*inputs: Any) -> Any:
+    return jax.tree.unflatten(*structure_of(inputs))
 
 
 def _from_halves(x: Any, like: Any) -> np.ndarray:
@@ -78,22 +85,23 @@ def _run_all(fused: Fused, shapes: Any, inputs: Any) -> Any:
         return PerRun(leaf.reshape(math.prod(own), *like.shape), rows)
 
     (task, keys), runs = jax.tree.map(pooled, inputs, shapes), math.prod(batch)
-    outcome = jax.tree.map(lambda x: np.empty((runs, *x.shape), x.dtype), fused.outcome_shapes)
+    outcome = room_for(runs, fused.outcome_shapes)
     cpu = one_lane() if runs == 1 else Cpu.host()
+    pace, total = fused.paces[cpu], task.budget.total.values.item()
 
     def run_block(block: range) -> None:
         own = _task_of(task, np.array(block))
         for part in fused.batches(own, keys.values[keys.rows[block]], cpu):
             part.call("start")
-            fused.pace.advance(part, int(own.budget.total), lambda *_: None)
-            place = slice(block.start + part.runs.start, block.start + part.runs.stop)
-            part.call("finish", out=jax.tree.map(lambda x, place=place: x[place], outcome))
+            pace.advance(part, total, lambda *_: None)
+            part.call("finish", out=rows_of(outcome, block[part.runs.start : part.runs.stop]))
 
-    workers = os.process_cpu_count() or 1
+    workers = 1 if pace.seconds(runs, total) < _SECONDS_FOR_THREADS else os.process_cpu_count() or 1
     size = min(fused.share(runs, workers), _MOST_RUNS_A_BLOCK)
     blocks = [range(runs)[first : first + size] for first in range(0, runs, size)]
-    if len(blocks) == 1:  # on this thread, where Ctrl-C reaches it
-        run_block(blocks[0])
+    if workers == 1 or len(blocks) == 1:  # on this thread, where Ctrl-C reaches it
+        for block in blocks:
+            run_block(block)
     else:
         with ThreadPoolExecutor(workers) as pool:
             list(pool.map(run_block, blocks))
@@ -116,7 +124,9 @@ def _task_of(task: Any, runs: np.ndarray) -> Task:
     differing = [leaf.rows[runs] for leaf in jax.tree.leaves(task.env) if len(leaf.values) > 1]
     firsts, variants = runs[:1], 0 * runs
     if differing:
-        _, places, variants = np.unique(differing, return_index=True, return_inverse=True, axis=1)
+        _, places, variants = np.unique(
+            np.stack(differing), return_index=True, return_inverse=True, axis=1
+        )
         firsts = runs[places]
     return task.unchecked(
         env=jax.tree.map(lambda leaf: PerRun(leaf.values[leaf.rows[firsts]], variants), task.env),

@@ -1,16 +1,19 @@
 """The fused engine: a task's stages through our own compiler."""
 
+import collections
 import dataclasses
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_tab import compiler
 from jaxrl_tab.compiler import Cpu, PerRun
 from jaxrl_tab.core import fields
+from jaxrl_tab.core.component import structure_of
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.loop.stages import Pace, Stages
@@ -20,16 +23,6 @@ ENGINE = fields.choice("auto", ("auto", "fused", "xla")).metadata["spec"]
 KEY_WORDS = jax.ShapeDtypeStruct((2,), np.uint32)
 
 _LARGE_PRODUCT_SIDE = 48  # from where XLA's tuned matrix products are measured to be faster
-
-
-def shapes_of(tree: Any) -> Any:
-    """`tree` with each leaf's shape and type in its place."""
-
-    def shape_of(leaf: Any) -> jax.ShapeDtypeStruct:
-        aval = jax.typeof(leaf)
-        return jax.ShapeDtypeStruct(aval.shape, aval.dtype, weak_type=aval.weak_type)
-
-    return jax.tree.map(shape_of, tree)
 
 
 class Signature(NamedTuple):
@@ -45,10 +38,9 @@ class Signature(NamedTuple):
 
 
 def signature(task: Task) -> Signature:
-    leaves, structure = jax.tree.flatten(shapes_of(task))
     partitionable = jax.config.values.get("jax_threefry_partitionable")
     settings = jax.enable_x64.value, jax.default_matmul_precision.value, partitionable
-    return Signature(structure, tuple(leaves), settings)
+    return Signature(*structure_of(task), settings)
 
 
 def refusal(error: compiler.UnsupportedError) -> ConfigError:
@@ -68,12 +60,23 @@ class Fused:
         self, shapes: Task, keep: tuple[str, ...], shows_bins: bool = False, looks: bool = False
     ) -> None:
         stages = Stages(is_drawn(shapes.env), keep, shows_bins)
-        self.preparing, self.pace = None, Pace()
-        if not stages.is_drawn and type(shapes.env).prepare is not Environment.prepare:
-            self.preparing = compiler.Program({"prepare": _prepare}, shapes.env)
-            shapes = shapes.unchecked(env=self.preparing.output_shapes["prepare"])
+        given, prepare = shapes.env, jax.jit(lambda env: env.prepare())
+        has_tables = not stages.is_drawn and type(given).prepare is not Environment.prepare
+        if has_tables:
+            shapes = shapes.unchecked(env=prepare.eval_shape(given))
         names = ("start", "advance", *["look"] * looks, "finish")
         self.program = compiler.Program({n: getattr(stages, n) for n in names}, (shapes, KEY_WORDS))
+        self.preparing, self.paces = None, collections.defaultdict[Any, Pace](Pace)
+        if has_tables:
+            is_read = self.program.reads()[0].env
+
+            def tables(env: Environment, state: None, _: jax.Array) -> tuple[None, Environment]:
+                """An empty array stands for each that the runs never read."""
+                return None, jax.tree.map(
+                    lambda x, read: x if read else jnp.zeros(0), prepare(env), is_read
+                )
+
+            self.preparing = compiler.Program({"prepare": tables}, given)
         self.env_shapes, self.state_shapes = shapes.env, self.program.state_shapes
         self.outcome_shapes = self.program.output_shapes["finish"]
 
@@ -107,11 +110,13 @@ class Fused:
         """Each distinct environment is prepared once, and its runs share its tables."""
         first = jax.tree.leaves(env)[0]
         variants = jax.tree.map(lambda leaf: PerRun(leaf.values), env)
-        parts = compiler.batches(program, one_lane(), variants, len(first.values))
-        tables = jax.tree.map(lambda *x: np.concatenate(x), *(p.call("prepare") for p in parts))
+        count, shapes = len(first.values), program.output_shapes["prepare"]
+        tables = compiler.room_for(count, shapes)
+        for batch in compiler.batches(program, one_lane(), variants, count):
+            batch.call("prepare", out=compiler.rows_of(tables, batch.runs))
 
         def pooled(table: np.ndarray) -> PerRun:
-            is_constant = len(table) == 1 or table.tobytes() == table[:1].tobytes() * len(table)
+            is_constant = all(row.tobytes() == table[0].tobytes() for row in table[1:])
             return PerRun(table[:1], 0 * first.rows) if is_constant else PerRun(table, first.rows)
 
         return jax.tree.map(pooled, tables)
@@ -120,7 +125,3 @@ class Fused:
 def one_lane() -> Cpu:
     """This processor, for a single run."""
     return dataclasses.replace(Cpu.host(), lanes=1)
-
-
-def _prepare(env: Environment, state: None, _: jax.Array) -> tuple[None, Environment]:
-    return None, env.prepare()

@@ -49,8 +49,9 @@ def run(
     with naming("engine"):
         engine = ENGINE.clean(engine)
     task = Task(env, agent, budget, resolve(metrics)).solved()
-    fused = None if engine == "xla" else _fused(signature(task), engine)
-    if fused and not is_traced((task, key, jax.lax.full((), 0))):  # nor inside the caller's `jit`
+    is_debugging = engine == "auto" and jax.config.jax_disable_jit
+    fused = None if engine == "xla" or is_debugging else _fused(signature(task), engine)
+    if fused and not is_traced((task, key, jnp.negative(0))):  # nor inside the caller's `jit`
         return callback.run_now(fused, task, words_of(key))
     has_length = is_traced(task) and not budget.by_episodes  # a traced task may be differentiated
     return _compiled_run(fused, budget.total if has_length else None, task, key)

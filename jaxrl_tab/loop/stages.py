@@ -24,7 +24,7 @@ LISTED = (
     *("terminated", "truncated", "probability"),
 )
 _SECONDS_A_CALL = 0.5
-_FIRST_CALL_STEPS = 1024  # summed over runs
+_FIRST_CALL_STEPS = 1024
 
 
 class State(NamedTuple):
@@ -109,10 +109,19 @@ class Batch(Protocol):
 
 
 class Pace:
-    """Advances batches in calls that are short enough for progress and Ctrl-C."""
+    """Advances batches on one device, in calls that are short enough for progress and Ctrl-C."""
 
     def __init__(self) -> None:
-        self._steps_a_call = float(_FIRST_CALL_STEPS)  # summed over runs
+        self._measured = 1, _FIRST_CALL_STEPS  # a batch of so many runs takes so many steps a call
+
+    def steps_a_call(self, runs: int) -> int:
+        """Fewer runs are not taken to be quicker, as they may only leave lanes idle."""
+        measured_runs, steps = self._measured
+        return max(steps * measured_runs // max(runs, measured_runs), 1)
+
+    def seconds(self, runs: int, steps: int) -> float:
+        """Roughly how long some runs take."""
+        return _SECONDS_A_CALL * steps / self.steps_a_call(runs)
 
     def advance(
         self,
@@ -127,14 +136,14 @@ class Pace:
         """
         step, runs = steps.start, len(batch.runs)
         while step < steps.stop:
-            asked, began = max(int(self._steps_a_call / runs), 1), time.perf_counter()
+            asked, began = self.steps_a_call(runs), time.perf_counter()
             status = batch.call("advance", min(step + asked, steps.stop))
             seconds, spent = time.perf_counter() - began, np.minimum(status["spent"], total)
             watch(spent.mean() / total, status)
-            taken, going = status["step"].max() - step, spent < total
+            taken, going = int(status["step"].max()) - step, spent < total
             if taken >= min(asked, 64):
                 wanted = taken * _SECONDS_A_CALL / seconds
-                self._steps_a_call = runs * float(min(wanted, 1024 * int(taken)))
+                self._measured = runs, max(int(min(wanted, 1024 * taken)), 1)
             if not going.any():
                 return
             step = int(status["step"][going].min())

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxrl_tab.core.component import structure_of
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.metrics import Metric
 from jaxrl_tab.loop.task import Task
@@ -79,7 +80,9 @@ def groups(grid: Grid, budget: Budget, metrics: tuple[Metric, ...]) -> list[Grou
 
     envs, env_of, agent_of = grid.variants("env"), *map(grid.variant_positions, ("env", "agent"))
     env_kinds: dict[Any, int] = {}
-    env_kind_of = np.array([env_kinds.setdefault(_kind(env), len(env_kinds)) for env in envs])
+    env_kind_of = np.array(
+        [env_kinds.setdefault(structure_of(env), len(env_kinds)) for env in envs]
+    )
     pairing = env_kind_of[env_of] * len(alike) + kind_of[agent_of]
     order, found = np.lexsort((env_of, pairing)), []
     for settings in np.split(order, np.flatnonzero(np.diff(pairing[order])) + 1):
@@ -110,12 +113,6 @@ def block_width(state_bytes: int, step_cost: float, platform: str, is_fused: boo
     else:  # a fused block is done in parts if the GPU's memory cannot hold it
         width = min(2**17, 2**35 / state_bytes) if is_fused else min(2**14, 2**31 / state_bytes)
     return 2 ** max(int(math.log2(width)), 0)
-
-
-def _kind(env: Any) -> Any:
-    """The same for environments that can share a program."""
-    leaves, structure = jax.tree.flatten(env)
-    return structure, *map(jax.typeof, leaves)
 
 
 def _is_fixed_policy(part: Any) -> bool:

@@ -5,6 +5,7 @@ its study. So a batch has one environment, each number of the agent is given run
 is swept or not, and a short batch is padded to a width that follows from the static settings.
 """
 
+import collections
 import functools
 from collections.abc import Iterator
 from typing import Any
@@ -26,7 +27,8 @@ class OnXla:
     """Tasks of these `shapes`, for XLA."""
 
     def __init__(self, shapes: Task, keep: tuple[str, ...]) -> None:
-        self.stages, self.pace = Stages(is_drawn(shapes.env), keep), Pace()
+        self.stages = Stages(is_drawn(shapes.env), keep)
+        self.paces = collections.defaultdict[Any, Pace](Pace)
         self.env_shapes = shapes.env if self.stages.is_drawn else _prepare.eval_shape(shapes.env)
         inputs, argument = (shapes.unchecked(env=self.env_shapes), KEY_WORDS), np.int32(0)
         self.state_shapes, _ = jax.eval_shape(self.stages.start, inputs, None, argument)

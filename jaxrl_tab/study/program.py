@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrl_tab.compiler import UnsupportedError
+from jaxrl_tab.compiler import UnsupportedError, room_for, rows_of
 from jaxrl_tab.core.fields import LARGEST_INTEGER
 from jaxrl_tab.loop.fused import Fused, Signature, one_lane, refusal, signature
 from jaxrl_tab.loop.metrics import Metric
@@ -55,8 +55,7 @@ class Program:
     def run(self, runs: Runs, device: Any, report: Report) -> Outcome:
         """The outcome of `runs`. `report` hears the share done, and may raise to stop them."""
         count, total = len(runs.seeds), int(runs.tasks[0].budget.total)
-        shapes = self.engine.outcome_shapes
-        outcome = {name: np.empty((count, *x.shape), x.dtype) for name, x in shapes.items()}
+        outcome = room_for(count, self.engine.outcome_shapes)
         measurements = Measurements(tuple(self.apart), runs)
         for batch in self._batches(self.engine, runs, device):
 
@@ -66,17 +65,16 @@ class Program:
                 report((own.start + share * len(own)) / count)
 
             batch.call("start")
-            self.engine.pace.advance(batch, total, watch)
-            place = slice(batch.runs.start, batch.runs.stop)
-            batch.call("finish", out={name: values[place] for name, values in outcome.items()})
+            self.engine.paces[device].advance(batch, total, watch)
+            batch.call("finish", out=rows_of(outcome, batch.runs))
         return outcome | measurements.curves
 
     def replay(self, run: Runs, device: Any, steps: range) -> tuple[Outcome, Outcome]:
         """One run's transitions at `steps`, and its outcome but for the metrics measured apart."""
-        engine = self._looking if self.is_fused else self.engine
+        engine, device = (self._looking, one_lane()) if self.is_fused else (self.engine, device)
         total, listed = int(run.tasks[0].budget.total), {}
-        for batch in self._batches(engine, run, one_lane() if self.is_fused else device):
-            advance = functools.partial(engine.pace.advance, batch, total, lambda *_: None)
+        for batch in self._batches(engine, run, device):
+            advance = functools.partial(engine.paces[device].advance, batch, total, lambda *_: None)
             batch.call("start")
             advance(range(steps.start))
             for row, step in enumerate(steps):

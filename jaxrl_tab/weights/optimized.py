@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from typing import Any, Self
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import Component
 from jaxrl_tab.features import Active
+from jaxrl_tab.weights.fading import faded
 from jaxrl_tab.weights.plain import Reading, Weights
 
 
@@ -41,4 +43,7 @@ class OptimizedWeights(Component):
 
     def moved(self, direction: Array) -> Self:
         change, moments = self.optimizer(self.rate).update(-direction, self.moments, self.table)
+        moments = jax.tree.map(
+            lambda x: faded(x) if jnp.result_type(x) == self.table.dtype else x, moments
+        )
         return self.unchecked(table=self.table + change, moments=moments)

@@ -14,6 +14,7 @@ SECTIONS = {
     "parts": "every kind of features and every metric at two sizes",
     "solvers": "every solver, and value iteration beside pymdptoolbox and mdpax",
     "interfaces": "each family through run, Study and the command line",
+    "sweeps": "a sweep over an environment's number beside one over an agent's",
     "latency": "help, a first result, and statistics on 100,000 runs",
     "gp": "GPTD and the octopus arm, beside NumPy",
     "gp_tasks": "what GPTD learns on mountain car, the maze and the arm",
