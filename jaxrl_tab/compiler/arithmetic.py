@@ -218,11 +218,7 @@ ARITHMETIC: dict[str, Callable[..., Scalar]] = {
     "abs": _absolute,
     "sign": _sign,
     "square": lambda code, x: compute(code, "mul", x, x),
-    "one_minus_square": lambda code, x: compute(
-        code, "mul", compute(code, "sub", 1, x), compute(code, "add", 1, x)
-    ),
     "fma": _intrinsic("fma"),
-    "fmuladd": lambda code, x, y, z: compute(code, "add", compute(code, "mul", x, y), z),
     **{name: _intrinsic(name) for name in ("sqrt", "floor", "ceil")},
     "rsqrt": lambda code, x: compute(code, "div", 1, code.intrinsic("sqrt", x)),
     "round_to_even": _intrinsic("rint"),

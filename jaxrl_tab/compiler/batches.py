@@ -93,7 +93,7 @@ def _packed(module: Module, inputs: dict[Any, Any], runs: int) -> tuple[np.ndarr
         # Through NumPy's indexing, so that a row that does not exist is an error, not an address.
         rows = np.arange(len(leaf.values))[padded if leaf.rows is None else leaf.rows[padded]]
         if value.is_small:
-            slot.view(own, width)[...] = leaf.values[rows]
+            np.copyto(slot.view(own, width), leaf.values[rows])
             continue
         layout = Layout.side_by_side(Value(leaf.values.shape, value.dtype), 1)
         if (size + layout.bytes) // layout.dtype.itemsize >= 2**31:
@@ -103,5 +103,5 @@ def _packed(module: Module, inputs: dict[Any, Any], runs: int) -> tuple[np.ndarr
         size += layout.bytes
     shared = allocate(1, size + ALIGNMENT)
     for slot, content in contents.items():
-        slot.view(shared, 1)[0, 0] = content
+        np.copyto(slot.view(shared, 1), content)  # which refuses to cut a float to a whole number
     return shared, own

@@ -138,16 +138,12 @@ class _Workspace:
         sizes = module.largest_records()
         self.groups = min(max(_CACHED_BYTES // (sizes["state"] + sizes["outputs"] + 1), 1), groups)
         self.state = allocate(self.groups, sizes["state"])
-        self.scratch, self.outputs = (
-            allocate(1, sizes["scratch"]),
-            allocate(self.groups, sizes["outputs"]),
-        )
-        self.addresses = [
-            x.ctypes.data for x in (shared, shared, self.state, self.scratch, self.outputs)
-        ]
+        self.scratch = allocate(1, sizes["scratch"])
+        self.outputs = allocate(self.groups, sizes["outputs"])
 
     def load(self, inputs: np.ndarray) -> None:
-        self.inputs, self.addresses[1] = inputs, inputs.ctypes.data
+        self.inputs = inputs
+        self.addresses = [getattr(self, segment).ctypes.data for segment in NAMES]
 
     def call(self, stage: str, argument: int) -> np.ndarray:
         groups, size = len(self.inputs), self.module.record_bytes[stage]["outputs"]

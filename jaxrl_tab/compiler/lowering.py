@@ -51,8 +51,7 @@ class Lowering:
     def run(self, block: Block, given: Collection[Value] = (), into: Sequence[Buffer] = ()) -> None:
         """Write `block`, which is the last to read the `given`, with its results `into` these."""
         defined = (output for op in block.ops for output in op.outputs)
-        own = dict.fromkeys(v for v in (*given, *defined) if v not in self.schedule.fused)
-        own = {value: None for value in own if not value.is_small}
+        own = {v for v in (*given, *defined) if not v.is_small and v not in self.schedule.fused}
         read = self.schedule.read_inside(block)
         for result, buffer in zip(block.results, into, strict=False):
             if result in own:
@@ -197,8 +196,8 @@ class Lowering:
         buffers = [storage.place(output, dying) for output in op.outputs]
         given = {value: storage.buffers[value] for value in dying}
         for output, buffer in zip(op.outputs, buffers, strict=True):
-            if which.varies and output.is_small:  # so that no lane is ever undefined
-                write(self.memory, buffer, lambda _, dtype=output.dtype: constant(0, dtype))  # type: ignore[misc]
+            if which.varies and output.is_small:
+                self._clear(buffer)  # so that no lane is ever undefined
         # The later branches' tests may be jumped over, so nothing afterwards may reuse them.
         with storage.reserving([*buffers, *given.values()]), code.scope():
             storage.drop(output for output in op.outputs if not output.is_small)
@@ -218,6 +217,9 @@ class Lowering:
             self._is_hot = was_hot
         for output, buffer in zip(op.outputs, buffers, strict=True):
             self.bind(output, buffer)
+
+    def _clear(self, buffer: Buffer) -> None:
+        write(self.memory, buffer, lambda _: constant(0, buffer.dtype))
 
     def _flag(self, value: Value) -> Scalar:
         return self.arrays[value].at(())

@@ -71,7 +71,7 @@ class Program:
         self._compiling = threading.Lock()
 
     def reads(self) -> Any:
-        """A pytree like its inputs, which says whether it reads each. The others may be anything."""
+        """A pytree like its inputs, which says whether it reads each. Others may be anything."""
         return self._structure.unflatten(map(self.graph.used().__contains__, self.inputs))
 
     def own(self, inputs: Any) -> frozenset[Value]:

@@ -69,7 +69,7 @@ def groups(grid: Grid, budget: Budget, metrics: tuple[Metric, ...]) -> list[Grou
         # A fixed policy's numbers change the metrics' references, which a group shares.
         policies = filter(_is_fixed_policy, jax.tree.leaves(agent, is_leaf=_is_fixed_policy))
         target = tuple(filter(is_number, jax.tree.leaves(list(policies))))
-        alike[structure, content, target].append((position, numbers))
+        alike[structure, content, target, *map(type, numbers)].append((position, numbers))
 
     kind_of, row_of = np.empty((2, len(agents)), int)
     columns = []

@@ -12,6 +12,7 @@ from jax import lax
 from jaxrl_tab.core.batching import in_any_run, when, while_any_run
 
 TABLES = [(6, 6), (9, 4), (7, 3), (17, 2), (5, 5), (2, 33), (3, 32), (3, 4, 5), (17,), (20, 1)]
+TABLES += [(4, 37), (3, 70), (67,)]  # whose rows move in pieces, and whose sums are dealt out
 SMALL_SHAPES = [(), (3,), (4, 4), (2, 3)]
 TYPES = ["int32", "int32", "int32", "float32", "uint8", "bool"]
 

@@ -179,7 +179,7 @@ def assert_identical(result, expected):
 
 
 def test_every_function_has_a_test():
-    assert {*FUNCTIONS} == {*CASES, *BINARY_CASES, "rem", "nextafter", "fmuladd", "polynomial"}
+    assert {*FUNCTIONS} == {*CASES, *BINARY_CASES, "rem", "nextafter", "fmuladd"}
 
 
 @both_precisions

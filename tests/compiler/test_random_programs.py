@@ -9,7 +9,7 @@ import pytest
 
 from jaxrl_tab.compiler import Cpu, PerRun, Program, batches
 from tests.compiler.random_programs import RandomProgram
-from tests.compiler.support import fused
+from tests.compiler.support import assert_agrees, fused
 
 pytestmark = pytest.mark.quick_compile
 
@@ -105,7 +105,7 @@ def test_stages_hand_on_their_state(seed):
 def test_more_runs_than_a_batch_holds():
     def start(inputs, state, argument):
         table, offset = inputs
-        return jnp.tile(table, (300, 1)) + offset, None
+        return jnp.tile(table, (310, 1)) + offset, None
 
     def advance(inputs, state, argument):
         state = state.at[inputs[1]].add(argument)
@@ -116,7 +116,7 @@ def test_more_runs_than_a_batch_holds():
     inputs, calls = [PerRun(tables, runs % 3), PerRun(runs)], [("start",), *[("advance", 5)] * 2]
     assert len([*batches(program, Cpu.host(), inputs, len(runs))]) > 2
     totals = called(program, Cpu.host(), inputs, len(runs), calls)[-1]
-    np.testing.assert_array_equal(totals, 300 * tables.sum(1)[runs % 3] + 6000 * runs + 200)
+    np.testing.assert_array_equal(totals, 310 * tables.sum(1)[runs % 3] + 6200 * runs + 200)
 
 
 def test_rows_are_checked_before_they_become_addresses():
@@ -156,3 +156,23 @@ def test_subnormal_numbers_survive_inside_a_callback():
     assert_same_bits(shrunk_bits(tiny), expected)
     inside = jax.jit(lambda x: jax.pure_callback(shrunk_bits, shapes_of([expected])[0], x))(tiny)
     assert_same_bits(np.asarray(inside), expected)
+
+
+@pytest.mark.parametrize("lanes", [1, 4, 16])
+@pytest.mark.parametrize("length", [33, 40, 67])
+def test_long_rows_of_own_and_shared_tables_are_picked_updated_and_summed(length, lanes):
+    def walk(table, row, shared):
+        def step(count, now):
+            table, total = now
+            picked = table[jnp.stack([row + count, count]) % 5]
+            total += picked.sum(1) + (picked[0] * shared[row % 5]).max()
+            return table.at[(row + count) % 5].add(shared[(row + 2 * count) % 5]), total
+
+        return jax.lax.fori_loop(0, row, step, (table, jnp.zeros(2, jnp.int32)))
+
+    rng = np.random.default_rng(length)
+    tables, rows = (
+        rng.integers(9, size=(20, 5, length), dtype=np.int32),
+        np.arange(19, dtype=np.int32),
+    )
+    assert_agrees(walk, tables[1:], rows, shared=[tables[0]], device=with_lanes(lanes))

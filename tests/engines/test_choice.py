@@ -130,3 +130,14 @@ def test_a_sweep_of_the_environments_numbers_shares_blocks():
     assert swept.plan(workers=1).blocks == 1
     alone = cliff(env=rl.envs.Grid("S..\n.#G", slip=slips[17]), seeds=1).run().data
     assert_same_bits(swept.run().data.isel(slip=17, drop=True), alone)
+
+
+def test_whole_numbers_and_fractions_in_one_sweep_keep_their_values():
+    class Scaled(rl.agents.QLearning):
+        factor: object = 1
+
+        def diagnostics(self, state):
+            return {"factor_seen": jnp.asarray(self.factor, float)}
+
+    data = cliff(agent=Scaled(factor=rl.sweep([1, 0.5])), seeds=1, bins=1).run().data
+    assert data.factor_seen.values.ravel().tolist() == [1, 0.5]

@@ -69,5 +69,5 @@ def test_the_ptx_is_exact_and_assembles(case, bits):
 
 @every_case
 def test_on_a_gpu_or_its_stand_in(case, gpu):
-    for bits in (32, 64) if gpu is None else (32,):
+    for bits in (32, 64) if gpu is None else (32,):  # the stand-in is slow
         assert digest(case, bits, device="gpu") == recorded(case, bits)

@@ -66,7 +66,6 @@ _ON_SCALARS: dict[str, Callable[..., Scalar]] = {
     "nextafter": arithmetic.nextafter,
     "one_minus_square": arithmetic.one_minus_square,
     "fmuladd": arithmetic.fmuladd,
-    "polynomial": arithmetic.horner,
 }
 
 

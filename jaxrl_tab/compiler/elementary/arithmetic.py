@@ -43,11 +43,3 @@ def one_minus_square(x: Scalar) -> Scalar:
 def fmuladd(x: Scalar, y: Scalar, addend: Scalar) -> Scalar:
     """JAX allows one rounding or two. Two are the same on every machine."""
     return x * y + addend
-
-
-def horner(x: Scalar, *coefficients: Scalar) -> Scalar:
-    """The polynomial with these coefficients, lowest degree first."""
-    total = coefficients[-1]
-    for coefficient in reversed(coefficients[:-1]):
-        total = total * x + coefficient
-    return total

@@ -4,8 +4,6 @@ A tracer's own operators go through `jax.numpy`, which is several times as slow 
 some of them in calls. Here a Python number simply takes the type of the other operand.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
