@@ -116,12 +116,8 @@ class Execution:
         )
 
     def run(self, shard: tuple[int, int], progress: bool | None) -> Result:
-        study, store, cluster, to_run = (
-            self.study,
-            self.store,
-            self.cluster,
-            self.plan(shard).to_run,
-        )
+        study, store, cluster = self.study, self.store, self.cluster
+        to_run = self.plan(shard).to_run
         if store:
             store.begin(self.manifest, self.describer.arrays, to_run > 0)
             for path in self.damaged:
@@ -179,22 +175,21 @@ class Execution:
 
     def _part(self, agent: str, group: Group) -> Part:
         program = program_for(group.task, self.study.keep, self.study.engine)
-        width = program.width(group.task)
-        if not program.is_fused:
-            return Part(agent, group, program, width)
+        return Part(agent, group, program, self._width(group, program, "cpu"))
+
+    def _width(self, group: Group, program: Program, platform: str) -> int:
+        """A full block for this kind of device, unless its environments' tables are too large."""
+        width = program.width(group.task, platform)
+        most_envs = max(_MOST_TABLE_BYTES // max(program.env_bytes, 1), 1)
+        if not program.is_fused or len(group.tasks) <= most_envs:
+            return width
         in_one_env = len(group.settings) // len(group.tasks) * len(self.study.seeds)
-        most_envs = max(_MOST_TABLE_BYTES // program.env_bytes, 1)
-        is_crowded = len(group.tasks) > most_envs
-        return Part(
-            agent, group, program, min(width, most_envs * in_one_env) if is_crowded else width
-        )
+        return min(width, most_envs * in_one_env)
 
     def _block_size(self, part: Part) -> int:
         """A full block for its device. A fused one is smaller if that keeps more workers busy."""
         platform = self.device or platform_of(self.devices[part.program][0])
-        size = part.program.width(part.group.task, platform)
-        if part.width < part.program.width(part.group.task):
-            size = part.width
+        size = self._width(part.group, part.program, platform)
         if isinstance(engine := part.program.engine, Fused) and self.workers:
             return min(size, engine.share(self.study.runs, self.workers))
         return size
