@@ -21,8 +21,11 @@ class Workspace(Protocol):
     def load(self, inputs: np.ndarray) -> None:
         """Take the input records of the next runs."""
 
-    def call(self, stage: str, argument: int) -> np.ndarray:
-        """Run a stage for those runs, and give its output records."""
+    def call(self, stage: str, argument: int) -> None:
+        """Run a stage for those runs."""
+
+    def fetch(self, offset: int, into: np.ndarray) -> None:
+        """Fill a vector of bytes from this `offset` in the outputs."""
 
 
 class Device(Protocol):
@@ -43,14 +46,14 @@ class Batch:
 
     def call(self, stage: str, argument: int = 0, out: Any = None) -> Any:
         """Run a stage. Its outputs have a first axis of runs, and go into `out` if given."""
-        records, width = self.workspace.call(stage, argument), self.module.target.width
+        self.workspace.call(stage, argument)
         if out is None:
             out = room_for(len(self.runs), self.program.output_shapes[stage])
-        whole, rest = divmod(len(self.runs), width)
+        groups = -(-len(self.runs) // self.module.target.width)
         for slot, values in zip(self.module.outputs[stage], jax.tree.leaves(out), strict=True):
-            found = slot.view(records, width)
-            values[: whole * width].reshape(found[:whole].shape, copy=False)[...] = found[:whole]
-            values[whole * width :] = found[-1, :rest]
+            if values.size:
+                flat = values.reshape(-1, copy=False)
+                self.workspace.fetch(groups * slot.offset, flat.view(np.uint8))
         return out
 
 

@@ -70,12 +70,13 @@ class Cpu:
 
     def wrap(self, name: str, code: Code, record_bytes: dict[str, int]) -> str:
         enter, leave = _FLOAT_MODES.get(self.triple.partition("-")[0], ("", ""))
-        steps = record_bytes | {"shared": 0, "scratch": 0}  # one group at a time uses the scratch
+        # One group at a time uses the scratch.
+        steps = record_bytes | {"shared": 0, "scratch": 0, "outputs": 0}
+        counts = "i32 %groups, i32 %group, i32 %argument"
         records = "\n".join(
             f"%{s}.own = getelementptr [{steps[s]} x i8], ptr %{s}, i32 %group" for s in NAMES
         )
-        return f"""define internal void @{name}.group({_POINTERS}, i32 %argument) noinline nounwind
-{{
+        return f"""define internal void @{name}.group({_POINTERS}, {counts}) noinline nounwind {{
 {code.text()}
 ret void
 }}
@@ -87,7 +88,7 @@ br label %loop
 loop:
 %group = phi i32 [0, %entry], [%next, %loop]
 {records}
-call void @{name}.group({", ".join(f"ptr %{s}.own" for s in NAMES)}, i32 %argument)
+call void @{name}.group({", ".join(f"ptr %{s}.own" for s in NAMES)}, {counts})
 %next = add i32 %group, 1
 %again = icmp ult i32 %next, %groups
 br i1 %again, label %loop, label %end
@@ -145,7 +146,9 @@ class _Workspace:
         self.inputs = inputs
         self.addresses = [getattr(self, segment).ctypes.data for segment in NAMES]
 
-    def call(self, stage: str, argument: int) -> np.ndarray:
-        groups, size = len(self.inputs), self.module.record_bytes[stage]["outputs"]
-        self.module.functions[stage](*self.addresses, groups, argument)  # other threads go on
-        return self.outputs.reshape(-1)[: groups * size].reshape(groups, size)
+    def call(self, stage: str, argument: int) -> None:
+        function = self.module.functions[stage]
+        function(*self.addresses, len(self.inputs), argument)  # other threads go on meanwhile
+
+    def fetch(self, offset: int, into: np.ndarray) -> None:
+        into[:] = self.outputs.reshape(-1)[offset : offset + len(into)]

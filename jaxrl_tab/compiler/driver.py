@@ -15,7 +15,7 @@ from jaxrl_tab.compiler.gpu import WARP, Architecture, PtxModule, kernel_name
 from jaxrl_tab.compiler.graph import Value
 from jaxrl_tab.compiler.memory import ALIGNMENT
 from jaxrl_tab.compiler.program import Program
-from jaxrl_tab.compiler.segments import NAMES, allocate
+from jaxrl_tab.compiler.segments import NAMES
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.extras import import_extra
 
@@ -178,19 +178,18 @@ class _Workspace:
             self._upload("inputs", inputs)
         self.loaded_groups = len(inputs)
 
-    def call(self, stage: str, argument: int) -> np.ndarray:
+    def call(self, stage: str, argument: int) -> None:
         groups = self.loaded_groups
-        outputs = allocate(groups, self.module.record_bytes[stage]["outputs"])
         values = (*(int(self.pointers[segment]) for segment in NAMES), groups, int(argument))
         grid, block, parameters = (groups, 1, 1), (WARP, 1, 1), (values, _PARAMETER_TYPES)
         with self.gpu.current() as driver:
             driver("cuLaunchKernel", self.kernels[stage], *grid, *block, 0, 0, parameters, 0)
             self._wait()
-            if outputs.size:
-                driver(
-                    "cuMemcpyDtoH", outputs.ctypes.data, self.pointers["outputs"], outputs.nbytes
-                )
-        return outputs
+
+    def fetch(self, offset: int, into: np.ndarray) -> None:
+        with self.gpu.current() as driver:
+            source = int(self.pointers["outputs"]) + offset
+            driver("cuMemcpyDtoH", into.ctypes.data, source, into.nbytes)
 
     def close(self) -> None:
         """Statuses are ignored: after a fault every call fails, and would hide the first error."""

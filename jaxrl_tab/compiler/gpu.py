@@ -75,18 +75,17 @@ class Architecture:
         """A kernel, to be launched with exactly one block for each group."""
         for register in ("tid", "ctaid"):
             code.declare("i32", f"llvm.nvvm.read.ptx.sreg.{register}.x", [])
-        steps = record_bytes | {"shared": 0}
+        steps = record_bytes | {"shared": 0, "outputs": 0}
         pointers = (f"ptr noalias {'readonly ' * (s in _READ_ONLY)}%{s}.all" for s in NAMES)
         parameters = ", ".join([*pointers, "i32 %groups", "i32 %argument"])
         records = "\n".join(
-            f"%{s} = getelementptr [{steps[s]} x i8], ptr %{s}.all, i64 %group" for s in NAMES
+            f"%{s} = getelementptr [{steps[s]} x i8], ptr %{s}.all, i32 %group" for s in NAMES
         )
         attributes = f'convergent nounwind "nvvm.reqntid"="{WARP}"'
         return f"""define ptx_kernel void @{kernel_name(name)}({parameters}) {attributes} {{
 %thread.narrow = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
 %thread = zext i32 %thread.narrow to i64
-%group.narrow = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
-%group = zext i32 %group.narrow to i64
+%group = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
 {records}
 {code.text()}
 ret void

@@ -14,7 +14,7 @@ from jaxrl_tab.compiler.schedule import Schedule
 _IN_A_LOOP, _IN_A_BRANCH = 1, -0.25  # rough logarithms of how often code runs
 
 
-def has_rows(value: Value) -> bool:
+def _has_rows(value: Value) -> bool:
     return not value.is_small and 1 < row_length(value.shape) < value.size
 
 
@@ -32,7 +32,7 @@ def families_by_row(graph: Graph, schedule: Schedule, varying: set[Value]) -> se
             for inner in op.blocks:
                 visit(inner, frequency + (_IN_A_LOOP if op.kind == "while" else _IN_A_BRANCH))
             if op.kind in ("gather", "scatter") and _picks(op, varying):
-                if picks_long_rows(op, varying) or (has_rows(op.inputs[0]) and _takes_rows(op)):
+                if picks_long_rows(op, varying) or (_has_rows(op.inputs[0]) and _takes_rows(op)):
                     note(picked, op.inputs[0], frequency)
                 if op.kind == "gather":
                     note(passed, op.output, frequency)

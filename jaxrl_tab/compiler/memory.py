@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxrl_tab.compiler import lanes
-from jaxrl_tab.compiler.arithmetic import compute
 from jaxrl_tab.compiler.assembly import TRUE, Code, Index, Scalar, constant, type_name
 from jaxrl_tab.compiler.graph import BOOL, INT32, Shape, Value, row_length
 
@@ -23,7 +22,8 @@ class Layout(NamedTuple):
         dtype: The type as stored. A flag takes 32 bits, which vectors gather and scatter.
         strides: Along each axis.
         run_stride: From one run's array to the next; 0 if they share it.
-        spare: The place of a row that holds nothing, where writes that do not apply go.
+        spare: The place of a row that holds nothing, where writes that do not apply go; 0 if
+            there is none.
     """
 
     shape: Shape
@@ -36,6 +36,12 @@ class Layout(NamedTuple):
     @property
     def is_by_rows(self) -> bool:
         return self.run_stride > 1
+
+    @property
+    def has_padded_rows(self) -> bool:
+        """Whether a run's row can be written in whole vectors."""
+        length = self.shape[-1]
+        return self.is_by_rows and (self.spare > 0 or lanes.padded_length(length) == length)
 
     @classmethod
     def side_by_side(cls, value: Value, runs: int) -> Layout:
@@ -50,6 +56,12 @@ class Layout(NamedTuple):
         # An odd number of cache lines apart, so that the runs do not compete for the same sets.
         room = 16 * (-(-(math.prod(padded) + pitch) // 16) | 1)
         return cls._of(value, padded, 1, room, room * runs)
+
+    @classmethod
+    def packed(cls, value: Value, runs: int) -> Layout:
+        """As NumPy holds `[run, ...]`, with no gap. It can only be written, and all at once."""
+        stored = Value(value.shape, np.dtype("uint8") if value.dtype == BOOL else value.dtype)
+        return cls._of(stored, value.shape, 1, value.size, value.size * runs)._replace(spare=0)
 
     @classmethod
     def _of(cls, value: Value, padded: Shape, step: int, run_stride: int, entries: int) -> Layout:
@@ -131,9 +143,10 @@ class Memory:
         code, flag, address = self.code, self._flag(buffer, flag), self._address(buffer, index)
         if not self._is_contiguous(buffer, address):
             pointers = self._places(buffer, self._diverted(buffer, index, flag))
-            lanes.store_each(code, self._storable(x), pointers)
+            lanes.store_each(code, self._storable(buffer, x), pointers)
             return
-        x = self._storable(x if flag.value else code.select(flag, x, self.load(buffer, index)))
+        x = x if flag.value else code.select(flag, x, self.load(buffer, index))
+        x = self._storable(buffer, x)
         stored = code.typed(x, self.varies(buffer))
         code.write(f"store {stored}, ptr {address.pointer}, align {x.dtype.itemsize}")
 
@@ -141,12 +154,13 @@ class Memory:
         self, buffer: Buffer, row: Sequence[Index], entries: list[Scalar], flag: Scalar = TRUE
     ) -> None:
         """Write the whole of a short last axis."""
-        if not buffer.layout.is_by_rows:
+        if not buffer.layout.has_padded_rows:
             for column, x in enumerate(entries):
                 self.store(buffer, (*row, column), x, flag)
             return
         address = self._diverted(buffer, (*row, 0), self._flag(buffer, flag))
-        stored = [*map(self._storable, entries), *[constant(0, buffer.layout.dtype)] * 3]
+        stored = [self._storable(buffer, x) for x in entries]
+        stored += [constant(0, buffer.layout.dtype)] * 3
         for piece in lanes.pieces(len(entries), self.code.lanes):
             places = self._places(buffer, address, piece.start)
             lanes.store_rows(self.code, stored[piece.start : piece.stop], places)
@@ -154,8 +168,8 @@ class Memory:
     def _flag(self, buffer: Buffer, flag: Scalar) -> Scalar:
         return flag if self.code.mask is buffer.mask else self.code.both(self.code.mask, flag)
 
-    def _storable(self, x: Scalar) -> Scalar:
-        return compute(self.code, "convert_element_type", x, dtype=INT32) if x.dtype == BOOL else x
+    def _storable(self, buffer: Buffer, x: Scalar) -> Scalar:
+        return self.code.cast("zext", x, buffer.layout.dtype) if x.dtype == BOOL else x
 
     def _restored(self, buffer: Buffer, x: Scalar) -> Scalar:
         return self.code.cast("trunc", x, BOOL) if buffer.dtype == BOOL else x

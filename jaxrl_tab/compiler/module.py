@@ -13,7 +13,6 @@ from jaxrl_tab.compiler.builder import Builder
 from jaxrl_tab.compiler.dataflow import prune
 from jaxrl_tab.compiler.elementary import FUNCTIONS
 from jaxrl_tab.compiler.graph import INT32, Block, Graph, Value
-from jaxrl_tab.compiler.layout import has_rows
 from jaxrl_tab.compiler.lowering import Lowering
 from jaxrl_tab.compiler.memory import Layout
 from jaxrl_tab.compiler.segments import NAMES, Segment, Slot
@@ -56,7 +55,9 @@ class Module:
         stages = []
         for name in graph.stages:
             self.scratch, outputs = Segment("scratch"), Segment("outputs")
-            self.outputs[name] = [outputs.take(self._output(v)) for v in graph.outputs(name)]
+            self.outputs[name] = [
+                outputs.take(Layout.packed(value, target.width)) for value in graph.outputs(name)
+            ]
             code = self._stage(name)
             self.record_bytes[name] = {
                 s.name: s.bytes for s in (inputs, state, self.scratch, outputs)
@@ -110,10 +111,6 @@ class Module:
             lowering.define_number(value, x)
         lowering.run(block)
         return lowering.arrays[block.results[0]].at(())
-
-    def _output(self, value: Value) -> Layout:
-        by_rows = has_rows(value) and self.target.width > 1
-        return (Layout.by_rows if by_rows else Layout.side_by_side)(value, self.target.width)
 
     def _stage(self, name: str) -> Code:
         graph, code = self.analysis.graph, Code(self.target.lanes, self._definitions)

@@ -7,7 +7,8 @@ import numpy as np
 from jaxrl_tab.compiler.memory import ALIGNMENT, Layout
 
 NAMES = ("shared", "inputs", "state", "scratch", "outputs")
-"""All but the first hold one record for each group of runs."""
+"""The middle three hold one record for each group of runs. The outputs lie one after another,
+each for all the groups, so that they can be copied straight into NumPy's arrays."""
 
 
 class Slot(NamedTuple):

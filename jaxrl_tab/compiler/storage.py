@@ -46,7 +46,17 @@ class Storage:
     def open(self, slot: Slot, value: Value) -> Buffer:
         """The buffer at `slot`, as this thread or these lanes see it."""
         code, layout = self.code, slot.layout
-        pointer = code.define_at_entry(f"getelementptr i8, ptr %{slot.segment}, i64 {slot.offset}")
+        if slot.segment == "outputs":  # where each array holds all the groups
+            group = self.target.width * layout.run_stride * layout.dtype.itemsize
+            before = f"getelementptr [{slot.offset} x i8], ptr %outputs, i32 %groups"
+            pointer = code.define_at_entry(before)
+            pointer = code.define_at_entry(
+                f"getelementptr [{group} x i8], ptr {pointer}, i32 %group"
+            )
+        else:
+            pointer = code.define_at_entry(
+                f"getelementptr i8, ptr %{slot.segment}, i64 {slot.offset}"
+            )
         if self.target.width > self.target.lanes and layout.run_stride:
             run = f"[{layout.run_stride * layout.dtype.itemsize} x i8]"
             pointer = code.define_at_entry(f"getelementptr {run}, ptr {pointer}, i64 %thread")
@@ -106,4 +116,4 @@ class Storage:
         is_same = layout == self.analysis.layout(value, self.target)
         is_alike = is_same or (layout.run_stride and value in self.analysis.varying)
         may_write = buffer.is_writable and (layout.run_stride or buffer.mask is self.code.mask)
-        return bool(is_alike and may_write)
+        return bool(is_alike and may_write and layout.spare)

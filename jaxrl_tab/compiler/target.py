@@ -27,6 +27,6 @@ class Target(Protocol):
         """The function `name`, which runs `code` for each group of runs.
 
         It takes a pointer to each segment, the number of groups, and the stage's argument. `code`
-        names the group's records after their segments, and uses `%argument`. If a group has several
-        threads, `%thread` counts them.
+        names the group's records and the whole of `%outputs` after their segments, and uses
+        `%groups`, `%group` and `%argument`. If a group has several threads, `%thread` counts them.
         """

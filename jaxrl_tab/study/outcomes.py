@@ -16,13 +16,16 @@ _WEIGHT_DIMENSIONS = ("feature", "action")
 
 
 class Outcomes:
-    """Arrays over `[setting, seed, ...]`, and which runs are `finished`. Gaps hold NaN."""
+    """Arrays over `[setting, seed, ...]`, and which runs are `finished`.
+
+    Nothing is written before it must be: a GPU makes curves faster than a core can fill memory.
+    """
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.finished = np.zeros((math.prod(layout.shape), len(layout.seeds)), bool)
         self.arrays = {
-            name: np.full((*self.finished.shape, *shape), np.nan if "float" in dtype else 0, dtype)
+            name: np.empty((*self.finished.shape, *shape), dtype)
             for name, (dtype, shape) in layout.variables.items()
         }
 
@@ -31,10 +34,18 @@ class Outcomes:
         return self.layout.keys()
 
     def put(self, settings: np.ndarray, seed_positions: np.ndarray, outcome: Outcome) -> None:
-        """Take the outcome of the runs at these positions."""
-        for name, values in outcome.items():
-            place: Any = settings, seed_positions, *map(slice, values.shape[1:])
-            self.arrays[name][place] = values
+        """Take the outcome of the runs at these positions. Its arrays may be kept as they are."""
+        runs = settings * self.finished.shape[1] + seed_positions
+        is_everything = len(runs) == self.finished.size and (np.diff(runs) == 1).all()
+        for name, array in self.arrays.items():
+            values = outcome.get(name)
+            if values is None or values.shape[1:] != array.shape[2:]:
+                array[settings, seed_positions] = _gap(array)
+            elif is_everything:
+                self.arrays[name] = np.require(values, array.dtype, "CW").reshape(array.shape)
+                continue
+            if values is not None:
+                array[settings, seed_positions, *map(slice, values.shape[1:])] = values
         self.finished[settings, seed_positions] = True
 
     def put_stored(self, keys: np.ndarray, seeds: np.ndarray, outcome: Outcome) -> None:
@@ -51,6 +62,8 @@ class Outcomes:
 
         layout, budget = self.layout, self.layout.budget
         arrays = self.arrays
+        for array in arrays.values():
+            array[np.nonzero(~self.finished)] = _gap(array)
         if partial:  # a count that is not yet known must not read as 0
             arrays = {
                 name: np.where(self.finished[..., None], values, np.nan)
@@ -75,6 +88,11 @@ class Outcomes:
     @functools.cached_property
     def _seed_order(self) -> np.ndarray:
         return np.argsort(self.layout.seeds)
+
+
+def _gap(array: np.ndarray) -> float:
+    """What stands where a run has no value."""
+    return np.nan if array.dtype.kind == "f" else 0
 
 
 def _matches(values: np.ndarray, among: np.ndarray, order: np.ndarray) -> tuple[Any, Any]:

@@ -4,10 +4,13 @@ import importlib
 import os
 
 from scripts.benchmarks.harness import isolated, print_header, print_row, timed
-from scripts.benchmarks.headline import FEW_RUNS, SHORT_STEPS
+from scripts.benchmarks.headline import SHORT_STEPS, learned
 from scripts.benchmarks.workloads import WORKLOADS
 
 RUNS = (2000, 65536)
+# The baselines record no curve, so a study with one bin does the same work as they do.
+STUDIES = {"fused": {"bins": 1}, "curves": {}, "xla": {"bins": 1, "engine": "xla"}}
+OURS = {"fused": "Study, 1 bin", "curves": "Study, 100 bins"}
 BASELINES = {"cuda_loops": "CUDA", "gymnax_rlax": "gymnax + rlax", "xla": "XLA engine"}
 THROUGH_XLA = ("gymnax_rlax", "xla")
 CORES = 4  # for the work on the host
@@ -28,16 +31,16 @@ def first_gpu():
         raise Unavailable(str(error)) from None
 
 
-def study_job(engine, name, work):
+def study_job(name, work, **options):
     import jaxrl_tab as rl
     from scripts.benchmarks.ours import parts
 
     env, agent = parts(name, work)
 
     def job():
-        study = rl.Study(env, agent, seeds=work.runs, steps=work.steps, engine=engine)
+        study = rl.Study(env, agent, seeds=work.runs, steps=work.steps, **options)
         data = study.run(progress=False, device="gpu").data
-        return data.reward.values.mean(1) * work.steps, data.episodes.values.sum(1)
+        return data.reward.values[:, 0] * work.steps, data.episodes.values[:, 0]
 
     return job
 
@@ -45,8 +48,8 @@ def study_job(engine, name, work):
 def make_job(contender, name, work):
     if contender in THROUGH_XLA and importlib.import_module("jax").default_backend() != "gpu":
         raise Unavailable("needs JAX's CUDA build")
-    if contender in ("fused", "xla"):
-        return study_job(contender, name, work)
+    if contender in STUDIES:
+        return study_job(name, work, **STUDIES[contender])
     try:
         module = importlib.import_module(f"scripts.benchmarks.{contender}")
     except ModuleNotFoundError as error:
@@ -54,31 +57,28 @@ def make_job(contender, name, work):
     return module.make_job(name, work)
 
 
-def measure(contender, name, runs):
-    """Million steps a second, seconds to compile, and what was learned."""
+def measure(contender, name):
+    """Million steps a second for each number of runs, seconds to compile, and what was learned."""
     # The baselines use one GPU, and `Study` would use them all.
     os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
-    if contender == "fused":  # JAX's CUDA build would take most of the GPU's memory
+    if contender in OURS:  # JAX's CUDA build takes seconds to start
         os.environ["JAX_PLATFORMS"] = "cpu"
-    work = WORKLOADS[name]._replace(runs=runs)
-    shortened = contender == "gymnax_rlax" and name != "bandit"
-    timed_work = work._replace(steps=SHORT_STEPS) if shortened else work
-    timing = timed(make_job(contender, name, timed_work), repeats=3)
+    work = WORKLOADS[name]
+    is_shortened = contender in THROUGH_XLA and name != "bandit"
+    steps = SHORT_STEPS if is_shortened else work.steps
+    timings = [
+        timed(make_job(contender, name, work._replace(runs=runs, steps=steps)), repeats=3)
+        for runs in RUNS
+    ]
     reward, episodes = (
-        make_job(contender, name, work._replace(runs=FEW_RUNS))() if shortened else timing.outcome
+        make_job(contender, name, work._replace(runs=RUNS[0]))()
+        if is_shortened
+        else timings[0].outcome
     )
-    by_reward = name in ("bandit", "taxi-trace")
-    learned = f"{reward.mean() / work.steps:.2f}" if by_reward else f"{episodes.mean():.1f}"
-    return runs * timed_work.steps / timing.seconds / 1e6, timing.compile_seconds, learned
-
-
-def baseline_cells(contender, name, runs, our_rate):
-    """Its rate, ours as a multiple of it, and what it learned."""
-    try:
-        rate, _, learned = isolated("gpu:measure", contender, name, runs, cores=CORES)
-    except Unavailable as reason:
-        return str(reason), "–", "–"
-    return f"{rate:,.1f}", f"{our_rate / rate:.2f}", learned
+    rates = [
+        runs * steps / timing.seconds / 1e6 for runs, timing in zip(RUNS, timings, strict=True)
+    ]
+    return rates, timings[0].compile_seconds, learned(name, reward, episodes)
 
 
 def main():
@@ -87,19 +87,25 @@ def main():
     except Unavailable as reason:
         print(reason)
         return
-    labels = BASELINES.values()
+    contenders, found = OURS | BASELINES, {}
+    for contender, label in contenders.items():
+        try:
+            found[contender] = {
+                name: isolated("gpu:measure", contender, name, cores=CORES) for name in WORKLOADS
+            }
+        except Unavailable as reason:
+            print(f"{label} {reason}.\n")
+    baselines = [contender for contender in found if contender in BASELINES]
     print_header(
-        *("Workload", "Runs", "Study", *labels, *(f"× {label}" for label in labels)),
-        *("Compile, s", f"Learned: ours, {', '.join(labels)}"),
+        *("Workload", "Runs", *map(contenders.get, found)),
+        *(f"× {BASELINES[contender]}" for contender in baselines),
     )
     for name in WORKLOADS:
-        for runs in RUNS:
-            rate, compile_seconds, ours = isolated("gpu:measure", "fused", name, runs, cores=CORES)
-            cells = (baseline_cells(contender, name, runs, rate) for contender in BASELINES)
-            rates, ratios, learned = zip(*cells, strict=True)
-            print_row(
-                *(name, f"{runs:,}", f"{rate:,.1f}", *rates, *ratios),
-                *(f"{compile_seconds:.1f}", ", ".join([ours, *learned])),
-            )
-    print(f"\nRates are million steps a second on one {gpu}. What is learned is reward a step on")
-    print("bandit and taxi-trace, and episodes elsewhere.")
+        for n, runs in enumerate(RUNS):
+            rates = {contender: own[name][0][n] for contender, own in found.items()}
+            ratios = (f"{rates['fused'] / rates[contender]:.2f}" for contender in baselines)
+            print_row(name, f"{runs:,}", *(f"{rate:,.0f}" for rate in rates.values()), *ratios)
+    print(f"\nRates are million steps a second on one {gpu}. Ratios are for one bin.\n")
+    print_header("Workload", "Compile, s", "Learned: ours", *map(BASELINES.get, baselines))
+    for name, (_, compile_seconds, ours) in found["fused"].items():
+        print_row(name, f"{compile_seconds:.1f}", ours, *(found[c][name][2] for c in baselines))

@@ -23,9 +23,15 @@ def measure(module, name):
     reward, episodes = (
         make_job(name, work._replace(runs=FEW_RUNS))() if shortened else timing.outcome
     )
-    by_reward = name in ("bandit", "taxi-trace")
-    learned = f"{reward.mean() / work.steps:.2f}" if by_reward else f"{episodes.mean():.1f}"
-    return work.runs * timed_work.steps / timing.seconds / 1e6, timing.compile_seconds, learned
+    rate = work.runs * timed_work.steps / timing.seconds / 1e6
+    return rate, timing.compile_seconds, learned(name, reward, episodes)
+
+
+def learned(name, reward, episodes):
+    """Reward a step on bandit and taxi-trace, and episodes elsewhere, from each run's totals."""
+    if name in ("bandit", "taxi-trace"):
+        return f"{reward.mean() / WORKLOADS[name].steps:.2f}"
+    return f"{episodes.mean():.1f}"
 
 
 def main():
@@ -35,7 +41,7 @@ def main():
     )
     against_numba = []
     for name in WORKLOADS:
-        rates, compile_seconds, learned = zip(
+        rates, compile_seconds, outcomes = zip(
             *(
                 isolated("headline:measure", m, name)
                 for m in ("ours", "gymnax_rlax", "numba_loops")
@@ -50,7 +56,7 @@ def main():
             *(f"{rate:.3g}" for rate in rates),
             *(f"{ratio:.2f}" for ratio in (ours / gymnax, ours / numba, two_cores / ours)),
             f"{compile_seconds[0]:.1f}",
-            ", ".join(learned),
+            ", ".join(outcomes),
         )
     print("\nRates are million steps a second on one core. What is learned is reward a step on")
     print("bandit and taxi-trace, and episodes elsewhere.")

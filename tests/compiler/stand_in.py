@@ -227,12 +227,13 @@ class StandIn:
         self._finish()
         ctypes.memmove(self._memory(pointer, size).ctypes.data, source, size)
 
-    @_driver_function(int, real.CUdeviceptr, int)
-    def cuMemcpyDtoH(self, destination, pointer, size):
+    @_driver_function(int, int, int)
+    def cuMemcpyDtoH(self, destination, source, size):
+        pointer = max(start for start in [*self._allocations] if start <= source)
         assert int(pointer) not in self._busy.get(self._device, ()), (
             "Ctrl-C could not end this wait"
         )
-        content = self._memory(pointer, size)[:size].copy()
+        content = self._memory(pointer, source - pointer + size)[source - pointer :][:size].copy()
         if self.corrupts is True or self._device in (self.corrupts or ()):
             content[::4] ^= 1
         ctypes.memmove(destination, content.ctypes.data, size)

@@ -237,9 +237,8 @@ def test_memory_that_is_taken_meanwhile_makes_batches_smaller(cuda):
 
 
 def test_only_the_called_stages_outputs_come_back(cuda):
-    built("tables").results(first_gpu())
-    sizes = built("tables").module().record_bytes
-    assert cuda.copied_back == [3 * sizes[s]["outputs"] for s in ("advance", "advance", "end")]
+    results = built("tables").results(first_gpu())
+    assert cuda.copied_back == [output.nbytes for output in results]
 
 
 def test_worker_threads_use_a_gpu_each():
@@ -296,7 +295,7 @@ def test_driver_errors_are_named_and_leak_nothing(cuda, function):
 def test_stand_in_faults_where_a_gpu_would(cuda, monkeypatch, shift, fault):
     module = built("tables").module()
     shifted = module.text.replace(
-        "ptr %state.all, i64 %group", f"ptr %state.all, i64 %group, i64 {shift}"
+        "ptr %state.all, i32 %group", f"ptr %state.all, i32 %group, i64 {shift}"
     )
     monkeypatch.setattr(module, "text", shifted)
     with pytest.raises(driver.DriverError, match=f"CUDA_ERROR_{fault}_ADDRESS"):
