@@ -33,15 +33,17 @@ class Model(NamedTuple):
         next_state: Any,
         reward: Any,
         terminal: Any = False,
-        start: Any = 0,
+        start: Any = None,
         legal: Array | None = None,
     ) -> Model:
         """A model whose episodes end on entering a `terminal` state.
 
-        The first three broadcast against each other. `start` lists equally likely first states.
+        The first three broadcast against each other. `start` lists equally likely first states;
+        by default, the first that is not terminal.
         """
         probability, next_state, reward = jnp.broadcast_arrays(probability, next_state, reward)
-        terminal, start = jnp.broadcast_to(terminal, len(next_state)), jnp.atleast_1d(start)
+        terminal = jnp.broadcast_to(terminal, len(next_state))
+        start = jnp.atleast_1d(terminal.argmin() if start is None else start)
         return cls(
             probability=probability.astype(float),
             next_state=next_state.astype(jnp.int32),

@@ -5,10 +5,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from jaxrl_tab.core.component import structure_of
+from jaxrl_tab.core import fields
+from jaxrl_tab.core.component import is_traced, naming, structure_of
 from jaxrl_tab.core.model import Model
+from jaxrl_tab.core.ownership import is_built_in, jit_if_built_in
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.kernels.actions import cumulative
@@ -30,7 +33,7 @@ class FiniteEnvironment(Environment, base=True):
 
     @property
     def _shape(self) -> tuple[int, ...]:
-        return _model_shape(*structure_of(self))
+        return (_built_in_shape if is_built_in(self) else _model_shape)(*structure_of(self))
 
     def prepare(self) -> Sampler:
         model = self.model()
@@ -54,22 +57,35 @@ class FiniteEnvironment(Environment, base=True):
         return _reset(self, key)
 
     def step(self, key: Array, state: Any, action: Array) -> tuple[Array, Any, Array, Array]:
+        check_step(self, state=state, action=action)
         return _step(self, key, state, action)
 
     def legal_actions(self, observation: Array) -> Array | None:
+        check_step(self, state=observation)
         legal = self.model().legal
         return None if legal is None else jnp.asarray(legal)[observation]
 
 
-@functools.lru_cache(256)  # a sweep asks for each of its environments
-def _model_shape(structure: Any, leaves: tuple[Any, ...]) -> tuple[int, ...]:
-    env = structure.unflatten(leaves)
-    return jax.eval_shape(type(env).model, env).probability.shape
+def check_step(env: Any, **numbers: Any) -> None:
+    """Refuse a plain `state` or `action` that is out of range, which JAX would clamp or wrap."""
+    for name, number in numbers.items():
+        if not is_traced(number):
+            count = env.num_actions if name == "action" else env.observation_space.size
+            with naming(f"{type(env).__name__}: {name}"):
+                for extreme in (np.min(number), np.max(number)):
+                    fields.Range(0, count - 1, whole=True)(extreme.item())
 
+
+def _model_shape(structure: Any, leaves: tuple[Any, ...]) -> tuple[int, ...]:
+    # A new function each time, as JAX keeps the trace of one that it has seen.
+    return jax.eval_shape(lambda env: env.model(), structure.unflatten(leaves)).probability.shape
+
+
+_built_in_shape = functools.lru_cache(256)(_model_shape)  # a sweep asks for each environment
 
 # Compiled, so that a call from plain Python does not build the model piece by piece.
-_reset = jax.jit(lambda env, key: env.prepare().reset(key))
-_step = jax.jit(lambda env, key, state, action: env.prepare().step(key, state, action))
+_reset = jit_if_built_in(lambda env, key: env.prepare().reset(key))
+_step = jit_if_built_in(lambda env, key, state, action: env.prepare().step(key, state, action))
 
 
 class Sampler(FiniteEnvironment):
@@ -97,6 +113,7 @@ class Sampler(FiniteEnvironment):
         return state, state
 
     def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Array, Array, Array]:
+        check_step(self, state=state, action=action)
         noise_key = None
         if self.tables.reward_std is not None:
             key, noise_key = jax.random.split(key)

@@ -1,5 +1,8 @@
 """A finite task given as arrays."""
 
+import contextlib
+from collections.abc import Callable
+from dataclasses import MISSING
 from typing import Any
 
 import jax.numpy as jnp
@@ -13,23 +16,37 @@ from jaxrl_tab.core.protocols import discount
 from jaxrl_tab.envs.finite import FiniteEnvironment
 
 _TOLERANCE = 1e-5
+_BY_OUTCOME = ("probability", "reward", "next_state", "terminated", "reward_std")
+
+
+def _as_table(value: Any) -> Any:
+    """An array that need not be finite: whether it may hold NaN depends on the other fields."""
+    with contextlib.suppress(TypeError, ValueError):
+        if (copy := np.array(value)).dtype.kind == "f":
+            return copy
+    return fields.as_array(value)
+
+
+def _table(default: Any = MISSING, *, doc: str) -> Any:
+    return fields.declare(fields.Spec(doc=doc, convert=_as_table, accepts="an array"), default)
 
 
 class FiniteMDP(FiniteEnvironment):
     """A Markov decision process from `[state, action, next state]` probabilities.
 
     With `next_state`, the last axis lists outcomes instead, which suits a large sparse task.
-    `reward`, `reward_std` and `terminated` have that shape, or leave out trailing axes.
+    `reward`, `reward_std` and `terminated` have that shape, or leave out trailing axes. Entries
+    that no step uses are ignored: an illegal action's, a terminal state's, an impossible outcome's.
     """
 
-    probability: Any = fields.array(doc="[state, action, next state or outcome].")
-    reward: Any = fields.array(doc="Mean reward.")
-    next_state: Any = fields.array(None, doc="Where each outcome leads.")
-    terminated: Any = fields.array(None, doc="Which outcomes end the episode.")
+    probability: Any = _table(doc="[state, action, next state or outcome].")
+    reward: Any = _table(doc="Mean reward.")
+    next_state: Any = _table(None, doc="Where each outcome leads.")
+    terminated: Any = _table(None, doc="Which outcomes end the episode.")
     terminal: Any = fields.array(None, doc="States that end it on entry: a mask or their numbers.")
-    start: Any = fields.array(0, doc="The first state, or a distribution over states.")
+    start: Any = fields.array(None, doc="A state or a distribution; None is the first to act in.")
     legal: Any = fields.array(None, doc="[state, action] mask of the actions allowed.")
-    reward_std: Any = fields.array(None, doc="Standard deviation of a normal reward.")
+    reward_std: Any = _table(None, doc="Standard deviation of a normal reward.")
     gamma: float = discount(0.99)
 
     # Found once from the values, because shapes follow from them.
@@ -41,43 +58,59 @@ class FiniteMDP(FiniteEnvironment):
         if not is_traced([v for v in children(self).values() if np.ndim(v)] + [self.start]):
             self._check_values()
             if self.next_state is None:
-                impossible = self.probability == 0
+                impossible = ~(np.isfinite(self.probability) & (self.probability > 0))
                 outcomes = max((~impossible).sum(-1).max(), 1)
                 support = np.argsort(impossible, axis=-1, kind="stable")[..., :outcomes]
                 object.__setattr__(self, "support", support.astype(np.int32))
-            if self.start.ndim:
+            if np.ndim(self.start):
                 object.__setattr__(self, "start_states", np.flatnonzero(self.start))
 
     def model(self) -> Model:
         shape = self.probability.shape
 
-        def by_outcome(values: Any, dtype: Any) -> Array:
-            values = jnp.asarray(values).astype(dtype)
+        def by_outcome(values: Any) -> Array:
+            values = jnp.asarray(values)
             full = jnp.broadcast_to(values.reshape(values.shape + (1,) * (3 - values.ndim)), shape)
             return full if self.support is None else jnp.take_along_axis(full, self.support, -1)
 
-        dense = np.arange(shape[0])[None, None]
-        next_state = by_outcome(dense if self.next_state is None else self.next_state, jnp.int32)
+        def cleared(values: Any, is_unused: Array, low: Any = -np.inf, high: Any = np.inf) -> Array:
+            """By outcome, with 0 in place of what makes no sense and is never used."""
+            values = by_outcome(values)
+            if values.dtype == bool:
+                return values
+            return jnp.where(is_unused & ~((values > low) & (values < high)), 0, values)
+
         terminal = self._terminal(jnp)
-        terminated = by_outcome(False if self.terminated is None else self.terminated, bool)
-        if jnp.ndim(self.start):
+        legal = None if self.legal is None else jnp.asarray(self.legal).astype(bool)
+        is_idle = ~self._acts(jnp)[..., None]
+        probability = cleared(self.probability, is_idle, low=0).astype(float)
+        is_unused = is_idle | (probability == 0)
+        following = np.arange(shape[0])[None, None] if self.next_state is None else self.next_state
+        next_state = cleared(following, is_unused, 0, shape[0]).astype(jnp.int32)
+        terminated = cleared(False if self.terminated is None else self.terminated, is_unused)
+        if self.start is not None and jnp.ndim(self.start):
             states = jnp.arange(shape[0]) if self.start_states is None else self.start_states
             start = jnp.asarray(self.start, float)[states]
         else:
-            states, start = jnp.asarray(self.start).reshape(1), jnp.ones(1)
-        probability = by_outcome(self.probability, float)
-        total = probability.sum(-1, keepdims=True)
+            first = terminal.argmin() if self.start is None else self.start
+            states, start = jnp.asarray(first).reshape(1), jnp.ones(1)
+        total, spread = probability.sum(-1, keepdims=True), self.reward_std
         return Model(
             probability=probability / jnp.where(total > 0, total, 1),
             next_state=next_state,
-            reward=by_outcome(self.reward, float),
-            terminated=terminated | terminal[next_state],
+            reward=cleared(self.reward, is_unused).astype(float),
+            terminated=terminated.astype(bool) | terminal[next_state],
             terminal=terminal,
             start_states=jnp.asarray(states).astype(jnp.int32),
             start_probability=start / start.sum(),
-            reward_std=None if self.reward_std is None else by_outcome(self.reward_std, float),
-            legal=None if self.legal is None else jnp.asarray(self.legal).astype(bool),
+            reward_std=None if spread is None else cleared(spread, is_unused, low=0).astype(float),
+            legal=legal,
         )
+
+    def _acts(self, xp: Any) -> Any:
+        """The `[state, action]` pairs that a step may begin with, in NumPy or JAX."""
+        legal = xp.ones(self.probability.shape[:2]) if self.legal is None else self.legal
+        return (xp.asarray(legal) != 0) & ~self._terminal(xp)[:, None]
 
     def _terminal(self, xp: Any) -> Any:
         """`terminal` as a mask, in NumPy or JAX."""
@@ -99,32 +132,43 @@ class FiniteMDP(FiniteEnvironment):
                 raise self.error(name, f"must have shape {options}; got {value.shape}")
 
     def _check_values(self) -> None:
-        states, actions, _ = self.probability.shape
-        numbered = {"next_state": self.next_state, "start": None if self.start.ndim else self.start}
+        states, start = len(self.probability), self.start
+        numbered = {"next_state": self.next_state, "start": None if np.ndim(start) else start}
         if self.terminal is not None and self.terminal.dtype != bool:
             numbered["terminal"] = self.terminal
             if self.terminal.shape == (states,) and len(np.unique(self.terminal)) < states:
                 raise self.error("terminal", "a mask must hold true and false, not numbers")
-        for name, value in numbered.items():
-            if value is not None:
-                outside = (value < 0) | (value >= states) | (value % 1 != 0)
-                self._refuse(name, outside, f"must be a state from 0 to {states - 1}", value)
-        for name in ("probability", "reward_std", "start"):
-            if (value := getattr(self, name)) is not None:
-                self._refuse(name, value < 0, "must not be negative", value)
-        for name in ("legal", "terminated"):
-            if (value := getattr(self, name)) is not None:
-                self._refuse(name, (value != 0) & (value != 1), "must be true or false", value)
+        acts, terminal = self._acts(np), self._terminal(np)
+        used = acts[..., None] & (self.probability != 0)
 
-        terminal = self._terminal(np)
-        legal = np.ones((states, actions), bool) if self.legal is None else self.legal != 0
-        self._refuse("legal", ~legal.any(1) & ~terminal, "a state needs an action", legal.sum(1))
-        sums = self.probability.sum(-1)
-        unfit = (abs(sums - 1) > _TOLERANCE) & legal & ~terminal[:, None]
+        def refuse(name: str, is_wrong: Callable[[Any], Any], cause: str) -> None:
+            if (value := getattr(self, name)) is not None:
+                faults = is_wrong(value)
+                if name in _BY_OUTCOME and faults.any():
+                    faults = faults & used.any(tuple(range(value.ndim, 3)))
+                self._refuse(name, faults, cause, value)
+
+        for name in _BY_OUTCOME:
+            advice = " (forbid an action with `legal`)" if name == "reward" else ""
+            refuse(name, lambda value: ~np.isfinite(value), f"must be finite{advice}")
+        for name in (name for name, value in numbered.items() if value is not None):
+            cause = f"must be a state from 0 to {states - 1}"
+            refuse(name, lambda x: (x < 0) | (x >= states) | (x != np.floor(x)), cause)
+        for name in ("probability", "reward_std", "start"):
+            refuse(name, lambda value: value < 0, "must not be negative")
+        for name in ("legal", "terminated"):
+            refuse(name, lambda value: (value != 0) & (value != 1), "must be true or false")
+
+        self._refuse("legal", ~acts.any(1) & ~terminal, "a state needs an action", acts.sum(1))
+        sums = self.probability.sum(-1, where=used)
+        unfit = (abs(sums - 1) > _TOLERANCE) & acts
         self._refuse("probability", unfit, "each row must sum to 1", sums)
-        start = self.start if self.start.ndim else np.arange(states) == self.start
-        self._refuse("start", abs(start.sum() - 1) > _TOLERANCE, "must sum to 1", start.sum())
-        self._refuse("start", (start > 0) & terminal, "must not be terminal", np.arange(states))
+        if terminal.all():
+            raise self.error("terminal", "must leave a state to start in")
+        if start is not None:
+            start = start if start.ndim else np.arange(states) == start
+            self._refuse("start", abs(start.sum() - 1) > _TOLERANCE, "must sum to 1", start.sum())
+            self._refuse("start", (start > 0) & terminal, "must not be terminal", np.arange(states))
 
     def _refuse(self, name: str, faults: Any, cause: str, values: Any) -> None:
         if np.any(faults):

@@ -53,7 +53,9 @@ GOOD = {"probability": np.full((2, 1, 2), 0.5), "reward": 0}
         ({"reward": np.zeros(3)}, "reward: must have shape"),
         ({"start": 2}, "start: must be a state"),
         ({"start": [0.5, 0.4]}, "start: must sum to 1"),
-        ({"terminal": [0]}, "start: must not be terminal"),
+        ({"terminal": [0], "start": 0}, "start: must not be terminal"),
+        ({"terminal": [0, 1]}, "terminal: must leave a state"),
+        ({"reward": [[0], [-np.inf]]}, "reward: must be finite .forbid an action with `legal`"),
         ({"legal": [[True], [False]]}, "legal: a state needs an action"),
         ({"gamma": 1.1}, "gamma: .*at most 1"),
     ],
@@ -109,3 +111,53 @@ def test_arms_have_their_own_mean_and_spread():
     for action, moments in enumerate([(3, 3), (2, 1)]):
         rewards = pull(KEYS, doors.reset(KEY)[1], jnp.int32(action))[2]
         np.testing.assert_allclose([rewards.mean(), rewards.std()], moments, rtol=0.03)
+
+
+@pytest.mark.parametrize(("junk", "sparse"), [(np.nan, False), (-np.inf, True), (-1, True)])
+def test_entries_that_no_step_uses_are_ignored(junk, sparse):
+    def build(unused):
+        probability = np.array([[[unused] * 2] * 2, [[1, 0], [unused] * 2]])
+        following = np.array([[[unused] * 2] * 2, [[0, unused], [unused] * 2]])
+        reward, legal = following + 2, [[1, 1], [1, 0]]
+        return FiniteMDP(
+            probability, reward, following if sparse else None, terminal=[0], legal=legal
+        )
+
+    model, clean = model_of(build(junk)), model_of(build(0))
+    assert model.start_states.tolist() == [1]
+    assert np.isfinite(model.reward).all()
+    assert model.reward[1, 0, 0] == 2
+    np.testing.assert_array_equal(model.probability, clean.probability)
+    np.testing.assert_array_equal(model.next_state, clean.next_state)
+
+
+@pytest.mark.parametrize(
+    ("state", "action", "message"),
+    [
+        (0, 6, "action: .*at most 3; got 6"),
+        (0, -1, "action"),
+        (0, 1.5, "action: must be a whole number"),
+        (jnp.int32(48), 0, "state: .*at most 47; got 48"),
+    ],
+)
+def test_a_plain_step_out_of_range_is_refused(state, action, message):
+    with pytest.raises(rl.ConfigError, match=f"CliffWalking: {message}"):
+        rl.envs.CliffWalking().step(KEY, state, action)
+
+
+def test_a_model_follows_changes_to_what_its_code_reads():
+    settings = {"states": 2, "pay": 1.0}
+
+    class Paying(rl.envs.FiniteEnvironment):
+        def model(self):
+            reward = np.full((settings["states"], 1, 1), settings["pay"])
+            return rl.Model.of(probability=1.0, next_state=0, reward=reward)
+
+    env = Paying(gamma=0.5)
+    for pay in (1.0, 5.0):
+        settings["pay"] = pay
+        assert env.step(KEY, 0, 0)[2] == pay
+        assert rl.planning.value_iteration(env).values[0] == pytest.approx(2 * pay)
+    assert env.observation_space.size == 2
+    settings["states"] = 3
+    assert env.observation_space.size == 3
