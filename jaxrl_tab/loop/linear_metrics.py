@@ -10,8 +10,8 @@ from jaxrl_tab import planning
 from jaxrl_tab.agents import LinearPrediction
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Agent, Environment
-from jaxrl_tab.loop.exact_metrics import true_values
 from jaxrl_tab.loop.metric import Metric
+from jaxrl_tab.loop.references import followed_policy, true_values
 from jaxrl_tab.planning import linear_prediction
 from jaxrl_tab.planning.backup import Backup
 
@@ -19,7 +19,7 @@ from jaxrl_tab.planning.backup import Backup
 def _shares(env: Environment, agent: Agent) -> Array:
     if not agent.predicts:
         raise ConfigError(f"needs a prediction agent, and {type(agent).__name__} is not one")
-    return planning.visitation(env, getattr(agent, "behavior", None) or agent.target_policy())
+    return planning.visitation(env, followed_policy(agent))
 
 
 def _estimates(env: Environment, agent: Agent, state: Any) -> Array:

@@ -1,16 +1,18 @@
 """All that defines a run, except its key."""
 
-from collections.abc import Callable
+import dataclasses
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import Component
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Agent, Environment, model_or_none
 from jaxrl_tab.loop.budget import Budget
-from jaxrl_tab.loop.metrics import Metric, solve_references
+from jaxrl_tab.loop.metrics import BUILT_IN, Metric, solve_references
+from jaxrl_tab.loop.references import HeedingTimeLimit, ask, horizon_to_heed
 
 
 class Task(Component):
@@ -32,25 +34,50 @@ class Task(Component):
 
     def solved(self) -> Task:
         """This task with the references that all its runs share worked out."""
-        if self.metrics and is_drawn(self.env):
-            return self
-        return self.unchecked(references=solve_references(self.env, self.agent, self.metrics))
+        return solved([self])[0]
+
+
+def solved(tasks: list[Task], in_outline: bool = False) -> list[Task]:
+    """`tasks` that differ only in their numbers, with references of the same shapes.
+
+    `in_outline`, the built-in metrics' references have their shapes but are not worked out.
+    """
+    first = tasks[0]
+    metrics = _with_horizon(first.metrics, [task.env for task in tasks])
+    if metrics and is_drawn(first.env):
+        return [task.unchecked(metrics=metrics) for task in tasks]
+    outlines: dict[str, Any] = {}
+    if in_outline:
+        ours = {metric.solve for metric in BUILT_IN.values()}
+        known = [new for new, old in zip(metrics, first.metrics, strict=True) if old.solve in ours]
+        shapes = jax.eval_shape(lambda env: solve_references(env, first.agent, known), first.env)
+        outlines = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+    left = [metric for metric in metrics if metric.name not in outlines]
+    return [
+        task.unchecked(references=outlines | solve_references(task.env, task.agent, left))
+        for task in tasks
+    ]
+
+
+def _with_horizon(metrics: tuple[Metric, ...], envs: list[Environment]) -> tuple[Metric, ...]:
+    if not any(isinstance(metric.solve, HeedingTimeLimit) for metric in metrics):
+        return metrics
+    horizon = max(map(horizon_to_heed, envs))
+    return tuple(
+        metric._replace(solve=dataclasses.replace(metric.solve, horizon=horizon))
+        if isinstance(metric.solve, HeedingTimeLimit)
+        else metric
+        for metric in metrics
+    )
 
 
 def is_drawn(env: Environment) -> bool:
     """Whether each run draws an environment of its own. `env` may hold only shapes."""
     if type(env).draw is Environment.draw:
         return False
-    return _ask(lambda env: env.draw(jax.random.key(0)) is not env, env)
+    return ask(lambda env: env.draw(jax.random.key(0)) is not env, env)
 
 
 def has_model(env: Environment) -> bool:
     """Whether a run in `env` has an exact model."""
-    return _ask(lambda env: model_or_none(env.draw(jax.random.key(0))) is not None, env)
-
-
-def _ask(question: Callable[[Environment], bool], env: Environment) -> bool:
-    """Answer a question by tracing, without computing anything."""
-    answers = []
-    jax.eval_shape(lambda env: answers.append(question(env)), env)
-    return answers[0]
+    return ask(lambda env: model_or_none(env.draw(jax.random.key(0))) is not None, env)

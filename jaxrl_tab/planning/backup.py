@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -17,8 +18,9 @@ from jaxrl_tab.kernels.bellman import MOST_TERMS, total
 class Backup(Component):
     """The state is the last axis of every array, so sweeps vectorize. Policies are laid out alike.
 
-    `continuing` and `next_state` are `[outcome, action, state]`; the rest are `[action, state]`.
-    A terminal state has no legal action.
+    `continuing` and `next_state` are `[outcome, action, state]`; the rest are `[action, state]`,
+    or by state. A terminal state has no legal action. `cancelled` is how much of a state's rewards
+    cancels in their means, which rounding still depends on.
     """
 
     reward: Array
@@ -28,32 +30,42 @@ class Backup(Component):
     legal: Array
     start: Array
     gamma: Array
-    largest_reward: Array
+    cancelled: Array
     exploring: Array | None
     discounted: bool | None = fields.static(doc="Whether γ < 1, if that is known when compiling.")
+    calls_host: bool = fields.static(doc="Whether SciPy may help, as it cannot under `vmap`.")
 
     @classmethod
-    def of(cls, env: Environment, discounted: bool | None) -> Backup:
+    def of(cls, env: Environment, discounted: bool | None, calls_host: bool = False) -> Backup:
         model = env.model()
         legal = jnp.broadcast_to(~model.terminal[:, None], model.probability.shape[:2])
         legal = legal if model.legal is None else legal & model.legal
         probability = jnp.where(legal[..., None], model.probability, 0).T
+        earned = probability * jnp.where(probability == 0, 0, model.reward.T)
+        gains, losses = total(jnp.maximum(earned, 0)), total(jnp.maximum(-earned, 0))
         return cls(
-            reward=total(probability * model.reward.T),
+            reward=total(earned),
             continuing=jnp.where(model.terminated.T, 0, probability),
-            next_state=model.next_state.T,
+            next_state=model.next_state.T.clip(0, model.num_states - 1),
             may_end=((probability > 0) & model.terminated.T).any(0),
             legal=legal.T,
             start=model.start,
             gamma=jnp.asarray(env.gamma, float),
-            largest_reward=total(probability * abs(model.reward.T)).max(),
+            cancelled=2 * largest(jnp.minimum(gains, losses)),
             exploring=None,
             discounted=discounted,
+            calls_host=calls_host,
         )
 
     @property
     def terminal(self) -> Array:
         return ~self.legal.any(0)
+
+    @property
+    def precision(self) -> Any:
+        """The most that rounding, of the model too, changes a backup, as a share of its terms."""
+        operations = sum(self.continuing.shape[:2]) + (4 if self.exploring is None else 8)
+        return operations * jnp.finfo(self.reward.dtype).eps
 
     def by_discount[T](self, below_one: Callable[[], T], at_one: Callable[[], T]) -> T:
         """Take the branch for this γ. Where γ is known, only that branch is compiled."""
@@ -63,53 +75,78 @@ class Backup(Component):
 
     def ahead(self, values: Array) -> Array:
         """The expected `values` of the next state. For a mask, the chance of entering it."""
-        return self._mixed(
+        return self.mixed(
             kernels.expected_next(values.astype(float), self.continuing, self.next_state)
         )
+
+    def onward(self, policy: Array, visits: Array) -> Array:
+        """Where `visits` to each state go in one step of `policy`."""
+        return jax.linear_transpose(lambda v: total(policy * self.ahead(v)), visits)(visits)[0]
 
     def action_values(self, values: Array) -> Array:
         return self.reward + self.gamma * self.ahead(values)
 
-    def with_exploration(self, epsilon: Any) -> Backup:
-        """The task in which, with probability ε, a random legal action replaces the chosen one."""
-        if epsilon is None:
-            return self
-        mixing = self.unchecked(exploring=epsilon * evenly(self.legal))
-        may_end = mixing._mixed(self.may_end.astype(float)) > 0
-        return mixing.unchecked(reward=mixing._mixed(self.reward), may_end=may_end)
+    def extended_action_values(self, values: Array) -> Array:
+        """`action_values` where, at γ = 1, some `values` may be infinite or NaN."""
 
-    def _mixed(self, by_action: Array) -> Array:
-        if self.exploring is None:
-            return by_action
-        kept = jnp.maximum(1 - self.exploring.sum(0), 0)
-        return kept * by_action + total(self.exploring * by_action)
+        def extremes() -> Array:
+            rises, falls = (
+                jnp.where(self.ahead((values == extreme) | jnp.isnan(values)) > 0, extreme, 0)
+                for extreme in (jnp.inf, -jnp.inf)
+            )
+            return rises + falls
+
+        endless = self.by_discount(lambda: jnp.zeros_like(self.reward), extremes)
+        return self.action_values(finite_part(values)) + endless
+
+    def roundings(self, values: Array) -> Array:
+        """The most that rounding can change each of the `action_values`."""
+        terms = abs(self.reward) + self.cancelled[None] + self.gamma * self.ahead(abs(values))
+        return self.precision * terms + jnp.finfo(terms.dtype).tiny
 
     def best(self, action_values: Array) -> Array:
         """The largest over the legal actions; 0 in a terminal state."""
         best = largest(jnp.where(self.legal, action_values, -jnp.inf))
         return jnp.where(self.terminal, 0, best)
 
-    def rounding(self, values: Array) -> Array:
-        """The most that rounding, of the model too, can change one backup of `values`."""
-        operations = sum(self.continuing.shape[:2]) + (4 if self.exploring is None else 8)
-        return operations * jnp.finfo(values.dtype).eps * (self.largest_reward + abs(values).max())
+    def with_exploration(self, epsilon: Any) -> Backup:
+        """The task in which, with probability ε, a random legal action replaces the chosen one."""
+        if epsilon is None:
+            return self
+        mixing = self.unchecked(exploring=epsilon * evenly(self.legal))
+        return mixing.unchecked(
+            reward=mixing.mixed(self.reward),
+            may_end=mixing.mixed(self.may_end.astype(float)) > 0,
+            cancelled=self.cancelled + 2 * total(mixing.exploring * abs(self.reward)),
+        )
 
-    def leading_to(self, targets: Array, allowed: Array) -> Array:
-        """The states from which `allowed` actions can reach `targets`."""
-        return settle(lambda found: found | (allowed & (self.ahead(found) > 0)).any(0), targets)
+    def mixed(self, by_action: Array) -> Array:
+        """What each action brings on average, when exploration may replace it."""
+        if self.exploring is None:
+            return by_action
+        return self._kept * by_action + total(self.exploring * by_action)
 
-    def looping(self, allowed: Array) -> Array:
-        """The `allowed` actions with which an episode can be kept from ever leaving them."""
-        return settle(lambda kept: kept & (self.ahead(~kept.any(0)) == 0), allowed)
+    def moves(self, policy: Array) -> Array:
+        """The chance of each `[outcome, action, state]` under `policy`, exploration included."""
+        if self.exploring is not None:
+            policy = self._kept * policy + self.exploring * policy.any(0)[None]
+        return self.continuing * policy[None]
+
+    @property
+    def _kept(self) -> Array:
+        return jnp.maximum(1 - self.exploring.sum(0), 0)[None]  # type: ignore[union-attr]
+
+    def lowered(self, offset: Array) -> Backup:
+        """The task whose values are all `offset` less than this one's."""
+        leaving = 1 - self.ahead(~self.terminal)
+        leaves = self.may_end | (leaving > self.precision)
+        leak = jnp.where(self.legal, 1 - self.gamma + jnp.where(leaves, self.gamma * leaving, 0), 0)
+        cancelled = self.cancelled + 2 * abs(offset) * self.best(leak + leaves)
+        return self.unchecked(reward=self.reward - offset * leak, cancelled=cancelled)
 
 
-def settle(update: Callable[[Array], Array], mask: Array) -> Array:
-    """Apply a monotone `update` until `mask` stops changing."""
-
-    def again(last_two: Any) -> Any:
-        return last_two[1], update(last_two[1])
-
-    return lax.while_loop(lambda two: (two[0] != two[1]).any(), again, (~mask, mask))[1]
+def finite_part(values: Array) -> Array:
+    return jnp.where(jnp.isfinite(values), values, 0)
 
 
 def largest(terms: Array) -> Array:
@@ -121,4 +158,9 @@ def largest(terms: Array) -> Array:
 
 def evenly(actions: Array) -> Array:
     """The policy that mixes the `actions` of a mask equally."""
-    return actions / jnp.maximum(actions.sum(0), 1).astype(float)
+    return actions / jnp.maximum(actions.sum(0), 1).astype(float)[None]
+
+
+def only(actions: Array, count: int) -> Array:
+    """The `[action, state]` mask of one action for each state."""
+    return jax.nn.one_hot(actions, count, dtype=bool, axis=0)

@@ -1,13 +1,18 @@
 """Planning for a fixed number of steps, and for the long-run average."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import lax
+from jax import Array, lax
 
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.planning.backup import Backup
-from jaxrl_tab.planning.solution import MAX_ITERATIONS, Solution, checked, solver
+from jaxrl_tab.planning.bounds import Accuracy, greedy_part
+from jaxrl_tab.planning.evaluation import discounted_horizon
+from jaxrl_tab.planning.linear_system import SPAN
+from jaxrl_tab.planning.solution import Solution
+from jaxrl_tab.planning.solver import MAX_ITERATIONS, checked, solver
 
 
 def finite_horizon(env: Environment, horizon: int | None = None) -> Solution:
@@ -30,41 +35,87 @@ def average_reward(
 
 @solver
 def _finite_horizon(backup: Backup, horizon: Any) -> Solution:
-    def one_more_step(_: Any, now: Any) -> Any:
-        _, values, bound = now
-        longer = backup.best(backup.action_values(values))
-        return values, longer, backup.gamma * bound + backup.rounding(values)
+    rounding = _shared_rounding(backup)
 
-    zeros = jnp.zeros_like(backup.start)
-    shorter, values, bound = lax.fori_loop(0, horizon, one_more_step, (zeros, zeros, jnp.zeros(())))
-    return Solution.of(backup, shorter, horizon, True, bound)._replace(values=values)
+    def one_more_step(_: Any, now: Any) -> Any:
+        _, values, size, bound = now
+        longer = backup.best(backup.action_values(values))
+        size = jnp.maximum(size, abs(longer).max())
+        return values, longer, size, backup.gamma * bound + rounding(size)
+
+    zeros, zero = jnp.zeros_like(backup.start), jnp.zeros(())
+    shorter, values, _, bound = lax.fori_loop(0, horizon, one_more_step, (zeros, zeros, zero, zero))
+    accuracy = Accuracy(
+        bound, _own_rounding(backup, shorter), jnp.minimum(horizon, discounted_horizon(backup))
+    )
+    return Solution.of(backup, shorter, horizon, True, accuracy)._replace(values=values)
+
+
+class _Relative(NamedTuple):
+    """What a sweep added to each of the `values`, to within `rounding`, brackets the average."""
+
+    values: Array
+    gains: Array
+    rounding: Array
+    sweeps: Any
 
 
 @solver
 def _average_reward(task: Backup, epsilon: Any, max_iterations: Any) -> Solution:
-    task = task.unchecked(gamma=jnp.ones(()))
+    # Relative values are finite and any greedy policy earns the average, as with a discount.
+    task = task.unchecked(gamma=jnp.ones(()), discounted=True)
     backup = task.with_exploration(epsilon)
+    shared = _shared_rounding(backup)
 
-    def sweep(now: Any) -> Any:
-        values, _, _, count = now  # the start is worth 0, so a restart adds nothing
-        gains = backup.best(backup.action_values(values)) - values
-        low = jnp.where(backup.terminal, jnp.inf, gains).min()
-        high = jnp.where(backup.terminal, -jnp.inf, gains).max()
-        values += gains / 2  # half a step, or a periodic task would oscillate
-        values = jnp.where(backup.terminal, 0, values - jnp.sum(backup.start * values))
-        return values, low, high, count + 1
+    def extremes(gains: Array, slack: Any) -> tuple[Array, Array]:
+        low = jnp.where(backup.terminal, jnp.inf, gains + slack).min()
+        return low, jnp.where(backup.terminal, -jnp.inf, gains - slack).max()
 
-    def unsettled(now: Any) -> Any:
-        return now[2] - now[1] > 2 * backup.rounding(now[0])
+    def unsettled(now: _Relative) -> Array:
+        return jnp.less(*extremes(now.gains, now.rounding))
 
-    values, low, high, count = final = lax.while_loop(
-        lambda now: unsettled(now) & (now[3] < max_iterations),
-        sweep,
-        (jnp.zeros_like(backup.start), -jnp.inf, jnp.inf, 0),
+    def settle(first: _Relative, rounding: Callable[[Array, Array], Array]) -> _Relative:
+        def sweep(now: _Relative) -> _Relative:
+            best = backup.best(backup.action_values(now.values))  # a restart adds nothing
+            values = (now.values + best) / 2  # half a step, or a periodic task would oscillate
+            values = jnp.where(backup.terminal, 0, values - jnp.sum(backup.start * values))
+            return _Relative(values, best - now.values, rounding(now.values, best), now.sweeps + 1)
+
+        def goes_on(now: _Relative) -> Array:
+            return (unsettled(now) | (now.sweeps == first.sweeps)) & (now.sweeps < max_iterations)
+
+        return lax.while_loop(goes_on, sweep, first)
+
+    zeros = jnp.zeros_like(backup.start)
+    rough = settle(
+        _Relative(zeros, zeros, jnp.zeros(()), 0),
+        lambda values, best: shared(jnp.maximum(abs(values), abs(best)).max()),
     )
-    gain, bound = (low + high) / 2, (high - low) / 2 + backup.rounding(values)
+    # One state's huge value must not hide that the others are still far off.
+    fine = settle(
+        rough._replace(rounding=zeros + rough.rounding),
+        lambda values, _: SPAN * (_own_rounding(backup, values) + backup.precision * abs(values)),
+    )
+    at_most, at_least = extremes(fine.gains, fine.rounding)
+    gain = sum(extremes(rough.gains, 0)) / 2
+    gain = jnp.where(unsettled(fine), gain, jnp.clip(gain, at_least, at_most))
+    low, high = extremes(rough.gains, -rough.rounding)
+    bound = jnp.maximum(high - gain, gain - low)
+    local = jnp.where(backup.terminal, 0, abs(fine.gains - gain)) + fine.rounding
+    accuracy = Accuracy(bound * fine.sweeps, local, fine.sweeps)
     relative = task.unchecked(reward=task.reward - gain)
-    solution = Solution.of(relative, values, count, ~unsettled(final), bound * count)
+    solution = Solution.of(relative, fine.values, fine.sweeps, ~unsettled(fine), accuracy)
     return solution._replace(
         error_bound=bound, average_reward=gain, epsilon=0.0 if epsilon is None else epsilon
     )
+
+
+def _own_rounding(backup: Backup, values: Array) -> Array:
+    return greedy_part(backup, backup.action_values(values), backup.roundings(values))
+
+
+def _shared_rounding(backup: Backup) -> Callable[[Array], Array]:
+    """The most that rounding changes a sweep, from the size of the values before and after it."""
+    cancelled, reward = backup.cancelled.max(), abs(backup.reward).max()
+    # A best action's reward is the difference of two values, however large the others' are.
+    return lambda size: backup.precision * (cancelled + jnp.minimum(reward, 2 * size) + size)

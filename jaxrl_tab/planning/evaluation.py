@@ -3,28 +3,32 @@
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.kernels.bellman import total
+from jaxrl_tab.planning import on_host
 from jaxrl_tab.planning.backup import Backup
+from jaxrl_tab.planning.bounds import Accuracy
+from jaxrl_tab.planning.graph import leading_to
 from jaxrl_tab.planning.linear_system import fixed_point
-from jaxrl_tab.planning.solution import MAX_ITERATIONS, Solution, checked, solver
+from jaxrl_tab.planning.solution import Solution
+from jaxrl_tab.planning.solver import MAX_ITERATIONS, checked, solver
 from jaxrl_tab.policies import FixedPolicy, Uniform, as_policy
 
 _POLICY = fields.PartSpec.of(FixedPolicy, coerce=as_policy)
+_LENGTH_TOLERANCE = 0.01  # the share by which an episode's expected length may be overstated
 
 
 class Evaluation(NamedTuple):
-    """`horizon` bounds the expected discounted number of steps that still earn anything."""
+    """The horizon of `accuracy` bounds the expected discounted steps that still earn anything."""
 
     values: Array
     sweeps: Array
     converged: Array
-    bound: Array
-    horizon: Array
+    accuracy: Accuracy
 
 
 def evaluate_policy(
@@ -44,37 +48,53 @@ def fixed_policy(env: Environment, policy: Any) -> FixedPolicy:
 
 @solver
 def _evaluate_policy(backup: Backup, policy: Array, max_iterations: Any) -> Solution:
-    return Solution.of(backup, *evaluate(backup, policy, max_iterations)[:4])
+    return Solution.of(backup, *evaluate(backup, policy, max_iterations), policy)
 
 
-def evaluate(backup: Backup, policy: Array, max_iterations: Any) -> Evaluation:
+@solver
+def shortfall(backup: Backup, policy: Array, optimal: Array, gaps: Array) -> Array:
+    """The `optimal` values less `policy`'s, given each `[state, action]`'s gap to the best.
+
+    With a discount it is the return of the gaps, so that no large values cancel. At γ = 1 it is
+    not, as a policy can put off a reward for ever with no gap at any step.
+    """
+    is_discounted = backup.gamma < 1
+    reward = jnp.where(policy > 0, jnp.where(is_discounted, -gaps.T, backup.reward), 0)
+    earned = evaluate(backup.unchecked(reward=reward), policy).values
+    return jnp.where(is_discounted, 0 * optimal, optimal) - earned
+
+
+def evaluate(backup: Backup, policy: Array, max_iterations: Any = MAX_ITERATIONS) -> Evaluation:
     """Solve the Bellman equation of an `[action, state]` policy."""
     reward = total(policy * backup.reward)
     settled, settled_values = backup.by_discount(
         lambda: (backup.terminal, jnp.zeros_like(reward)),
         lambda: _known_without_solving(backup, policy > 0, reward),
     )
-
-    def step(values: Array) -> Array:
-        return jnp.where(settled, 0, backup.gamma * total(policy * backup.ahead(values)))
-
-    def solve(constant: Array) -> tuple[Array, Array, Array]:
-        constant = jnp.where(settled, 0, constant)
-        answer, sweeps = fixed_point(step, constant, max_iterations)
-        return answer, sweeps, abs(constant + step(answer) - answer).max()
-
-    def undiscounted_horizon() -> Array:
-        steps, _, residual = solve(jnp.ones_like(reward))
-        residual += backup.unchecked(largest_reward=jnp.ones(())).rounding(steps)
-        return jnp.where(residual < 1, steps.max() / (1 - residual), jnp.inf)
-
-    values, sweeps, residual = solve(reward)
-    horizon = backup.by_discount(lambda: discounted_horizon(backup), undiscounted_horizon)
-    rounding = backup.rounding(values)
-    values = jnp.where(settled, settled_values, values)
-    return Evaluation(
-        values, sweeps, residual <= rounding, (residual + rounding) * horizon, horizon
+    policy = jnp.where(settled[None], 0, policy)
+    values, sweeps, residual = _solve(
+        backup, policy, jnp.where(settled, 0, reward), max_iterations, each_state=True
     )
+    horizon = backup.by_discount(
+        lambda: discounted_horizon(backup), lambda: lengths(backup, policy, max_iterations)[1]
+    )
+    rounding = total(policy * backup.roundings(values))
+    converged = residual.max() <= rounding.max() + backup.precision * abs(values).max()
+    accuracy = Accuracy((residual + rounding).max() * horizon, residual + rounding, horizon)
+    return Evaluation(jnp.where(settled, settled_values, values), sweeps, converged, accuracy)
+
+
+def lengths(backup: Backup, policy: Array, max_iterations: Any) -> tuple[Array, Array]:
+    """The expected steps from each state until `policy` has no action, and a bound on them all."""
+    step = policy.any(0).astype(float)
+    steps, _, residual = _solve(backup, policy, step, max_iterations, tolerance=_LENGTH_TOLERANCE)
+    return steps, length_bound(backup, steps, residual.max())
+
+
+def length_bound(backup: Backup, steps: Array, growth: Array) -> Array:
+    """A bound on episodes' expected length, if a sweep lengthens `steps` by at most `growth`."""
+    growth += backup.precision * (1 + steps.max())
+    return jnp.where(growth < 1, steps.max() / (1 - growth), jnp.inf)
 
 
 def discounted_horizon(backup: Backup) -> Array:
@@ -82,10 +102,33 @@ def discounted_horizon(backup: Backup) -> Array:
     return 1 / jnp.maximum(1 - backup.gamma - jnp.finfo(backup.gamma.dtype).eps / 2, 0)
 
 
+def idle_and_trapped(backup: Backup, taken: Array, earns: Array) -> tuple[Array, Array]:
+    """The states that cannot reach one that `earns`, and those that can neither idle nor end."""
+    idle = ~leading_to(backup, earns, taken)
+    return idle, ~leading_to(backup, idle | (taken & backup.may_end).any(0), taken)
+
+
 def _known_without_solving(backup: Backup, taken: Array, reward: Array) -> tuple[Array, Array]:
     """At γ = 1: the states that earn nothing more or earn for ever, and their values."""
-    idle = ~backup.leading_to(reward != 0, taken)
-    trapped = ~backup.leading_to(idle | (taken & backup.may_end).any(0), taken)
-    gains = backup.leading_to(trapped & (reward > 0), taken)
-    losses = backup.leading_to(trapped & (reward < 0), taken)
+    idle, trapped = idle_and_trapped(backup, taken, reward != 0)
+    gains, losses = lax.map(
+        lambda sign: leading_to(backup, trapped & (sign * reward > 0), taken), jnp.array([1, -1])
+    )
     return idle | gains | losses, jnp.where(gains, jnp.inf, 0) + jnp.where(losses, -jnp.inf, 0)
+
+
+def _solve(
+    backup: Backup, policy: Array, reward: Array, max_iterations: Any, **options: Any
+) -> tuple[Array, Array, Array]:
+    """The return of a `reward` for each state, the sweeps taken and each state's residual."""
+
+    def step(values: Array) -> Array:
+        return backup.gamma * total(policy * backup.ahead(values))
+
+    def direct(constant: Array) -> Array:
+        return on_host.eliminate(backup.gamma * backup.moves(policy), backup.next_state, constant)
+
+    values, sweeps = fixed_point(
+        step, reward, max_iterations, direct=direct if backup.calls_host else None, **options
+    )
+    return values, sweeps, abs(reward + step(values) - values)

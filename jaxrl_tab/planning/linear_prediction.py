@@ -9,14 +9,15 @@ from jax import Array, lax
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import check_one_setting, naming
 from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.core.protocols import Environment
+from jaxrl_tab.core.ownership import jit_if_built_in
+from jaxrl_tab.core.protocols import Environment, state_count
 from jaxrl_tab.features import Features, as_vector
 from jaxrl_tab.kernels.bellman import total
 from jaxrl_tab.kernels.gp import product
 from jaxrl_tab.planning.backup import Backup
 from jaxrl_tab.planning.evaluation import evaluate_policy, fixed_policy
 from jaxrl_tab.planning.linear_system import fixed_point
-from jaxrl_tab.planning.solution import MAX_ITERATIONS, solver
+from jaxrl_tab.planning.solver import MAX_ITERATIONS, precision_for, solver
 from jaxrl_tab.planning.visits import visitation
 
 _MOST_FEATURES, _MOST_ENTRIES = 4096, 2**24
@@ -70,16 +71,16 @@ def td_fixed_point(
     with naming("behavior"):
         shares = visitation(env, target if behavior is None else behavior)
     values = evaluate_policy(env, target).values
-    return _td_fixed_point(env, target, env, features, drawn, shares, values, lam)
+    with precision_for(env, features, drawn):
+        matrix = _feature_matrix(env, features, drawn)
+    return _td_fixed_point(env, target, matrix, shares, values, lam)
 
 
 @solver
 def _td_fixed_point(
     backup: Backup,
     policy: Array,
-    env: Environment,
-    features: Features,
-    drawn: Any,
+    matrix: Array,
     shares: Array,
     values: Array,
     lam: Any,
@@ -91,7 +92,7 @@ def _td_fixed_point(
         summed, sweeps = fixed_point(lambda x: lam * ahead(x), column, MAX_ITERATIONS)
         return jnp.where(sweeps < MAX_ITERATIONS, summed, jnp.nan)
 
-    matrix, rewards = feature_matrix(env, features, drawn), total(policy * backup.reward)
+    rewards = total(policy * backup.reward)
     falls = matrix - lax.map(ahead, matrix.T).T
     weighted, basis = matrix.T * shares[None], projection(matrix, shares)
     a = product(weighted, lax.map(along_trace, falls.T).T)
@@ -108,7 +109,7 @@ def weighted_error(shares: Array, estimates: Array, truth: Array) -> Array:
 def check_size(env: Environment, features: Features) -> None:
     """Refuse features whose matrix would be too large to factorize."""
     size = features.size(env)
-    if size > _MOST_FEATURES or size * jax.eval_shape(env.model).num_states > _MOST_ENTRIES:
+    if size > _MOST_FEATURES or size * state_count(env, "an exact answer") > _MOST_ENTRIES:
         limits = f"{_MOST_FEATURES:,} features, and {_MOST_ENTRIES:,} features × states"
         raise ConfigError(f"features: are {size:,}; the limits of an exact answer are {limits}")
 
@@ -120,6 +121,9 @@ def feature_matrix(env: Environment, features: Features, drawn: Any = None) -> A
         return as_vector(features.encode(env, state, drawn), features.size(env))
 
     return jax.vmap(row)(jnp.arange(env.model().num_states, dtype=jnp.int32)).astype(float)
+
+
+_feature_matrix = jit_if_built_in(feature_matrix)
 
 
 def projection(matrix: Array, shares: Array) -> Array:

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxrl_tab.core.protocols import Environment
-from jaxrl_tab.kernels.bellman import total
+from jaxrl_tab.planning import on_host
 from jaxrl_tab.planning.backup import Backup
 from jaxrl_tab.planning.evaluation import fixed_policy
+from jaxrl_tab.planning.graph import can_end, leading_to, steps_from
 from jaxrl_tab.planning.linear_system import fixed_point
-from jaxrl_tab.planning.solution import MAX_ITERATIONS, solver
+from jaxrl_tab.planning.solver import MAX_ITERATIONS, solver
 
 
 def visitation(env: Environment, policy: Any = None) -> Array:
@@ -24,21 +24,38 @@ def visitation(env: Environment, policy: Any = None) -> Array:
 
 
 @solver
+def reachable(backup: Backup, policy: Array | None, limit: Any, *, anywhere: bool) -> Array:
+    """The states that `policy`, or else any policy, may act in during `limit` steps of an episode.
+
+    Episodes begin in the start states, or `anywhere`.
+    """
+    if anywhere:
+        return ~backup.terminal
+    steps = steps_from(backup, backup.start > 0, backup.legal if policy is None else policy > 0)
+    return (steps < (on_host.NEVER if limit is None else limit)) & ~backup.terminal
+
+
+@solver
 def _visitation(backup: Backup, policy: Array) -> Array:
     taken, start = policy > 0, backup.start
-    transposed = jax.linear_transpose(lambda v: total(policy * backup.ahead(v)), start)
-
-    def onward(visits: Array) -> Array:
-        return transposed(visits)[0]
 
     def per_episode() -> tuple[Array, Array]:
         """Quick even where episodes are very long."""
-        can_end = ~trapped
-        return fixed_point(lambda visits: onward(visits * can_end), start, MAX_ITERATIONS)
+        ending = policy * ~trapped[None]
+
+        def direct(constant: Array) -> Array:
+            return on_host.eliminate(backup.moves(ending), backup.next_state, constant, True)
+
+        return fixed_point(
+            lambda visits: backup.onward(policy, visits * ~trapped),
+            start,
+            MAX_ITERATIONS,
+            direct=direct if backup.calls_host else None,
+        )
 
     def sweep(now: Any) -> Any:
         shares, _, count = now
-        moved = onward(shares)
+        moved = backup.onward(policy, shares)
         moved = (shares + moved + (shares.sum() - moved.sum()) * start) / 2  # half: no oscillation
         return moved, abs(moved - shares).sum(), count + 1
 
@@ -50,8 +67,8 @@ def _visitation(backup: Backup, policy: Array) -> Array:
         )
         return shares, count
 
-    trapped = ~backup.leading_to((taken & backup.may_end).any(0), taken)
-    endless = (backup.leading_to(trapped, taken) & (start > 0)).any()
+    trapped = ~can_end(backup, taken)
+    endless = (leading_to(backup, trapped, taken) & (start > 0)).any()
     visits, sweeps = lax.cond(endless, in_the_long_run, per_episode)
     visits = jnp.maximum(visits, 0)
     return jnp.where(sweeps < MAX_ITERATIONS, visits / visits.sum(), jnp.nan)

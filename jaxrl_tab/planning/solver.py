@@ -1,0 +1,113 @@
+"""How a solver is called: its settings, its precision and its compiled form."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl_tab.core import fields
+from jaxrl_tab.core.component import check_one_setting, is_traced, naming
+from jaxrl_tab.core.model import Model
+from jaxrl_tab.core.ownership import is_built_in, jit_if_built_in
+from jaxrl_tab.core.protocols import Environment
+from jaxrl_tab.core.spaces import Discrete
+from jaxrl_tab.planning.backup import Backup
+from jaxrl_tab.policies import FixedPolicy, Table
+
+MAX_ITERATIONS = 100_000
+_RANGES = {
+    "tolerance": fields.Range(0),
+    "max_iterations": fields.Range(1, whole=True),
+    "horizon": fields.Range(1, whole=True),
+    "epsilon": fields.Range(0, 1),
+}
+_model = jit_if_built_in(lambda env: env.model())
+
+
+class Tabulated(Environment):
+    """A model that is already built. It is for planning, and cannot be stepped."""
+
+    tables: Model
+
+    @classmethod
+    def of(cls, env: Environment) -> Tabulated:
+        return cls(_model(env), gamma=env.gamma)
+
+    def model(self) -> Model:
+        return self.tables
+
+    @property
+    def observation_space(self) -> Discrete:
+        return Discrete(self.tables.num_states)
+
+    @property
+    def num_actions(self) -> int:
+        return self.tables.num_actions
+
+    def legal_actions(self, observation: Array) -> Array | None:
+        return None if self.tables.legal is None else jnp.asarray(self.tables.legal)[observation]
+
+
+def solver[T](solve: Callable[..., T]) -> Callable[..., T]:
+    """Make `solve(backup, ...)` a compiled function of `(env, ...)`, in float64 unless traced.
+
+    An argument that is a `FixedPolicy` arrives as `[action, state]` probabilities. Keywords are
+    static.
+    """
+
+    @functools.partial(jax.jit, static_argnums=(0, 1))
+    def compiled(traits: tuple[Any, ...], static: Any, env: Environment, *args: Any) -> T:
+        backup = Backup.of(env, *traits)
+
+        def laid_out(policy: FixedPolicy) -> Array:
+            table = jnp.where(backup.legal, policy.tabulate(env).T, 0)
+            return table / jnp.where(backup.terminal, 1, table.sum(0))[None]
+
+        arguments = (laid_out(a) if isinstance(a, FixedPolicy) else a for a in args)
+        return solve(backup, *arguments, **dict(static))
+
+    def call(env: Environment, *args: Any, **static: Any) -> T:
+        check_one_setting("env", env, Environment)
+        discounted = None if is_traced(env.gamma) else float(env.gamma) < 1
+        is_known = not is_traced((env, args))
+        with precision_for(env, args):
+            found = compiled((discounted, is_known), tuple(static.items()), *_afresh(env, args))
+            return jax.device_get(found) if is_known else found
+
+    return call
+
+
+@contextlib.contextmanager
+def precision_for(*inputs: Any) -> Iterator[None]:
+    """Work at once and in float64, unless the `inputs` are traced."""
+    if is_traced(inputs):
+        yield
+    else:
+        with jax.core.eval_context(), jax.enable_x64(True):
+            yield
+
+
+def tabulated(policy: FixedPolicy, env: Environment) -> FixedPolicy:
+    """`policy` in a form that runs none of the user's code."""
+    if is_built_in(policy):
+        return policy
+    return Table([0]).unchecked(table=policy.tabulate(Tabulated.of(env)))
+
+
+def checked(*, optional: tuple[str, ...] = ("epsilon",), **settings: Any) -> list[Any]:
+    """A solver's settings, in order, each within its range. The `optional` ones may be `None`."""
+    values = []
+    for name, value in settings.items():
+        with naming(name):
+            values.append(None if value is None and name in optional else _RANGES[name](value))
+    return values
+
+
+def _afresh(env: Environment, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Users' code runs outside the compiled solver, whose cache cannot see that code change."""
+    args = tuple(tabulated(a, env) if isinstance(a, FixedPolicy) else a for a in args)
+    return env if is_built_in(env) else Tabulated.of(env), *args

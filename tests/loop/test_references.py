@@ -1,0 +1,71 @@
+"""What exact metrics compare a run with."""
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import jaxrl_tab as rl
+from jaxrl_tab.agents import TD, MonteCarloControl, QLearning
+from jaxrl_tab.core.component import structure_of
+from jaxrl_tab.loop import references
+from jaxrl_tab.loop.budget import Budget
+from jaxrl_tab.loop.metrics import resolve
+from jaxrl_tab.loop.task import Task, solved
+from tests.support import KEY
+
+pytestmark = pytest.mark.quick_compile
+
+BUDGET = Budget.of(1, None, 1)
+# State 0 stays for 1, or moves for 0 to state 1, which pays 3 for ever. Nothing leads to state 2.
+INVESTING = rl.envs.FiniteMDP(
+    np.ones((3, 2, 1)),
+    reward=[[1, 0], [3, 3], [50, 50]],
+    next_state=np.array([[0, 1], [1, 1], [2, 2]])[..., None],
+    gamma=0.5,
+    max_episode_steps=4,
+)
+
+
+def test_value_error_leaves_out_states_that_no_run_reaches():
+    run = rl.run(INVESTING, QLearning(alpha=0), KEY, steps=1, metrics=["value_error"])
+    assert run.metrics["value_error"][0] == pytest.approx(np.sqrt((3**2 + 6**2) / 2))
+
+
+@pytest.mark.parametrize(
+    ("agent", "limit", "counted"),
+    [
+        (QLearning(), 1, [0]),
+        (TD(policy=np.zeros(3, int)), 4, [0]),
+        (TD(policy=np.zeros(3, int), behavior=np.full((3, 2), 0.5)), 4, [0, 1]),
+        (MonteCarloControl(), 4, [0, 1]),
+        (MonteCarloControl(exploring_starts=True), 4, [0, 1, 2]),
+    ],
+)
+def test_reach_follows_the_agent_and_the_time_limit(agent, limit, counted):
+    _, mask = references.values_within_reach(INVESTING.replace(max_episode_steps=limit), agent)
+    assert np.flatnonzero(mask).tolist() == counted
+
+
+def test_a_state_out_of_reach_needs_no_finite_value():
+    env = INVESTING.replace(reward=[[0, 1], [0, 0], [50, 50]], gamma=1)
+    values, mask = references.values_within_reach(env, TD())
+    assert_allclose(values[mask], [1, 0])
+
+
+def test_gaps_follow_the_steps_left_where_only_the_time_limit_ends_the_task():
+    tasks = [
+        Task(INVESTING.replace(gamma=gamma), QLearning(), BUDGET, resolve(["regret"]))
+        for gamma in (0.5, 1)
+    ]
+    discounted, limited = (task.references["regret"].table[:, 0] for task in solved(tasks))
+    assert_allclose(discounted, [[0.5, 0]] * 4)
+    # With 1, 2, 3 and 4 steps left, state 0 is worth 1, 3, 6 and 9.
+    assert_allclose(limited, [[0, 1], [1, 0], [2, 0], [2, 0]])
+
+
+def test_an_outline_has_the_shapes_of_the_references():
+    task = Task(INVESTING, QLearning(), BUDGET, resolve(["value_error", "regret", "policy_loss"]))
+    (outline,) = solved([task], in_outline=True)
+    assert structure_of(outline) == structure_of(task.solved())
+    assert not any(leaf.any() for leaf in jax.tree.leaves(outline.references))
