@@ -2,9 +2,10 @@
 
 import collections
 import dataclasses
+import functools
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,10 +13,11 @@ import numpy as np
 
 from jaxrl_tab import compiler
 from jaxrl_tab.compiler import Cpu, PerRun
+from jaxrl_tab.compiler.digest import program_digest
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.component import structure_of
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Environment
+from jaxrl_tab.core.tracing import combined
 from jaxrl_tab.loop.stages import Pace, Stages
 from jaxrl_tab.loop.task import Task, is_drawn
 
@@ -23,24 +25,6 @@ ENGINE = fields.choice("auto", ("auto", "fused", "xla")).metadata["spec"]
 KEY_WORDS = jax.ShapeDtypeStruct((2,), np.uint32)
 
 _LARGE_PRODUCT_SIDE = 48  # from where XLA's tuned matrix products are measured to be faster
-
-
-class Signature(NamedTuple):
-    """All that a task's program depends on: its structure, and some of JAX's settings."""
-
-    structure: Any
-    leaves: tuple[jax.ShapeDtypeStruct, ...]
-    settings: tuple[Any, ...]
-
-    @property
-    def shapes(self) -> Task:
-        return self.structure.unflatten(self.leaves)
-
-
-def signature(task: Task) -> Signature:
-    partitionable = jax.config.values.get("jax_threefry_partitionable")
-    settings = jax.enable_x64.value, jax.default_matmul_precision.value, partitionable
-    return Signature(*structure_of(task), settings)
 
 
 def refusal(error: compiler.UnsupportedError) -> ConfigError:
@@ -79,6 +63,15 @@ class Fused:
             self.preparing = compiler.Program({"prepare": tables}, given)
         self.env_shapes, self.state_shapes = shapes.env, self.program.state_shapes
         self.outcome_shapes = self.program.output_shapes["finish"]
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Of all that it computes."""
+        return combined(*map(program_digest, filter(None, (self.program, self.preparing))))
+
+    @property
+    def edition(self) -> str:
+        return self.digest
 
     @property
     def slower_because(self) -> str | None:

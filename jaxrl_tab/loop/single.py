@@ -1,6 +1,7 @@
 """One run as a pure function."""
 
 import functools
+from collections.abc import Hashable
 from typing import Any
 
 import jax
@@ -8,14 +9,17 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.compiler import UnsupportedError
+from jaxrl_tab.core.authorship import has_users_code
 from jaxrl_tab.core.component import has_sweep, is_traced, naming
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.fields import LARGEST_INTEGER
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.core.random import words_of
+from jaxrl_tab.core.tracing import Traced, afresh
 from jaxrl_tab.loop import callback
 from jaxrl_tab.loop.budget import Budget
-from jaxrl_tab.loop.fused import ENGINE, Fused, Signature, refusal, signature
+from jaxrl_tab.loop.fused import ENGINE, Fused, refusal
+from jaxrl_tab.loop.identity import Programs, Solver, engine_now
 from jaxrl_tab.loop.interaction import Interaction, Run
 from jaxrl_tab.loop.metrics import resolve
 from jaxrl_tab.loop.task import Task
@@ -41,27 +45,49 @@ def run(
 
     `engine` is `"fused"`, `"xla"` or `"auto"`, as for a `Study`. Gradients always come from XLA.
     """
-    if not hasattr(key, "dtype") or (key.ndim == 0 and jnp.issubdtype(key.dtype, jnp.number)):
-        raise ConfigError(f"key: must be a JAX key, such as jax.random.key(0); got {key!r}")
+    _check_key(key)
     budget = Budget.of(steps, episodes, bins)
     if has_sweep(env) or has_sweep(agent):
         raise ConfigError("a sweep needs a Study; run takes one setting")
     with naming("engine"):
-        engine = ENGINE.clean(engine)
-    task = Task(env, agent, budget, resolve(metrics)).solved()
-    is_debugging = engine == "auto" and jax.config.jax_disable_jit
-    fused = None if engine == "xla" or is_debugging else _fused(signature(task), engine)
+        engine = engine_now(ENGINE.clean(engine))
+    task = Task(env, agent, budget, resolve(metrics))
+    task = Solver(task)(task)
+    fused = None if engine == "xla" else _fused(task, engine)
     if fused and not is_traced((task, key, jnp.negative(0))):  # nor inside the caller's `jit`
         return callback.run_now(fused, task, words_of(key))
-    has_length = is_traced(task) and not budget.by_episodes  # a traced task may be differentiated
-    return _compiled_run(fused, budget.total if has_length else None, task, key)
+    may_differentiate = is_traced(task)
+    edition = None if fused and not may_differentiate else _edition_for_xla(task, key)
+    steps = budget.total if may_differentiate and not budget.by_episodes else None
+    return _compiled_run(fused, steps, edition, task, key)
 
 
-@functools.lru_cache(256)
-def _fused(signature: Signature, engine: str) -> Fused | None:
+def _check_key(key: Any) -> None:
+    is_array = hasattr(key, "dtype")
+    is_typed = is_array and jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)
+    is_raw = is_array and key.dtype == jnp.uint32 and key.shape[-1:] in ((2,), (4,))
+    if not (is_typed or is_raw):
+        raise ConfigError(f"key: must be a JAX key, such as jax.random.key(0); got {key!r:.60}")
+    if batch := key.shape if is_typed else key.shape[:-1]:
+        raise ConfigError(
+            f"key: must be one key, and this is a batch of shape {batch}. For a run from each, "
+            "write jax.vmap(lambda key: rl.run(env, agent, key, ...))(keys), or use a Study"
+        )
+
+
+def _edition_for_xla(task: Task, key: Array) -> Hashable:
+    """What tells users' code from its earlier self. With no `jit`, nothing is kept anyway."""
+    if not has_users_code(task) or jax.config.jax_disable_jit:
+        return None
+    with afresh(task):
+        return Traced(_advance_to_end, task, key).edition
+
+
+@Programs
+def _fused(shapes: Task, engine: str) -> Fused | None:
     """The compiled program for such tasks, or `None` if they are to run on XLA."""
     try:
-        fused = Fused(signature.shapes, keep=("agent_state",))
+        fused = Fused(shapes, keep=("agent_state",))
     except UnsupportedError as error:
         if engine == "fused":
             raise refusal(error) from None
@@ -69,23 +95,29 @@ def _fused(signature: Signature, engine: str) -> Fused | None:
     return None if engine == "auto" and fused.slower_because else fused
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _run(fused: Fused | None, steps: int | None, task: Task, key: Array) -> Run:
-    return callback.run_later(fused, task, words_of(key)) if fused else _advance_to_end(task, key)
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))
+def _run(fused: Fused | None, steps: int | None, edition: Hashable, task: Task, key: Array) -> Run:
+    if fused:
+        return callback.run_later(fused, task, words_of(key))
+    with afresh(task):
+        return _advance_to_end(task, key)
 
 
 @_run.defjvp
-def _differentiate(_: Any, steps: int | None, primals: Any, tangents: Any) -> tuple[Run, Run]:
+def _differentiate(
+    fused: Fused | None, steps: int | None, edition: Hashable, primals: Any, tangents: Any
+) -> tuple[Run, Run]:
     """The usual loop has no fixed length, which reverse mode needs."""
 
     def scan_to_end(task: Task, key: Array) -> Run:
         interaction = Interaction(task, key)
         return interaction.finish(interaction.scan(interaction.start(), steps or 0)[0])
 
-    return jax.jvp(_advance_to_end if steps is None else scan_to_end, primals, tangents)
+    with afresh(primals):
+        return jax.jvp(_advance_to_end if steps is None else scan_to_end, primals, tangents)
 
 
-_compiled_run = jax.jit(_run, static_argnums=(0, 1))
+_compiled_run = jax.jit(_run, static_argnums=(0, 1, 2))
 
 
 def _advance_to_end(task: Task, key: Array) -> Run:

@@ -1,6 +1,5 @@
 """Doing a study's runs: finding what is missing, running it in blocks, and saving each."""
 
-import contextlib
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,19 +11,23 @@ import numpy as np
 from jaxrl_tab.core.version import VERSION
 from jaxrl_tab.loop import metrics
 from jaxrl_tab.loop.fused import Fused
+from jaxrl_tab.loop.identity import engine_now
 from jaxrl_tab.loop.stages import Report
+from jaxrl_tab.study.block_files import StoredBlock
 from jaxrl_tab.study.blocks import Block, Group, blocks
+from jaxrl_tab.study.conditions import conditions
 from jaxrl_tab.study.description import Describer, Description
 from jaxrl_tab.study.devices import default_workers, devices_for, platform_of, run_checked
 from jaxrl_tab.study.layout import Dimension, Layout, Point, Variable
 from jaxrl_tab.study.limits import Plan, check_disk, check_memory
-from jaxrl_tab.study.loading import as_result, read_folder
+from jaxrl_tab.study.loading import as_result
 from jaxrl_tab.study.outcomes import Outcomes
-from jaxrl_tab.study.program import Program, program_for
+from jaxrl_tab.study.program import Program
 from jaxrl_tab.study.remote import Cluster
+from jaxrl_tab.study.request import Request
 from jaxrl_tab.study.result import Origin, Result
-from jaxrl_tab.study.revision import conditions
-from jaxrl_tab.study.store import DATA, Manifest, Store
+from jaxrl_tab.study.snapshot import Snapshot
+from jaxrl_tab.study.store import DATA, Store
 from jaxrl_tab.study.workers import progress_bar, work_through
 
 if TYPE_CHECKING:
@@ -61,25 +64,29 @@ class Execution:
     ) -> None:
         self.study, self.device, self.cluster = study, device, cluster
         self.store = None if folder is None else Store(folder)
-        self.describer = Describer()
+        self.engine = engine_now(study.engine)
+        self.snapshot = Snapshot(study.keep, self.engine)
+        self.describers = {name: Describer() for name in study.agents}
         self.parts = [
-            self._part(name, group.solved())
-            for name, groups in study.groups.items()
-            for group in groups
+            self._part(name, group) for name, groups in study.groups.items() for group in groups
         ]
         programs = dict.fromkeys(part.program for part in self.parts)
+        if cluster:
+            for program in programs:
+                cluster.admit(program)
         # A cluster's workers find their own devices, which this machine need not have.
         self.devices = {p: devices_for(p, None if cluster else device) for p in programs}
         usual = max(map(default_workers, self.devices.values()))
+        usual = 1 if jax.config.jax_disable_jit else usual  # one thread, for a debugger
         self.workers = 0 if cluster else workers or usual
         self.layouts = {name: self._layout(name) for name in study.agents}
-        if self.store:
-            self.manifest = self.store.admit(
-                Manifest.of(self.layouts, self.describer, self._conditions())
-            )
+        self.request = self.store and Request(
+            self.store, study, self.layouts, self.describers, self.snapshot, self._conditions()
+        )
         check_memory(self.result_bytes, self.working_bytes)
         self.outcomes = {name: Outcomes(layout) for name, layout in self.layouts.items()}
-        self.damaged = self.store.read(self.outcomes) if self.store else []
+        if self.request:
+            self.request.read(self.outcomes)
 
     @property
     def result_bytes(self) -> int:
@@ -116,16 +123,13 @@ class Execution:
         )
 
     def run(self, shard: tuple[int, int], progress: bool | None) -> Result:
-        study, store, cluster = self.study, self.store, self.cluster
-        to_run = self.plan(shard).to_run
-        if store:
-            store.begin(self.manifest, self.describer.arrays, to_run > 0)
-            for path in self.damaged:
-                with contextlib.suppress(FileNotFoundError):
-                    path.replace(path.with_suffix(".damaged"))
+        study, request, cluster = self.study, self.request, self.cluster
+        to_run, conditions = self.plan(shard).to_run, self._conditions()
+        if request:
+            request.begin(to_run > 0, self.workers or 1, progress)
 
         def work(job: tuple[Part, Block], worker: int, report: Report) -> None:
-            ((name, _, program, _), block), reported = job, [0.0]
+            ((name, group, program, _), block), reported = job, [0.0]
 
             def report_share(share: float) -> None:
                 report((min(share, 1) - reported[0]) * len(block.rows))
@@ -133,12 +137,15 @@ class Execution:
 
             runs, devices = block.runs(study.seeds), self.devices[program]
             if cluster:
-                outcome = cluster.run(runs, self._conditions(), report_share)
+                outcome = cluster.run(program, runs, conditions, report_share)
             else:
                 outcome = run_checked(program, runs, devices[worker % len(devices)], report_share)
-            seeds = study.seeds[block.seed_positions]
-            if store:
-                store.save(name, self.outcomes[name].keys[block.settings], seeds, outcome)
+            if request:
+                digest = self.snapshot.program_digest(group.task)
+                keys = self.outcomes[name].keys[block.settings]
+                request.save(
+                    StoredBlock(name, digest, keys, study.seeds[block.seed_positions], outcome)
+                )
             self.outcomes[name].put(block.settings, block.seed_positions, outcome)
 
         jobs = (
@@ -149,13 +156,11 @@ class Execution:
         with progress_bar(to_run, progress) as advance:
             threads = cluster.in_flight if cluster else self.workers
             work_through(jobs, work, threads, advance)
-        if store:
-            store.read(self.outcomes)  # what other shards have done meanwhile
-        result = as_result(self.outcomes, Origin(study.task, jax.enable_x64.value, study.engine))
-        if store and not result.missing and not (store.folder / DATA).exists():
-            has_more = sum(one.runs for one in self.manifest.layouts.values()) > study.runs
-            everything = read_folder(Store(store.folder)) if has_more else result
-            everything.to_netcdf(store.folder / DATA)
+        if request:
+            request.read(self.outcomes)  # what other shards have done meanwhile
+        result = as_result(self.outcomes, Origin(study.task, conditions))
+        if request:
+            request.finish(result)
         return result
 
     def _wanted(self, shard: tuple[int, int]) -> Iterator[tuple[Part, np.ndarray]]:
@@ -174,8 +179,9 @@ class Execution:
         return math.ceil(len(part.group.settings) * len(self.study.seeds) / part.width)
 
     def _part(self, agent: str, group: Group) -> Part:
-        program = program_for(group.task, self.study.keep, self.study.engine)
-        return Part(agent, group, program, self._width(group, program, "cpu"))
+        solved = group._replace(tasks=[*map(self.snapshot.solved, group.tasks)])
+        program = self.snapshot.program(solved.task)
+        return Part(agent, solved, program, self._width(group, program, "cpu"))
 
     def _width(self, group: Group, program: Program, platform: str) -> int:
         """A full block for this kind of device, unless its environments' tables are too large."""
@@ -196,7 +202,7 @@ class Execution:
 
     def _conditions(self) -> dict[str, str]:
         """What the runs' bits depend on, besides their settings and code."""
-        programs, engine = self.devices, self.study.engine
+        programs, engine = self.devices, self.engine
         if engine == "fused" and not any(p.engine.slower_because for p in programs):  # type: ignore[union-attr]
             engine = "auto"  # which chooses the same
         on_xla = [devices[0] for program, devices in programs.items() if not program.is_fused]
@@ -215,15 +221,16 @@ class Execution:
     def _layout(self, name: str) -> Layout:
         study, grid = self.study, self.study.grids[name]
         task = study.groups[name][0].task
+        describe: Any = self.describers[name] if self.store else lambda value, path: {}
         fixed: Description = {f"{task.budget.unit}s": task.budget.total, "bins": task.budget.bins}
         fixed |= {"keep": sorted(set(study.keep)), "metrics": sorted(m.name for m in task.metrics)}
         for metric in task.metrics:
             ours = metrics.BUILT_IN.get(metric.name) == metric
             function = getattr(metric.at_bin_end, "function", None)
-            parts = metric.name if ours else function or tuple(metric[1:])
-            fixed |= self._describe(parts, f"metrics.{metric.name}")
+            parts = metric.name if ours else function or metric
+            fixed |= describe(parts, f"metrics.{metric.name}")
         for path, part in grid.parts.items():
-            fixed |= self._describe(part, path)
+            fixed |= describe(part, path)
 
         dimensions = []
         for axis in grid.axes:
@@ -232,7 +239,7 @@ class Execution:
             for field, path in zip(axis.fields, paths, strict=True):
                 for point, label, value in zip(points, field.labels, field.values, strict=True):
                     point.labels.append(label)
-                    point.settings.update(self._describe(value, path))
+                    point.settings.update(describe(value, path))
             dimensions.append(Dimension(axis.name, [f.name for f in axis.fields], paths, points))
 
         variables: dict[str, Variable] = {}
@@ -243,6 +250,3 @@ class Execution:
         attributes = {"task": "prediction" if task.agent.predicts else "control"}
         attributes |= {"jaxrl_tab": VERSION, "jax": jax.__version__}
         return Layout(name, fixed, dimensions, study.seeds, variables, attributes)
-
-    def _describe(self, value: Any, path: str) -> Description:
-        return self.describer(value, path) if self.store else {}

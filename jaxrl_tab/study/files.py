@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import tempfile
 import time
 import uuid
 from collections.abc import Iterator
@@ -18,18 +19,37 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
     path = path.expanduser()
     draft = path.with_name(f".{uuid.uuid4().hex}.draft")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("w+b") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        cause = f"cannot write {path}: {error.strerror or error}. What was saved before is intact"
-        raise OSError(error.errno, cause) from error
+        with _writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with draft.open("w+b") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def write_whole(path: Path, text: str) -> None:
+    with whole_file(path) as file:
+        file.write(text.encode())
+
+
+def check_writable(folder: Path) -> None:
+    """Fail now if `folder` could not be made or written to. This leaves nothing behind."""
+    with _writing(folder):
+        existing = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+        tempfile.TemporaryFile(dir=existing).close()
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = f"cannot write {path}: {error.strerror or error}. What was saved before is intact"
+        raise OSError(error.errno, cause) from error
 
 
 class LateErrors(io.FileIO):

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxrl_tab.core.digest import digest_of
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.study.description import Description
-from jaxrl_tab.study.revision import digest_of
 
 
 class Point(NamedTuple):
@@ -80,6 +80,10 @@ class Layout(NamedTuple):
         """The whole description at one point of the grid."""
         chosen = zip(self.dimensions, point, strict=True)
         return self.fixed | {k: v for d, i in chosen for k, v in d.points[i].settings.items()}
+
+    def point(self, setting: int) -> tuple[int, ...]:
+        """The point of the grid at a flat position."""
+        return tuple(map(int, np.unravel_index(setting, self.shape)))
 
     def keys(self) -> np.ndarray:
         """A 64-bit key for each setting, in row-major order.

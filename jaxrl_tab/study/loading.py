@@ -2,17 +2,18 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.loop import metrics
 from jaxrl_tab.loop.task import Task
-from jaxrl_tab.study.description import rebuild
+from jaxrl_tab.study.description import Known, Rebuilder
 from jaxrl_tab.study.limits import check_memory
+from jaxrl_tab.study.manifest import Manifest
 from jaxrl_tab.study.outcomes import Outcomes
 from jaxrl_tab.study.result import Origin, Result
-from jaxrl_tab.study.store import Manifest, Store, StoreWarning
+from jaxrl_tab.study.store import Store, StoreWarning
 
 
 def load(folder: str | Path) -> Result:
@@ -20,9 +21,11 @@ def load(folder: str | Path) -> Result:
 
     A partial study warns, and its result says what is `missing`.
     """
-    result = read_folder(Store(folder))
+    result = read_folder(store := Store(folder))
     if result.missing:
-        warnings.warn(f"{folder}: {result.progress}", StoreWarning, stacklevel=2)
+        advice = ". rl.withdraw takes back a request that was a mistake"
+        message = f"{folder}: {result.progress}{advice if store.earlier_manifest() else ''}"
+        warnings.warn(message, StoreWarning, stacklevel=2)
     return result
 
 
@@ -31,10 +34,9 @@ def read_folder(store: Store) -> Result:
     manifest = store.manifest()
     check_memory(sum(layout.runs * layout.run_bytes for layout in manifest.layouts.values()))
     outcomes = {name: Outcomes(layout) for name, layout in manifest.layouts.items()}
-    store.read(outcomes)
-    x64 = manifest.conditions["precision"] == "float64"
-    tasks = _StoredTasks(Store(store.folder.resolve()), manifest)
-    return as_result(outcomes, Origin(tasks, x64, manifest.conditions.get("engine", "xla")))
+    store.read(outcomes, manifest.programs)
+    tasks = StoredTasks(Store(store.folder.resolve()), manifest)
+    return as_result(outcomes, Origin(tasks.for_replay, manifest.conditions))
 
 
 def as_result(outcomes: Mapping[str, Outcomes], origin: Origin) -> Result:
@@ -43,24 +45,35 @@ def as_result(outcomes: Mapping[str, Outcomes], origin: Origin) -> Result:
 
 
 @dataclass(frozen=True)
-class _StoredTasks:
+class StoredTasks:
+    """Builds a folder's tasks again, from the values that are `known` and from imports."""
+
     store: Store
     manifest: Manifest
+    known: Known = field(default_factory=dict)
 
-    def __call__(self, agent: str, point: Sequence[int]) -> Task:
-        layout = self.manifest.layouts[agent]
-        described = layout.settings(point)
+    def whole(self, agent: str, point: Sequence[int]) -> Task:
+        return self._task(agent, point, with_users_metrics=True)
+
+    def for_replay(self, agent: str, point: Sequence[int]) -> Task:
+        """A run is the same without users' metrics, so their code is not needed."""
         try:
-            env, learner = (
-                rebuild(described, part, self.manifest.homes, self.store.array)
-                for part in ("env", "agent")
-            )
+            return self._task(agent, point, with_users_metrics=False)
         except ConfigError as error:
             remedy = (
                 "Restore the code if it has changed. If not, replay from the study itself: "
                 "study.run(folder).replay(...), or jaxrl-tab replay with --study"
             )
             raise ConfigError(f"{error}. {remedy}") from None
-        # A run is the same without users' metrics, so their code is not needed.
-        ours = [n for n in described["metrics"] if described[f"metrics.{n}"] == n]
-        return Task(env, learner, layout.budget, metrics.resolve(ours))
+
+    def _task(self, agent: str, point: Sequence[int], with_users_metrics: bool) -> Task:
+        layout = self.manifest.layouts[agent]
+        described = layout.settings(point)
+        rebuild = Rebuilder(self.manifest.homes[agent], self.store.array, self.known)
+        chosen = {
+            name: rebuild(described, f"metrics.{name}")
+            for name in described["metrics"]
+            if with_users_metrics or described[f"metrics.{name}"] == name
+        }
+        parts = (rebuild(described, part) for part in ("env", "agent"))
+        return Task(*parts, layout.budget, metrics.resolve(chosen))

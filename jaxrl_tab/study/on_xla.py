@@ -6,59 +6,96 @@ is swept or not, and a short batch is padded to a width that follows from the st
 """
 
 import collections
+import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxrl_tab.core.tracing import Traced, afresh, combined, new_edition, opaque
 from jaxrl_tab.loop.fused import KEY_WORDS
+from jaxrl_tab.loop.identity import debugging
 from jaxrl_tab.loop.stages import Pace, Stages, State
 from jaxrl_tab.loop.task import Task, is_drawn
 from jaxrl_tab.study.runs import Runs, with_numbers
 
 _STATE_AXES = State(step=None, drawn=0, carry=0)  # type: ignore[arg-type]
-_prepare = jax.jit(lambda env: env.prepare())
+_ARGUMENT = jax.ShapeDtypeStruct((), np.int32)
 
 
 class OnXla:
-    """Tasks of these `shapes`, for XLA."""
+    """Tasks of these `shapes`, for XLA.
+
+    Each stage is traced once, here, so what is compiled later is what the digest stands for.
+    """
 
     def __init__(self, shapes: Task, keep: tuple[str, ...]) -> None:
-        self.stages = Stages(is_drawn(shapes.env), keep)
+        self.stages = stages = Stages(is_drawn(shapes.env), keep)
         self.paces = collections.defaultdict[Any, Pace](Pace)
-        self.env_shapes = shapes.env if self.stages.is_drawn else _prepare.eval_shape(shapes.env)
-        inputs, argument = (shapes.unchecked(env=self.env_shapes), KEY_WORDS), np.int32(0)
-        self.state_shapes, _ = jax.eval_shape(self.stages.start, inputs, None, argument)
-        _, self.outcome_shapes = jax.eval_shape(self.stages.finish, inputs, self.state_shapes, 0)
+        prepare = Traced(lambda env: env if stages.is_drawn else env.prepare(), shapes.env)
+        self._prepare, self.env_shapes = jax.jit(prepare), prepare.shapes
+        inputs = shapes.unchecked(env=self.env_shapes), KEY_WORDS
+        start = Traced(stages.start, inputs, None, _ARGUMENT)
+        self.state_shapes, _ = start.shapes
+        later = inputs, self.state_shapes, _ARGUMENT
+        self._traced = {"prepare": prepare, "start": start, "finish": Traced(stages.finish, *later)}
+        _, self.outcome_shapes = self._traced["finish"].shapes
+        if not jax.config.jax_disable_jit:  # where a step may treat its values as Python's
+            self._traced["advance"] = Traced(stages.advance, *later)
+        # Debugging must see the Python itself, and runs a failed call again on the same state.
+        traced = {} if debugging() else self._traced
         self.functions = {
             name: jax.jit(
-                functools.partial(self._stage, name), donate_argnums=[3] * (name == "advance")
+                functools.partial(_for_a_batch, name, traced.get(name) or self._as_written(name)),
+                donate_argnums=[3] * (name == "advance" and not debugging()),
             )
             for name in ("start", "advance", "look", "finish")
         }
 
+    @property
+    def digest(self) -> str:
+        """Of all that it computes."""
+        digests = [traced.digest for traced in self._traced.values()]
+        return combined(*digests) if "advance" in self._traced else opaque("step")
+
+    @property
+    def edition(self) -> Hashable:
+        editions = tuple(traced.edition for traced in self._traced.values())
+        return editions if "advance" in self._traced else new_edition()
+
     def batches(self, runs: Runs, width: int, device: Any) -> Iterator[_Batch]:
         for positions, padded in runs.padded_batches(np.arange(len(runs.seeds)), width):
             task, *own = jax.device_put((*padded.tasks, padded.numbers, padded.keys), device)
-            inputs = task if self.stages.is_drawn else task.unchecked(env=_prepare(task.env)), *own
+            inputs = task.unchecked(env=self._prepare(task.env)), *own
             yield _Batch(self.functions, inputs, range(positions[0], positions[-1] + 1))
 
-    def _stage(
-        self, name: str, task: Task, numbers: Any, keys: Any, state: Any, argument: Any
-    ) -> Any:
-        def one_run(numbers: Any, key: jax.Array, state: State | None) -> Any:
-            own = task.unchecked(agent=with_numbers(task.agent, numbers))
-            state, outputs = getattr(self.stages, name)((own, key), state, argument)
-            return state, jax.tree.map(jnp.asarray, outputs)
+    def _as_written(self, name: str) -> Callable[..., Any]:
+        def stage(inputs: Any, state: State | None, argument: Any) -> Any:
+            with contextlib.nullcontext() if jax.config.jax_disable_jit else afresh(inputs):
+                return getattr(self.stages, name)(inputs, state, argument)
 
-        is_updating = name in ("start", "advance")
-        in_axes = 0, 0, None if state is None else _STATE_AXES
-        return jax.vmap(one_run, in_axes, (_STATE_AXES if is_updating else None, 0))(
-            numbers, keys, state
-        )
+        return stage
+
+
+def _for_a_batch(
+    name: str, stage: Any, task: Task, numbers: Any, keys: Any, state: Any, argument: Any
+) -> Any:
+    def one_run(numbers: Any, key: jax.Array, state: State | None) -> Any:
+        own = task.unchecked(agent=with_numbers(task.agent, numbers))
+        state, outputs = stage((own, key), state, argument)
+        return state, jax.tree.map(jnp.asarray, outputs)
+
+    if jax.config.jax_disable_jit and len(keys) == 1:  # so that its values are plain arrays
+        state, outputs = one_run([column[0] for column in numbers], keys[0], state)
+        return state, jax.tree.map(lambda output: output[None], outputs)
+    is_updating = name in ("start", "advance")
+    in_axes = 0, 0, None if state is None else _STATE_AXES
+    return jax.vmap(one_run, in_axes, (_STATE_AXES if is_updating else None, 0))(
+        numbers, keys, state
+    )
 
 
 class _Batch:

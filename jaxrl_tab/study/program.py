@@ -2,8 +2,7 @@
 
 import functools
 import math
-import threading
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import jax
@@ -12,11 +11,13 @@ import numpy as np
 
 from jaxrl_tab.compiler import UnsupportedError, room_for, rows_of
 from jaxrl_tab.core.fields import LARGEST_INTEGER
-from jaxrl_tab.loop.fused import Fused, Signature, one_lane, refusal, signature
+from jaxrl_tab.core.tracing import afresh, combined
+from jaxrl_tab.loop.fused import Fused, one_lane, refusal
+from jaxrl_tab.loop.identity import Programs, debugging
 from jaxrl_tab.loop.metrics import Metric
 from jaxrl_tab.loop.stages import Batch, Report
 from jaxrl_tab.loop.task import Task
-from jaxrl_tab.study.between_calls import Measurements, without
+from jaxrl_tab.study.between_calls import Measurements, measuring, without
 from jaxrl_tab.study.blocks import block_width
 from jaxrl_tab.study.on_xla import OnXla
 from jaxrl_tab.study.outcomes import Outcome
@@ -39,6 +40,9 @@ class Program:
             metric.name: jax.ShapeDtypeStruct((task.budget.bins,), jnp.result_type(float))
             for metric in self.apart
         }
+        self._measuring = None
+        if isinstance(self.engine, Fused) and self.apart:
+            self._measuring = measuring(task, tuple(self.apart), self.engine)
         self.run_bytes = _bytes(self.engine.state_shapes)
         self.env_bytes = _bytes((self.engine.env_shapes, task.references))
         self._agent_bytes = max(_bytes(self.engine.state_shapes.carry.agent_state), 1)
@@ -47,8 +51,19 @@ class Program:
     def is_fused(self) -> bool:
         return isinstance(self.engine, Fused)
 
+    @functools.cached_property
+    def digest(self) -> str:
+        """Of all that it computes, for folders and workers to compare."""
+        return combined(*(part.digest for part in (self.engine, self._measuring) if part))
+
+    @property
+    def edition(self) -> Hashable:
+        return self.engine.edition, self._measuring and self._measuring.edition
+
     def width(self, task: Task, platform: str = "cpu") -> int:
         """The runs in a full block."""
+        if jax.config.jax_disable_jit and not self.is_fused:
+            return 1  # so that a debugger sees one run's values
         step_cost = task.env.step_cost + task.agent.step_cost(task.env)
         return block_width(self._agent_bytes, step_cost, platform, self.is_fused)
 
@@ -56,18 +71,18 @@ class Program:
         """The outcome of `runs`. `report` hears the share done, and may raise to stop them."""
         count, total = len(runs.seeds), int(runs.tasks[0].budget.total)
         outcome = room_for(count, self.engine.outcome_shapes)
-        measurements = Measurements(tuple(self.apart), runs)
+        measurements = self._measuring and Measurements(self._measuring, runs)
         for batch in self._batches(self.engine, runs, device):
 
             def watch(share: float, status: dict[str, Any], own: range = batch.runs) -> None:
-                if self.apart:
+                if measurements:
                     measurements.note(own, status)
                 report((own.start + share * len(own)) / count)
 
             batch.call("start")
             self.engine.paces[device].advance(batch, total, watch)
             batch.call("finish", out=rows_of(outcome, batch.runs))
-        return outcome | measurements.curves
+        return outcome | measurements.curves if measurements else outcome
 
     def replay(self, run: Runs, device: Any, steps: range) -> tuple[Outcome, Outcome]:
         """One run's transitions at `steps`, and its outcome but for the metrics measured apart."""
@@ -89,7 +104,8 @@ class Program:
 
     @functools.cached_property
     def _looking(self) -> Fused:
-        return Fused(without(self.task, tuple(self.apart)), self.keep, looks=True)
+        with afresh(self.task):
+            return Fused(without(self.task, tuple(self.apart)), self.keep, looks=True)
 
     def _batches(self, engine: Fused | OnXla, runs: Runs, device: Any) -> Iterator[Batch]:
         if isinstance(engine, OnXla):
@@ -97,7 +113,7 @@ class Program:
         return engine.batches(without(runs.for_compiler(), tuple(self.apart)), runs.keys, device)
 
     def _choose(self, engine: str) -> tuple[Fused | OnXla, str | None]:
-        cause: str | None = "it was asked for"
+        cause: str | None = f"{flag} is on" if (flag := debugging()) else "it was asked for"
         if engine != "xla":
             try:
                 fused = self._fuse()
@@ -127,18 +143,8 @@ class Program:
         return Fused(without(self.task, tuple(self.apart)), self.keep, shows_bins=True)
 
 
-_finding = threading.Lock()
-
-
-def program_for(task: Task, keep: tuple[str, ...], engine: str = "auto") -> Program:
-    """The program for solved tasks like this one. Numbers and seeds never call for a new one."""
-    with _finding:
-        return _program(signature(task), keep, engine)
-
-
-@functools.lru_cache(256)
-def _program(signature: Signature, keep: tuple[str, ...], engine: str) -> Program:
-    return Program(signature.shapes, keep, engine)
+program_for = Programs(Program)
+"""The program for `(task, keep, engine)`, where the task is solved."""
 
 
 def _bytes(tree: Any) -> int:

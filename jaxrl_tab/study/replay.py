@@ -6,14 +6,15 @@ stage only looks at the transition that the step is about to make.
 
 from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
 
 from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.loop.identity import Solver
 from jaxrl_tab.loop.stages import LISTED
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.study.devices import devices_for
-from jaxrl_tab.study.program import program_for
+from jaxrl_tab.study.outcomes import Outcome
+from jaxrl_tab.study.program import Program, program_for
 from jaxrl_tab.study.runs import Runs
 
 if TYPE_CHECKING:
@@ -32,24 +33,36 @@ def replay(task: Task, engine: str, stored: xr.Dataset, window: slice | None) ->
     import xarray as xr
 
     steps = _steps(stored, task, window)
-    task, keep = task.solved(), tuple({"weights"}.intersection(stored))
+    task, keep = Solver(task)(task), tuple({"weights"}.intersection(stored))
     program, run = program_for(task, keep, engine), Runs.one(task, stored.seed.item())
     columns, outcome = program.replay(run, devices_for(program, None)[0], steps)
-    exact = {metric.name for metric in task.metrics if metric.solve}
-    for name, (values,) in outcome.items():
-        expected = stored[name].values[*map(slice, values.shape)]
-        slack = _ROUNDING if name in exact else 0
-        if not np.allclose(values, expected, rtol=slack, atol=slack, equal_nan=True):
-            raise ReplayError(
-                f"the replay's {name} differs from the stored one; the code, the JAX version "
-                f"({jax.__version__} here, {stored.attrs['jax']} there) or the device has changed"
-            )
+    # A folder of an earlier release lacks the curves that have been added since.
+    shared = {name: values for name, values in outcome.items() if name in stored}
+    if name := first_difference(program, shared, {n: stored[n].values[None] for n in shared}):
+        raise ReplayError(
+            f"the replay's {name} differs from the stored one. Your code, or what it reads, has "
+            f"changed; or the device; or the software, which was jaxrl_tab "
+            f"{stored.attrs['jaxrl_tab']} with JAX {stored.attrs['jax']}"
+        )
     variables = {
         name: (("step", *_axes(name, columns[name].ndim - 1)), columns[name])
         for name in ("episode", *LISTED)
     }
     labels = {name: label for name, label in stored.coords.items() if not label.ndim}
     return xr.Dataset(variables, labels | {"step": np.array(steps) + 1}, stored.attrs)
+
+
+def first_difference(program: Program, outcome: Outcome, stored: Outcome) -> str | None:
+    """The name of a variable in which `program` has not repeated some `stored` runs."""
+    inexact = {m.name for m in program.task.metrics if m.solve or m in program.apart}
+    for name, values in outcome.items():
+        slack = _ROUNDING if name in inexact else 0
+        if name not in stored or any(np.greater(values.shape, stored[name].shape)):
+            return name
+        expected = stored[name][*map(slice, values.shape)]
+        if not np.allclose(values, expected, rtol=slack, atol=slack, equal_nan=True):
+            return name
+    return None
 
 
 def _steps(stored: xr.Dataset, task: Task, window: slice | None) -> range:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import jax
 import numpy as np
 
 from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.study import export
+from jaxrl_tab.study.conditions import as_under
 from jaxrl_tab.study.replay import replay
 
 if TYPE_CHECKING:
@@ -25,8 +25,7 @@ class Origin(NamedTuple):
     """What a replay needs: the task of an agent at a point of its grid, and how it ran."""
 
     task: Callable[[str, Sequence[int]], Task]
-    x64: bool
-    engine: str
+    conditions: Mapping[str, str]
 
 
 class Result(Mapping[str, "xr.Dataset"]):
@@ -102,9 +101,10 @@ class Result(Mapping[str, "xr.Dataset"]):
         Name the run by its swept fields and its `seed`. `step=slice(first, last)` lists a part.
         """
         stored = self.one_run(agent, **run)
-        _, x64, engine = self._origin or (None, False, "auto")
-        with jax.enable_x64(x64):
-            return replay(self._task(*self._find(agent, run, with_seed=True)), engine, stored, step)
+        conditions = self._origin.conditions if self._origin else {}
+        with as_under(conditions):
+            task = self._task(*self._find(agent, run, with_seed=True))
+            return replay(task, conditions["engine"], stored, step)
 
     def to_csv(self, path: str | Path) -> None:
         """Write a row for each run and bin, with a column for each swept field and variable."""

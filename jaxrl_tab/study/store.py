@@ -4,79 +4,30 @@ Blocks name their runs by setting and seed, and every file is written whole, so 
 a folder with no locks.
 """
 
-import io
+import contextlib
+import hashlib
 import json
-import platform
 import warnings
-import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from jaxrl_tab.core.digest import array_digest, digest_of
 from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.core.version import VERSION
-from jaxrl_tab.study.description import Describer
-from jaxrl_tab.study.files import remove_abandoned_drafts, whole_file
-from jaxrl_tab.study.layout import Layout
-from jaxrl_tab.study.merging import check_same_task, merged, refuse_differences
-from jaxrl_tab.study.outcomes import Outcome, Outcomes
-from jaxrl_tab.study.revision import digest_of, our_code
+from jaxrl_tab.study.block_files import StoredBlock
+from jaxrl_tab.study.export import Datasets, write_netcdf
+from jaxrl_tab.study.files import remove_abandoned_drafts, whole_file, write_whole
+from jaxrl_tab.study.manifest import FORMAT, Manifest
+from jaxrl_tab.study.outcomes import Outcomes
 
-FORMAT = 1
 MANIFEST, BLOCKS, ARRAYS, DATA = "study.json", "blocks", "arrays", "data.nc"
-SOURCE = "last-command.json"
-_DAMAGE = (zipfile.BadZipFile, EOFError, KeyError, ValueError, NotImplementedError, RuntimeError)
+CHECKSUM, EARLIER, SOURCE = "data.nc.sha256", "earlier", "last-command.json"
 
 
 class StoreWarning(UserWarning):
     """A folder lacks some of its runs."""
-
-
-class Manifest(NamedTuple):
-    """All that a folder has been asked to hold, and what computed it."""
-
-    layouts: dict[str, Layout]
-    conditions: dict[str, str]
-    versions: dict[str, str]
-    code: dict[str, str]
-    homes: dict[str, str]
-
-    @classmethod
-    def of(
-        cls, layouts: dict[str, Layout], describer: Describer, conditions: dict[str, str]
-    ) -> Manifest:
-        versions = {"jaxrl_tab": VERSION, "Python": platform.python_version()}
-        versions["NumPy"] = np.__version__
-        return cls(layouts, conditions, versions, our_code(describer.modules), describer.homes)
-
-    def extended(self, asked: Manifest) -> Manifest:
-        """This manifest with what `asked` adds. A conflict is refused."""
-        conditions = asked.conditions | self.conditions  # only some studies depend on the device
-        refuse_differences(conditions, self.conditions | asked.conditions)
-        layouts = dict(self.layouts)
-        for name, layout in asked.layouts.items():
-            if name not in layouts:
-                check_same_task(next(iter(self.layouts.values())), layout)
-            layouts[name] = merged(layouts[name], layout) if name in layouts else layout
-        if changed := [
-            name for name, code in asked.code.items() if self.code.get(name, code) != code
-        ]:
-            more = f" and {len(changed) - 1} more" if changed[1:] else ""
-            raise ConfigError(
-                f"another revision of jaxrl_tab {self.versions['jaxrl_tab']} computed it, "
-                f"in which the code of {changed[0]}{more} differs"
-            )
-        if asked.layouts.keys() >= layouts.keys():
-            layouts = {name: layouts[name] for name in asked.layouts}
-        code, homes = self.code | asked.code, self.homes | asked.homes
-        return self._replace(layouts=layouts, conditions=conditions, code=code, homes=homes)
-
-    def text(self) -> str:
-        agents = [layout.to_json() for layout in self.layouts.values()]
-        rest = {name: value for name, value in self._asdict().items() if name != "layouts"}
-        return json.dumps({"format": FORMAT, "agents": agents, **rest}, indent=1) + "\n"
 
 
 class Store:
@@ -85,107 +36,145 @@ class Store:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser()
         self._seen: set[Path] = set()
+        self._damaged: list[Path] = []
 
     def manifest(self) -> Manifest:
-        path = self.folder / MANIFEST
-        if not path.is_file():
+        if not (self.folder / MANIFEST).is_file():
             raise ConfigError(f"{self.folder}: holds no study; it has no {MANIFEST}")
-        try:
-            table = json.loads(path.read_bytes())
-            if (found := table["format"]) == FORMAT:
-                layouts = {entry["agent"]: Layout.from_json(entry) for entry in table["agents"]}
-                return Manifest(layouts, *(table[name] for name in Manifest._fields[1:]))
-        except (ValueError, KeyError, TypeError) as error:
-            raise ConfigError(f"{path}: is damaged, or not a study's ({error!r})") from None
-        raise ConfigError(f"{path}: has format {found!r}; this version reads {FORMAT}, so upgrade")
+        return read_manifest(self.folder / MANIFEST)
 
-    def admit(self, asked: Manifest) -> Manifest:
-        """What the folder would hold with `asked` in it. Nothing is written."""
+    def manifest_if_any(self) -> Manifest | None:
+        """The manifest, or `None` if a study may begin here."""
         if self.folder.exists() and not self.folder.is_dir():
             raise ConfigError(f"{self.folder}: is a file, not a folder")
         # In this order, since another process writes the manifest before any of these.
         taken = [name for name in (BLOCKS, DATA) if (self.folder / name).exists()]
-        if not (self.folder / MANIFEST).exists():
-            if taken:
-                raise ConfigError(f"{self.folder}: has {taken[0]} but no {MANIFEST}; use another")
-            return asked
-        stored = self.manifest()
+        if (self.folder / MANIFEST).exists():
+            return self.manifest()
+        if taken:
+            raise ConfigError(f"{self.folder}: has {taken[0]} but no {MANIFEST}; use another")
+        return None
+
+    @contextlib.contextmanager
+    def refusing_conflicts(self) -> Iterator[None]:
         try:
-            return stored.extended(asked)
+            yield
         except ConfigError as error:
             raise ConfigError(
                 f"{self.folder} holds a different study: {error}. "
                 "Nothing was changed; use another folder"
             ) from None
 
-    def begin(self, manifest: Manifest, arrays: Mapping[str, np.ndarray], has_work: bool) -> None:
-        """Record the manifest, and drop the joined data if it is about to be out of date."""
-        path, text = self.folder / MANIFEST, manifest.text().encode()
-        changed = not path.exists() or path.read_bytes() != text
-        if changed or has_work:
-            (self.folder / DATA).unlink(missing_ok=True)
-        for digest, array in arrays.items():
-            if not self._array_path(digest).exists():
-                with whole_file(self._array_path(digest)) as file:
-                    np.save(file, array, allow_pickle=False)
-        if changed:
-            with whole_file(path) as file:
-                file.write(text)
-        for part in ("", BLOCKS, ARRAYS):
+    def record(self, manifest: Manifest, before: Manifest | None, has_work: bool) -> None:
+        """Put `manifest` in place of the one `before`, and drop joined data that is out of date."""
+        text, earlier = manifest.text(), before and before.text()
+        if text != earlier or has_work:
+            for name in (DATA, CHECKSUM):
+                (self.folder / name).unlink(missing_ok=True)
+        if before and before.runs < manifest.runs:  # named by its size, so that shards agree
+            write_whole(self.folder / EARLIER / f"{before.runs}.json", before.text())
+        if text != earlier:
+            write_whole(self.folder / MANIFEST, text)
+        for part in ("", BLOCKS, ARRAYS, EARLIER):
             remove_abandoned_drafts(self.folder / part)
+
+    def earlier_manifest(self) -> Path | None:
+        """Where the manifest lies that the last request to add runs replaced."""
+        paths = (self.folder / EARLIER).glob("[0-9]*.json")
+        return max(paths, key=lambda path: (len(path.name), path.name), default=None)
 
     def note_source(self, command: str, study: str, runs: int) -> None:
         """Keep the command that ran here, its study file and its size, for the report."""
         source = {"command": command, "study": study, "runs": runs}
-        with whole_file(self.folder / SOURCE) as file:
-            file.write(json.dumps(source, indent=1).encode())
+        write_whole(self.folder / SOURCE, json.dumps(source, indent=1))
 
     def source(self) -> dict[str, Any] | None:
-        path = self.folder / SOURCE
-        return json.loads(path.read_bytes()) if path.exists() else None
+        if not (path := self.folder / SOURCE).exists():
+            return None
+        try:
+            source = json.loads(path.read_bytes())
+            return {name: source[name] for name in ("command", "study", "runs")}
+        except ValueError, KeyError, TypeError:
+            remedy = "It holds no results: delete it, or run the study's command again"
+            raise ConfigError(f"{path}: is cut short or damaged. {remedy}") from None
 
     def array(self, digest: str) -> np.ndarray:
         """An array that a description refers to."""
-        return np.load(self._array_path(digest), allow_pickle=False)
+        path = self._array_path(digest)
+        with contextlib.suppress(Exception):  # NumPy parses the header as Python
+            if array_digest(array := np.load(path)) == digest:
+                return array
+        raise ConfigError(f"{path} is missing or damaged, until the study is run again")
 
-    def save(self, agent: str, keys: np.ndarray, seeds: np.ndarray, outcome: Outcome) -> None:
-        """Write one block."""
-        path = self.folder / BLOCKS / f"{digest_of(keys.tobytes() + seeds.tobytes())}.npz"
-        members: Any = {f"data.{name}": values for name, values in outcome.items()}
-        with whole_file(path) as file:
-            np.savez(file, agent=np.array(agent), setting=keys, seed=seeds, **members)
+    def save_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Write those that the folder lacks, or has in a damaged file."""
+        for digest, array in arrays.items():
+            try:
+                self.array(digest)
+            except ConfigError:
+                with whole_file(self._array_path(digest)) as file:
+                    np.save(file, array, allow_pickle=False)
+
+    def save(self, block: StoredBlock) -> None:
+        name = digest_of(block.keys.tobytes() + block.seeds.tobytes())
+        block.write(path := self.folder / BLOCKS / f"{name}.npz")
         self._seen.add(path)
 
-    def read(self, outcomes: Mapping[str, Outcomes]) -> list[Path]:
-        """Fill `outcomes` from the blocks not yet seen, and return those that are damaged."""
-        damaged = []
+    def blocks(self) -> Iterator[tuple[Path, StoredBlock]]:
+        """The intact blocks that have not yet been seen. The others are named in a warning."""
+        self._damaged = damaged = []
         for path in sorted(set((self.folder / BLOCKS).glob("[!.]*.npz")) - self._seen):
             try:
-                agent, keys, seeds, outcome = _read_block(path)
+                block = StoredBlock.parse(path.read_bytes())
             except FileNotFoundError:  # another process has set it aside
                 continue
-            except _DAMAGE:
+            if block is None:
                 damaged.append(path)
                 continue
             self._seen.add(path)
-            if agent in outcomes:
-                outcomes[agent].put_stored(keys, seeds, outcome)
+            yield path, block
         if damaged:
             more = f" and {len(damaged) - 1:,} more" if damaged[1:] else ""
             cause = "cut short or damaged. The other blocks are intact, and a run redoes the rest"
-            warnings.warn(f"{damaged[0]}{more}: {cause}", StoreWarning, stacklevel=4)
-        return damaged
+            warnings.warn(f"{damaged[0]}{more}: {cause}", StoreWarning, stacklevel=5)
+
+    def read(self, outcomes: Mapping[str, Outcomes], programs: Mapping[str, list[str]]) -> None:
+        """Fill `outcomes` from the blocks that each agent's `programs` computed."""
+        for _, (agent, program, keys, seeds, outcome) in self.blocks():
+            if agent in outcomes and program in programs[agent]:
+                outcomes[agent].put_stored(keys, seeds, outcome)
+
+    def set_damaged_aside(self) -> None:
+        for path in self._damaged:
+            with contextlib.suppress(FileNotFoundError):
+                path.replace(path.with_suffix(".damaged"))
+
+    def has_data(self) -> bool:
+        """Whether the joined data is there, and as it was written."""
+        try:
+            return (self.folder / CHECKSUM).read_bytes() == self._checksum().encode()
+        except FileNotFoundError:
+            return False
+
+    def save_data(self, datasets: Datasets) -> None:
+        write_netcdf(datasets, self.folder / DATA)
+        with contextlib.suppress(FileNotFoundError):  # another process has more to add
+            write_whole(self.folder / CHECKSUM, self._checksum())
+
+    def _checksum(self) -> str:
+        """As `sha256sum` writes it."""
+        with (self.folder / DATA).open("rb") as file:
+            return f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {DATA}\n"
 
     def _array_path(self, digest: str) -> Path:
         return self.folder / ARRAYS / f"{digest}.npy"
 
 
-def _read_block(path: Path) -> tuple[str, np.ndarray, np.ndarray, Outcome]:
-    """Reading a member to its end checks its CRC."""
-    with zipfile.ZipFile(path) as archive:
-        members = {
-            name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
-            for name in archive.namelist()
-        }
-    agent, keys, seeds = (members.pop(name) for name in ("agent", "setting", "seed"))
-    return agent.item(), keys, seeds, {n.removeprefix("data."): v for n, v in members.items()}
+def read_manifest(path: Path) -> Manifest:
+    try:
+        table = json.loads(path.read_bytes())
+        if (found := table["format"]) in range(1, FORMAT + 1):
+            return Manifest.from_json(table)
+    except (ValueError, KeyError, TypeError) as error:
+        raise ConfigError(f"{path}: is damaged, or not a study's ({error!r})") from None
+    raise ConfigError(f"{path}: has format {found!r}; this version reads {FORMAT}, so upgrade")

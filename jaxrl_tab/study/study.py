@@ -117,7 +117,7 @@ class Study:
             shard: `(i, n)` or `"i/n"`: do only the i-th of n shares, counted from 0 or from 1.
         """
         share, device = _shard(shard, folder), device_kind(device)
-        cluster = None if executor is None else Cluster(executor, self.keep, self.engine, device)
+        cluster = None if executor is None else Cluster(executor, self.keep, device)
         return Execution(self, folder, _workers(workers), device, cluster).run(share, progress)
 
     def task(self, agent: str, point: Sequence[int]) -> Task:

@@ -7,6 +7,7 @@ import importlib
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import jax
 from rich.console import Console
@@ -16,6 +17,12 @@ from jaxrl_tab.loop.stages import Report
 
 while_compiling: collections.deque[str] = collections.deque(["xarray"])
 """Modules that will soon be needed. They load while compiling and running leave Python idle."""
+
+_THREADS_OWN: tuple[Any, ...] = (
+    *(jax.enable_x64, jax.default_matmul_precision, jax.default_device),
+    *(jax.debug_nans, jax.debug_infs, jax.debug_key_reuse),
+    *(jax.default_prng_impl, jax.threefry_partitionable),
+)
 
 
 class _StoppedError(Exception):
@@ -31,15 +38,14 @@ def use_the_wait() -> None:
 
 def in_this_context[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """`function` for another thread, with the settings of JAX that belong to this one."""
-    x64, precision = jax.enable_x64.value, jax.default_matmul_precision.value
-    device = jax.default_device.value
+    values = [(setting, setting.value) for setting in _THREADS_OWN]
+    is_eager = jax.config.jax_disable_jit
 
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        with (
-            jax.enable_x64(x64),
-            jax.default_matmul_precision(precision),
-            jax.default_device(device),
-        ):
+        with contextlib.ExitStack() as settings:
+            for setting, value in values:
+                settings.enter_context(setting(value))
+            settings.enter_context(jax.disable_jit(is_eager))
             return function(*args, **kwargs)
 
     return call

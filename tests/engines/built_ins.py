@@ -1,6 +1,7 @@
 """Small studies that between them use every built-in component, and digests of their outcomes.
 
-After a change that is meant to alter results: `python -m tests.engines.built_ins`.
+After a change that is meant to alter results, raise `NUMERICS` in `jaxrl_tab/core/version.py` and
+run `python -m tests.engines.built_ins`.
 """
 
 import hashlib
@@ -12,9 +13,13 @@ import numpy as np
 
 import jaxrl_tab as rl
 from jaxrl_tab import agents, covariances, envs, features, policies, schedules
+from jaxrl_tab.core.digest import digest_of
+from jaxrl_tab.core.version import NUMERICS
 from tests.support import random_mdp
 
 DIGESTS = Path(__file__).with_name("digests.json")
+PROMISED = Path(__file__).with_name("numerics.json")
+"""For each numerics version, a checksum of each case's digests. Entries are only ever added."""
 CAR, MAZE = envs.MountainCar(max_episode_steps=40), envs.ContinuousMaze(max_episode_steps=30)
 SLIPPERY = envs.Grid("S....\n.#.#.\n....G", slip=0.2, gamma=0.9, max_episode_steps=25)
 COMPASS = covariances.StateAction(covariances.Gaussian(10, 0.2), actions="directions")
@@ -78,9 +83,24 @@ def digest(case, bits, **options):
 
 
 def recorded(case, bits):
-    return json.loads(DIGESTS.read_text(encoding="utf-8"))[case][str(bits)]
+    return read(DIGESTS)[case][str(bits)]
+
+
+def checksums(digests):
+    return {case: digest_of(both["32"] + both["64"]) for case, both in digests.items()}
+
+
+def read(path):
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def write(path, table):
+    path.write_text(json.dumps(table, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":
-    table = {case: {bits: digest(case, bits) for bits in (32, 64)} for case in CASES}
-    DIGESTS.write_text(json.dumps(table, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+    digests = {case: {str(bits): digest(case, bits) for bits in (32, 64)} for case in CASES}
+    promised = read(PROMISED)
+    promised[str(NUMERICS)] = checksums(digests) | promised.get(str(NUMERICS), {})
+    write(DIGESTS, digests)
+    write(PROMISED, promised)

@@ -11,10 +11,20 @@ from jaxrl_tab.compiler import Cpu
 from jaxrl_tab.compiler.gpu import Architecture
 from jaxrl_tab.core.component import Component, children
 from jaxrl_tab.core.listing import components
+from jaxrl_tab.core.version import NUMERICS
 from jaxrl_tab.study.program import program_for
 from jaxrl_tab.study.runs import Runs
 from tests.compiler import ptx
-from tests.engines.built_ins import CASES, digest, recorded, study
+from tests.engines.built_ins import (
+    CASES,
+    DIGESTS,
+    PROMISED,
+    checksums,
+    digest,
+    read,
+    recorded,
+    study,
+)
 
 HOST = Cpu.host()
 OTHER_CPUS = [dataclasses.replace(HOST, lanes=lanes) for lanes in (1, 4, 8)]
@@ -35,6 +45,12 @@ def test_the_cases_use_every_built_in():
     used = {kind for parts in CASES.values() for part in parts for kind in kinds(part)}
     namespaces = rl.agents, rl.envs, rl.features, rl.schedules, rl.policies, rl.covariances
     assert {kind for space in namespaces for kind in components(space).values()} <= used
+
+
+def test_other_digests_need_another_numerics_version():
+    promised = read(PROMISED)
+    assert max(map(int, promised)) == NUMERICS, "run python -m tests.engines.built_ins"
+    assert checksums(read(DIGESTS)).items() <= promised[str(NUMERICS)].items(), "raise NUMERICS"
 
 
 @pytest.mark.both_jax_releases

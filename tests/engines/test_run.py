@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import jaxrl_tab as rl
+from tests.study.paying import Idle, Paying
 
 ALPHAS, SLIPS, SEEDS = [0.1, 0.5], [0.0, 0.1, 0.3], 40
 
@@ -60,3 +61,54 @@ def test_a_function_that_closes_over_a_traced_value_runs_on_xla():
         return run.metrics["scaled"][0]
 
     assert jax.vmap(scaled)(jnp.arange(3.0)).tolist() == [0, -0.5, -1]
+
+
+@pytest.mark.parametrize("key", [jax.random.key(0), jax.random.PRNGKey(0)], ids=["typed", "raw"])
+@pytest.mark.parametrize("count", [1, 2, 100])
+def test_a_batch_of_keys_is_refused(key, count):
+    with pytest.raises(rl.ConfigError, match=rf"key: .* batch of shape \({count},\).*jax.vmap"):
+        rl.run(*parts(0.5, 0.0), jax.random.split(key, count), steps=1)
+
+
+@pytest.mark.parametrize("key", [0, jnp.arange(2), np.arange(100, dtype=np.uint32)])
+def test_seeds_are_not_keys(key):
+    with pytest.raises(rl.ConfigError, match="key: must be a JAX key"):
+        rl.run(*parts(0.5, 0.0), key, steps=1)
+
+
+@pytest.mark.parametrize("setting", ["disable_jit", "debug_nans", "debug_key_reuse"])
+def test_jaxs_debugging_takes_a_study_to_xla(setting):
+    with getattr(jax, setting)(True):
+        (line,) = rl.Study(Paying(), Idle(), steps=2).plan().engines
+    assert line == f"xla for Idle, as jax_{setting} is on"
+
+
+@pytest.mark.quick_compile
+def test_with_no_jit_a_component_sees_one_runs_plain_values():
+    seen = []
+
+    class Curious(Idle):
+        def learn(self, env, state, key, step):
+            seen.append(float(step.reward))
+            return state
+
+    with jax.disable_jit():
+        data = rl.Study(Paying(), Curious(), seeds=2, steps=2, bins=1).run().data
+        rl.run(Paying(), Curious(), jax.random.key(0), steps=2, bins=1)
+    assert seen == [1] * 6
+    assert data.reward.mean() == 1
+
+
+class Faulty(Idle):
+    def learn(self, env, state, key, step):
+        return state + jnp.log(-1 - jax.random.uniform(key) * jax.random.uniform(key))
+
+
+@pytest.mark.quick_compile
+@pytest.mark.parametrize(
+    ("setting", "error"),
+    [(jax.debug_nans, FloatingPointError), (jax.debug_key_reuse, jax.errors.KeyReuseError)],
+)
+def test_jaxs_debugging_finds_a_fault_in_a_study(setting, error):
+    with setting(True), pytest.raises(error):
+        rl.Study(Paying(), Faulty(), seeds=1, steps=1).run()

@@ -1,16 +1,19 @@
 """Studies in other processes: killed, interrupted, sharded, on two devices and on a cluster."""
 
+import importlib
 import os
 import random
 import signal
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import distributed
+import jax
 import pytest
 
 import jaxrl_tab as rl
-from jaxrl_tab.study import execution
+from jaxrl_tab.core import version
 from tests.study.support import assert_same_bits, cliff, output, python
 
 KILLS = int(os.environ.get("JAXRL_TAB_KILLS", 2))
@@ -100,7 +103,8 @@ def test_an_interrupt_stops_blocks_midway_and_keeps_those_that_finished(tmp_path
 
 def test_a_write_that_fails_under_hdf5_is_an_error_and_not_a_crash(tmp_path):
     cliff(seeds=1000).run(tmp_path)
-    (tmp_path / "data.nc").unlink()
+    for path in tmp_path.glob("data.nc*"):
+        path.unlink()
     limited = (
         "import resource, jaxrl_tab.cli\n"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (10**5, 10**5))\n"
@@ -136,13 +140,46 @@ def test_two_devices_on_xla(tmp_path):
     assert_same_bits(rl.load(tmp_path).data, cliff(**SIZE, engine="xla").run().data)
 
 
-def test_a_dask_cluster_that_loses_a_worker(tmp_path, whole, monkeypatch):
+@pytest.fixture(scope="module")
+def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with (
         distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
         distributed.Client(cluster) as client,
-        ThreadPoolExecutor(1) as background,
     ):
+        yield client
+
+
+def test_a_worker_takes_the_precision_and_never_runs_code_that_has_been_edited(
+    client, tmp_path, monkeypatch
+):
+    def measured(value):
+        source = f"def level(env, agent, state):\n    return {value}\n"
+        (tmp_path / "own_metric.py").write_text(source)
+        sys.modules.pop("own_metric", None)
+        study = cliff(metrics=[importlib.import_module("own_metric").level])
+        client.run(exec, "import own_metric", {})
+        return study.run(executor=client).data.level.mean()
+
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    client.run(exec, f"import sys; sys.path.append({str(tmp_path)!r})", {})
+    with jax.default_matmul_precision("highest"):
+        assert measured(1.0) == 1
+        with pytest.raises(rl.ConfigError, match="executor: a worker traces another program"):
+            measured(50.0)
+        client.run(exec, "import sys; del sys.modules['own_metric']", {})
+        assert measured(50.0) == 50
+
+    def called_back(env, agent, state):
+        return jax.pure_callback(abs, jax.numpy.float32(0), 1.0)
+
+    with pytest.raises(rl.ConfigError, match=r"executor: .* depend on a callback"):
+        cliff(metrics=[called_back]).run(executor=client)
+
+
+def test_a_dask_cluster_that_loses_a_worker(client, tmp_path, whole, monkeypatch):
+    with ThreadPoolExecutor(1) as background:
         victim = min(client.run(os.getpid).values())
         running = background.submit(cliff(**SIZE).run, tmp_path, executor=client)
         wait_for_a_block(tmp_path, lambda: not running.done() or running.result())
@@ -151,10 +188,6 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path, whole, monkeypatch):
         assert_same_bits(running.result().data, whole)
         assert_same_bits(rl.load(tmp_path).data, whole)
 
-        monkeypatch.setattr(
-            execution, "conditions", lambda: {"precision": "", "JAX version": "0.1"}
-        )
-        with pytest.raises(
-            rl.ConfigError, match=r"executor: JAX version is .* on a worker, and 0.1"
-        ):
+        monkeypatch.setattr(version, "NUMERICS", 0)
+        with pytest.raises(rl.ConfigError, match=r"executor: numerics .* on a worker, and 0 here"):
             cliff().run(executor=client)

@@ -74,6 +74,7 @@ def test_a_sweep_of_slip_and_gamma_traces_once_and_equals_the_separate_studies()
     TRACES.clear()
     first = study(0.0, 0.5).run().data
     traces_of_one = len(TRACES)
+    TRACES.clear()
     swept = study(rl.sweep([0.0, 0.3]), rl.sweep([0.5, 0.9, 1.0]))
     data = swept.run().data
     assert len(TRACES) == traces_of_one > 0

@@ -2,8 +2,6 @@ import csv
 import errno
 import json
 import shutil
-import sys
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -12,23 +10,12 @@ import xarray as xr
 
 import jaxrl_tab as rl
 from jaxrl_tab.compiler import Cpu
-from jaxrl_tab.study import files, limits, revision
-from jaxrl_tab.study.store import StoreWarning
+from jaxrl_tab.study import files, limits
+from jaxrl_tab.study.block_files import StoredBlock
+from jaxrl_tab.study.program import Program
+from jaxrl_tab.study.store import Store, StoreWarning
+from jaxrl_tab.study.withdrawal import withdraw
 from tests.study.support import assert_same_bits, cliff, contents, count_runs
-
-FIXTURE = Path(__file__).with_name("format-1")
-OWN_AGENT = """
-import jaxrl_tab as rl
-from jaxrl_tab.compiler import Cpu
-
-def scale():
-    return {scale}
-
-class Scaled(rl.agents.QLearning):
-    {note}
-    def learn(self, env, state, key, step):
-        return super().learn(env, state, key, step._replace(reward=scale() * step.reward))
-"""
 
 
 @pytest.fixture
@@ -121,36 +108,26 @@ def test_a_conflict_is_named_and_changes_nothing(stored, runs, changes, message)
     assert not runs
 
 
-@pytest.mark.parametrize(
-    ("section", "name", "message"),
-    [
-        ("conditions", "JAX version", "JAX version is 'other' there"),
-        ("conditions", "engine", "engine is 'other' there and 'auto' here"),
-        ("code", "jaxrl_tab.compiler.elementary.exponential", "another revision"),
-        ("code", "jaxrl_tab.study.blocks", "another revision .* jaxrl_tab.study.blocks differs"),
-        ("code", "jaxrl_tab.loop.interaction", "another revision"),
-        ("code", "jaxrl_tab.agents.q_learning", "another revision"),
-        ("code", "jaxrl_tab.envs.gridmap", "another revision"),
-        ("code", "jaxrl_tab.kernels.td", "another revision"),
-    ],
-)
-def test_what_other_software_computed_loads_but_is_not_extended(stored, section, name, message):
+@pytest.mark.parametrize("name", ["numerics version", "engine", "matrix precision"])
+def test_what_was_computed_in_another_way_loads_but_is_not_extended(stored, name):
     manifest = json.loads((stored / "study.json").read_text())
-    assert name in manifest[section]
-    assert not any("analysis" in module or "sarsa" in module for module in manifest["code"])
-    manifest[section][name] = "other"
+    assert name in manifest["conditions"]
+    manifest["conditions"][name] = "other"
     (stored / "study.json").write_text(json.dumps(manifest))
-    with pytest.raises(rl.ConfigError, match=message):
+    with pytest.raises(rl.ConfigError, match=f"{name} is 'other' there"):
         cliff([0.1, 0.5], seeds=6).run(stored)
     assert rl.load(stored).runs == 10
 
 
-def test_only_xla_ties_a_folder_to_a_kind_of_machine(stored, tmp_path, monkeypatch):
+def test_only_xla_ties_a_folder_to_a_machine_and_a_jax_release(stored, tmp_path, monkeypatch):
     cliff(engine="xla").run(on_xla := tmp_path / "xla")
     monkeypatch.setattr("platform.machine", lambda: "another")
     monkeypatch.setattr(Cpu, "host", lambda: Cpu(4, "generic"))
     resumed = cliff([0.1, 0.5], seeds=7).run(stored).data
     with pytest.raises(rl.ConfigError, match=r"device is 'cpu on .* and 'cpu on another' here"):
+        cliff(engine="xla").run(on_xla)
+    monkeypatch.setattr(jax, "__version__", "9.0")
+    with pytest.raises(rl.ConfigError, match=r"JAX version is .* there and '9.0' here"):
         cliff(engine="xla").run(on_xla)
     monkeypatch.undo()
     assert_same_bits(resumed, cliff([0.1, 0.5], seeds=7).run().data)
@@ -159,41 +136,6 @@ def test_only_xla_ties_a_folder_to_a_kind_of_machine(stored, tmp_path, monkeypat
 def test_another_precision_is_refused(stored):
     with jax.enable_x64(True), pytest.raises(rl.ConfigError, match="precision is 'float32' there"):
         cliff([0.1, 0.5]).run(stored)
-
-
-def test_only_changes_to_our_code_itself_make_another_revision(tmp_path, monkeypatch):
-    def digest(source):
-        (tmp_path / "jaxrl_tab").mkdir(exist_ok=True)
-        (tmp_path / "jaxrl_tab/part.py").write_text(source)
-        return revision._read.__wrapped__("jaxrl_tab.part")[0]
-
-    monkeypatch.setattr(revision, "_ROOT", tmp_path)
-    plain = digest("def f():\n    return 1\n")
-    assert plain == digest('"""Words."""\ndef f():\n    "More."\n    return (1)  # one\n')
-    assert plain != digest("def f():\n    return 2\n")
-
-
-def test_a_users_agent_resumes_until_its_source_changes(tmp_path, monkeypatch):
-    def study(scale, note=""):
-        (tmp_path / "own_agent.py").write_text(OWN_AGENT.format(scale=scale, note=note))
-        sys.modules.pop("own_agent", None)
-        return cliff(agent=__import__("own_agent").Scaled(alpha=0.5))
-
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    folder = tmp_path / "out"
-    data = study(2.0).run(folder).data
-    assert rl.load(folder).replay(seed=1, step=slice(1, 5)).sizes["step"] == 5
-    assert study(2.0, '"""Doubles rewards."""  # a comment').plan(folder).to_run == 0
-    with pytest.raises(rl.ConfigError, match=r"agent is Scaled \(source \w+\) there and Scaled"):
-        study(3.0).run(folder)
-    with pytest.raises(rl.ConfigError, match="own_agent:Scaled is not what the study ran with"):
-        rl.load(folder).replay(seed=1)
-    (tmp_path / "own_agent.py").unlink()
-    del sys.modules["own_agent"]
-    assert_same_bits(rl.load(folder).data, data)
-    with pytest.raises(rl.ConfigError, match="own_agent:Scaled cannot be imported"):
-        rl.load(folder).replay(seed=1)
 
 
 def test_a_partial_study_says_what_is_missing(tmp_path):
@@ -210,9 +152,21 @@ def test_a_partial_study_says_what_is_missing(tmp_path):
         result.replay(alpha=gaps.alpha[0], seed=gaps.seed[0])
 
 
+def hide_members(content):
+    """Lengthens the comment of the fourth entry of a zip's directory, to swallow the others."""
+    parts = content.split(b"PK\1\2")
+    parts[4] = parts[4][:29] + b"\x40" + parts[4][30:]
+    return b"PK\1\2".join(parts)
+
+
 @pytest.mark.parametrize(
     "damage",
-    [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:-4000] + bytes(9) + b[-3991:]],
+    [
+        lambda b: b"",
+        lambda b: b[: len(b) // 2],
+        lambda b: b[:-4000] + bytes(9) + b[-3991:],
+        hide_members,
+    ],
 )
 def test_a_damaged_block_is_named_and_only_it_is_redone(tmp_path, runs, damage):
     cliff(seeds=5).run(tmp_path)
@@ -226,6 +180,92 @@ def test_a_damaged_block_is_named_and_only_it_is_redone(tmp_path, runs, damage):
     with pytest.warns(StoreWarning, match="damaged"):
         assert_same_bits(cliff(seeds=12).run(tmp_path).data, whole)
     assert runs == [5]
+
+
+def test_no_flipped_bit_in_a_blocks_directory_passes_for_other_runs(tmp_path):
+    outcome = {"reward": np.ones((1, 2)), "diverged": np.ones(1, bool)}
+    StoredBlock("q", "0", np.ones(1), np.ones(1), outcome).write(path := tmp_path / "block")
+    content = path.read_bytes()
+    whole = repr(StoredBlock.parse(content))
+    assert "diverged" in whole
+    for place in range(content.index(b"PK\1\2"), len(content)):
+        for bit in range(8):
+            (flipped := bytearray(content))[place] ^= 1 << bit
+            assert repr(StoredBlock.parse(flipped)) in ("None", whole)
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[:-100], lambda b: b[:-1] + bytes([b[-1] ^ 1])])
+def test_damaged_joined_data_and_arrays_are_made_again(tmp_path, runs, damage):
+    study = cliff(agent=rl.agents.QLearning(initial_weights=np.ones((48, 4))))
+    study.run(tmp_path)
+    before, (array,) = contents(tmp_path), tmp_path.glob("arrays/*")
+    for path in (tmp_path / "data.nc", array):
+        path.write_bytes(damage(before[path]))
+    with pytest.raises(rl.ConfigError, match=rf"{array.name} is missing or damaged"):
+        rl.load(tmp_path).components()
+    data = study.run(tmp_path).data
+    assert_same_bits(xr.load_dataset(tmp_path / "data.nc"), data)
+    assert array.read_bytes() == before[array]
+    assert runs == [5]
+
+
+def test_a_damaged_note_of_the_last_command_is_named(stored):
+    (stored / "last-command.json").write_text('{"comm')
+    with pytest.raises(rl.ConfigError, match=r"last-command.json: is cut short .* delete it"):
+        Store(stored).source()
+
+
+def stop_after(blocks, monkeypatch):
+    run, allowed = Program.run, iter(range(blocks))
+
+    def stopping(*arguments):
+        if next(allowed, None) is None:
+            raise KeyboardInterrupt
+        return run(*arguments)
+
+    monkeypatch.setattr(Program, "run", stopping)
+    return pytest.raises(KeyboardInterrupt)
+
+
+def test_a_request_that_finished_nothing_leaves_no_trace(stored, monkeypatch):
+    before = contents(stored)
+    for folder in (stored, stored / "new"):
+        with stop_after(0, monkeypatch):
+            cliff([0.1, 0.5], seeds=20_000).run(folder)
+    assert contents(stored) == before
+    assert not (stored / "new").exists()
+
+
+def test_requests_are_withdrawn_last_first_and_lose_no_earlier_run(stored, monkeypatch):
+    before, data = contents(stored), rl.load(stored).data
+    for mistake in ({"seeds": 3000}, {"agent": {"b": rl.agents.QLearning(0.5)}, "seeds": 2000}):
+        with monkeypatch.context() as patch, stop_after(1, patch):
+            cliff([0.1, 0.5], **mistake).run(stored, workers=1)
+    with pytest.warns(StoreWarning, match="rl.withdraw takes back"):
+        assert rl.load(stored).runs == 8000
+    assert withdraw(stored).runs == 6000
+    assert_same_bits(withdraw(stored).data, data)
+    assert_same_bits(xr.load_dataset(stored / "data.nc"), data)
+    assert contents(stored).keys() == before.keys()
+    with pytest.raises(rl.ConfigError, match="holds only its first request"):
+        withdraw(stored)
+    cliff([0.1, 0.5], seeds=6).run(stored)
+    with pytest.raises(rl.ConfigError, match="all its runs are done"):
+        withdraw(stored)
+
+
+def test_a_withdrawn_request_keeps_what_it_did_for_an_earlier_one(tmp_path, monkeypatch):
+    for seeds in (1500, 4000):
+        with monkeypatch.context() as patch, stop_after(1, patch):
+            cliff(seeds=seeds).run(tmp_path, workers=1)
+    assert_same_bits(withdraw(tmp_path).data, cliff(seeds=1500).run().data)
+    assert sum(len(block.seeds) for _, block in Store(tmp_path).blocks()) == 1500
+
+
+def test_a_folder_that_cannot_be_made_fails_before_any_run(stored, runs):
+    with pytest.raises(OSError, match=r"cannot write .*: Not a directory"):
+        cliff().run(stored / "data.nc" / "out")
+    assert not runs
 
 
 def test_a_disk_that_fills_up_loses_no_finished_block(tmp_path, monkeypatch, runs):
@@ -256,7 +296,7 @@ def test_too_little_disk_is_refused_with_the_estimate(tmp_path, monkeypatch):
     [
         ("data.nc", "someone's", "has data.nc but no study.json"),
         ("study.json", "{", "is damaged"),
-        ("study.json", '{"format": 2}', "has format 2; this version reads 1"),
+        ("study.json", '{"format": 3}', "has format 3; this version reads 2"),
     ],
 )
 def test_a_foreign_folder_is_left_alone(tmp_path, name, content, message):
@@ -264,16 +304,6 @@ def test_a_foreign_folder_is_left_alone(tmp_path, name, content, message):
     with pytest.raises(rl.ConfigError, match=message):
         cliff().run(tmp_path)
     assert contents(tmp_path) == {tmp_path / name: content.encode()}
-
-
-def test_the_first_format_still_loads():
-    """The fixture is a two-step chain paying 1 then 2, learned by TD(0) for two episodes."""
-    data = rl.load(FIXTURE).data
-    assert data.weights.dims == ("alpha", "seed", "feature")
-    assert (data.seed.values.tolist(), data.step.values.tolist()) == ([0, 1, 2], [2, 4])
-    np.testing.assert_array_equal(data.episode_return, np.full((2, 3, 2), 3.0))
-    np.testing.assert_array_equal(data.weights.sel(seed=2), [[1.25, 1.5, 0], [3, 2, 0]])
-    assert_same_bits(xr.load_dataset(FIXTURE / "data.nc"), data)
 
 
 def test_csv_is_tidy_and_keeps_text_as_text(tmp_path, monkeypatch):

@@ -1,0 +1,83 @@
+"""What a folder has been asked to hold, and what computed it."""
+
+import json
+from typing import Any, NamedTuple
+
+from jaxrl_tab.study.conditions import NUMERICS
+from jaxrl_tab.study.layout import Layout
+from jaxrl_tab.study.merging import check_same_task, merged, refuse_differences
+
+FORMAT = 2
+
+
+class Code(NamedTuple):
+    """What computed one agent's runs.
+
+    Attributes:
+        software: The versions under which they were last computed or checked.
+        witnesses: By a setting's key, the digest of what is computed for that setting.
+        programs: The digests of the programs whose blocks belong to the folder.
+    """
+
+    software: dict[str, str]
+    witnesses: dict[str, str]
+    programs: list[str]
+
+
+class Manifest(NamedTuple):
+    """`code` and `homes`, which says where to import each class and function from, are by agent."""
+
+    layouts: dict[str, Layout]
+    conditions: dict[str, str]
+    versions: dict[str, str]
+    code: dict[str, Code]
+    homes: dict[str, dict[str, str]]
+
+    @property
+    def runs(self) -> int:
+        return sum(layout.runs for layout in self.layouts.values())
+
+    @property
+    def programs(self) -> dict[str, list[str]]:
+        return {agent: code.programs for agent, code in self.code.items()}
+
+    def extended(self, asked: Manifest) -> Manifest:
+        """This manifest with the settings that `asked` adds. A conflict among them is refused."""
+        # Nothing else is worth naming if the first differs. Only XLA adds conditions of its own.
+        for names in ([NUMERICS], [name for name in self.conditions if name in asked.conditions]):
+            refuse_differences(*({n: side.conditions[n] for n in names} for side in (self, asked)))
+        layouts, homes = dict(self.layouts), dict(self.homes)
+        for name, layout in asked.layouts.items():
+            if name not in layouts:
+                check_same_task(next(iter(self.layouts.values())), layout)
+            layouts[name] = merged(layouts[name], layout) if name in layouts else layout
+            homes[name] = homes.get(name, {}) | asked.homes[name]
+        if asked.layouts.keys() >= layouts.keys():
+            layouts = {name: layouts[name] for name in asked.layouts}
+        conditions = self.conditions | asked.conditions
+        return self._replace(layouts=layouts, conditions=conditions, homes=homes)
+
+    def text(self) -> str:
+        table = {"format": FORMAT, "agents": [layout.to_json() for layout in self.layouts.values()]}
+        table |= {"conditions": self.conditions, "versions": self.versions, "homes": self.homes}
+        table["code"] = {agent: code._asdict() for agent, code in self.code.items()}
+        return json.dumps(table, indent=1) + "\n"
+
+    @classmethod
+    def from_json(cls, table: dict[str, Any]) -> Manifest:
+        table = _from_format_1(table) if table["format"] == 1 else table
+        layouts = {entry["agent"]: Layout.from_json(entry) for entry in table["agents"]}
+        code = {agent: Code(**table["code"][agent]) for agent in layouts}
+        homes = {agent: table["homes"][agent] for agent in layouts}
+        return cls(layouts, table["conditions"], table["versions"], code, homes)
+
+
+def _from_format_1(table: dict[str, Any]) -> dict[str, Any]:
+    """Releases up to 0.3 ran on XLA, each with numbers of its own. Their blocks name no program."""
+    agents = [entry["agent"] for entry in table["agents"]]
+    numerics = f"that of jaxrl_tab {table['versions']['jaxrl_tab']}"
+    return table | {
+        "conditions": {NUMERICS: numerics, "engine": "xla"} | table["conditions"],
+        "code": dict.fromkeys(agents, Code(table["versions"], {}, [""])._asdict()),
+        "homes": dict.fromkeys(agents, table["homes"]),
+    }
