@@ -4,9 +4,8 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
-
 from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.machine import usable_memory
 
 MOST_RUNS = 10**8
 _REMEDY = "use fewer bins, seeds, settings or workers, or keep no weights"
@@ -46,11 +45,11 @@ class Plan(NamedTuple):
 
 
 def check_memory(result_bytes: int, working_bytes: int = 0) -> None:
-    """Refuse a study that needs more than this machine's memory."""
-    if (needed := result_bytes + working_bytes) > (total := psutil.virtual_memory().total):
+    """Refuse a study that needs more memory than this process may use."""
+    if (needed := result_bytes + working_bytes) > (total := usable_memory()):
         raise ConfigError(
             f"the study needs at least {size(needed)} of memory, {size(result_bytes)} of it for "
-            f"the result, and this machine has {size(total)}; {_REMEDY}"
+            f"the result, and this process may use {size(total)}; {_REMEDY}"
         )
 
 
