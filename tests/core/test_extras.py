@@ -3,6 +3,7 @@ import sys
 import pytest
 
 import jaxrl_tab as rl
+from jaxrl_tab.core.extras import import_extra
 from tests.study.support import cliff
 
 
@@ -19,3 +20,19 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch, module, extra, u
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(rl.ConfigError, match=rf'run: pip install "jaxrl-tab\[{extra}\]"'):
         use()
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("import sixty", "No module named 'sixty'"),
+        ("import outdated.part", "No module named 'outdated.part'"),
+        ("from jax import removed", "cannot import name 'removed'"),
+        ("import jax; jax.removed", "has no attribute 'removed'"),
+    ],
+)
+def test_an_extra_that_fails_to_import_gives_the_cause(monkeypatch, tmp_path, source, cause):
+    (tmp_path / "outdated.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(rl.ConfigError, match=f"outdated is installed, but .*{cause}"):
+        import_extra("outdated")
