@@ -38,7 +38,9 @@ class GymnasiumEnv(gymnasium.Env):
         if not self.action_space.contains(np.asarray(action)):
             raise ConfigError(f"action: must be in {self.action_space}; got {action!r}")
         if self._legal is not None and not self._legal[action]:
-            raise ConfigError(f"action: {action} is illegal here; see info['action_mask']")
+            # Gymnasium lets any action be taken. Standing still would add a choice to the task.
+            allowed = np.flatnonzero(self._legal)
+            action = allowed[abs(allowed - int(action)).argmin()]
         observation, self._state, reward, terminated, legal = _step(
             self._env, self._words(), self._state, np.int32(action)
         )
@@ -46,6 +48,8 @@ class GymnasiumEnv(gymnasium.Env):
         truncated = not terminated and self._steps == self._limit
         self._running = not (terminated or truncated)
         observation, info = self._shown(observation, legal)
+        if legal is not None:
+            info["action_taken"] = int(action)
         return observation, float(reward), terminated, truncated, info
 
     def _words(self) -> np.ndarray:

@@ -13,7 +13,8 @@ from jaxrl_tab.core.protocols import Environment
 def to_gymnasium(env: Environment, seed: int = 0) -> Any:
     """`env` as a `gymnasium.Env`, with its time limit. `seed` fixes what is drawn once per run.
 
-    Where some actions are illegal, `info["action_mask"]` marks the others.
+    Where some actions are illegal, `info["action_mask"]` marks the others. An illegal one counts
+    as the nearest legal one, which `info["action_taken"]` gives.
     """
     import_extra("gymnasium")
     from jaxrl_tab.envs.gymnasium_env import GymnasiumEnv

@@ -1,13 +1,18 @@
 """Gymnasium's toy-text environments, read from their transition tables."""
 
-import copy
+import inspect
+import math
+from annotationlib import Format
 from typing import Any
 
 import numpy as np
 
+from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.extras import import_extra
+from jaxrl_tab.core.sweep import Sweep
+from jaxrl_tab.envs.gymnasium_play import check_against_play
 from jaxrl_tab.envs.mdp import FiniteMDP
 
 # These leave observations, actions, rewards and termination as the table has them.
@@ -19,7 +24,6 @@ _HARMLESS_WRAPPERS = (
     "RenderCollection",
     "TimeLimit",
 )
-_PROBES = 2000
 
 
 def from_gymnasium(id_or_env: Any, gamma: float = 1.0, **options: Any) -> FiniteMDP:
@@ -36,6 +40,7 @@ def from_gymnasium(id_or_env: Any, gamma: float = 1.0, **options: Any) -> Finite
                 env = gymnasium.make(id_or_env, **options)
             except (gymnasium.error.Error, TypeError, KeyError) as error:
                 raise ConfigError(f"cannot make {id_or_env!r}: {error}") from None
+            _check_options(env.unwrapped, options)
         elif not isinstance(id_or_env, gymnasium.Env):
             raise ConfigError(f"needs an id or a Gymnasium environment; got {id_or_env!r:.60}")
         elif options:
@@ -43,18 +48,34 @@ def from_gymnasium(id_or_env: Any, gamma: float = 1.0, **options: Any) -> Finite
         else:
             env = id_or_env
 
-        limits = []
+        limits, harmless = [], [getattr(gymnasium.wrappers, name) for name in _HARMLESS_WRAPPERS]
         while isinstance(env, gymnasium.Wrapper):
-            if type(env).__name__ not in _HARMLESS_WRAPPERS:
-                raise ConfigError(f"P does not describe the wrapper {type(env).__name__}")
+            if (kind := type(env)) not in harmless:
+                name = f"{kind.__module__}.{kind.__qualname__}"
+                raise ConfigError(f"P does not describe the wrapper {name}")
             if isinstance(env, gymnasium.wrappers.TimeLimit):
                 limits.append(env._max_episode_steps)
             env = env.env
         tables = _read_tables(env)
         limit = {"max_episode_steps": min(limits, default=None)} | own_limit
         mdp = FiniteMDP(**tables, gamma=gamma, **limit)
-        _check_against_play(env, tables)
+        check_against_play(env, tables, _longest_episode(mdp.max_episode_steps))
     return mdp
+
+
+def _check_options(env: Any, options: dict[str, Any]) -> None:
+    """Gymnasium takes anything for a switch, and "false" or a sweep would turn it on."""
+    for name, parameter in inspect.signature(
+        type(env), annotation_format=Format.FORWARDREF
+    ).parameters.items():
+        if name in options and isinstance(parameter.default, bool):
+            with naming(name):
+                fields.FLAG.clean(options[name])
+
+
+def _longest_episode(limit: Any) -> float:
+    limits = limit.values if isinstance(limit, Sweep) else [limit]
+    return max(one if isinstance(one, int) else math.inf for one in limits)
 
 
 def _read_tables(env: Any) -> dict[str, Any]:
@@ -90,21 +111,3 @@ def _read_tables(env: Any) -> dict[str, Any]:
         "terminal": ends & ~reached,
         "start": start,
     }
-
-
-def _check_against_play(env: Any, tables: dict[str, Any]) -> None:
-    """Play a copy at random, and refuse a `step` or `reset` that does what the tables rule out."""
-    env, choices = copy.copy(env), np.random.default_rng(0)
-    env.render_mode, state = None, None
-    for probe in range(_PROBES):
-        if state is None:
-            state, _ = env.reset(seed=probe)
-            if not tables["start"][state]:
-                raise ConfigError(f"initial_state_distrib does not describe a start in {state}")
-        action = int(choices.integers(env.action_space.n))
-        following, reward, terminated, _, _ = env.step(action)
-        seen = {"next_state": following, "reward": reward, "terminated": terminated}
-        matches = [abs(tables[name][state, action] - value) < 1e-6 for name, value in seen.items()]
-        if not (np.all(matches, axis=0) & (tables["probability"][state, action] > 0)).any():
-            raise ConfigError(f"P does not describe action {action} in state {state}: {seen}")
-        state = None if terminated else following

@@ -64,6 +64,34 @@ class Cheating(FrozenLakeEnv):
         return state, reward - 0.01, *rest
 
 
+class Impatient(FrozenLakeEnv):
+    patience = 1000
+
+    def reset(self, **options):
+        self.time = 0
+        return super().reset(**options)
+
+    def step(self, action):
+        self.time += 1
+        return *super().step(action)[:3], self.time >= self.patience, {}
+
+
+class Fenced(FrozenLakeEnv):
+    def step(self, action):
+        return *super().step(action)[:3], self.s == 62, {}
+
+
+class Gripping(FrozenLakeEnv):
+    def step(self, action):
+        _, self.s, reward, terminated = self.P[self.s][action][:2][-1]
+        return self.s, reward, terminated, False, {}
+
+
+class TimeLimit(gymnasium.wrappers.TimeLimit):
+    def step(self, action):
+        return super().step(3 - action)
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
@@ -72,8 +100,16 @@ class Cheating(FrozenLakeEnv):
         (lambda: gymnasium.make("Taxi-v4", fickle_passenger=True), "fickle_passenger"),
         (lambda: gymnasium.wrappers.ClipReward(gymnasium.make("Taxi-v4"), 0, 1), "ClipReward"),
         (Cheating, "P does not describe action"),
+        (Impatient, "cut-off at step 1000.* give max_episode_steps=1000"),
+        (lambda: Fenced(map_name="8x8", is_slippery=False), "cut-off .* in state 62"),
+        (Gripping, "P does not describe the chances"),
+        (lambda: TimeLimit(FrozenLakeEnv(), 5), r"the wrapper .*agreement\.TimeLimit"),
     ],
 )
 def test_what_the_table_does_not_describe_is_refused(make, message):
     with pytest.raises(rl.ConfigError, match=message):
         rl.envs.from_gymnasium(make())
+
+
+def test_a_tasks_own_time_limit_is_accepted_once_given():
+    assert rl.envs.from_gymnasium(Impatient(), max_episode_steps=1000).max_episode_steps == 1000

@@ -11,7 +11,14 @@ pytestmark = pytest.mark.quick_compile
 
 
 @pytest.mark.parametrize(
-    "env", [rl.envs.MountainCar(), rl.envs.CliffWalking(), rl.envs.Bandit(), rl.envs.RandomMDP()]
+    "env",
+    [
+        rl.envs.MountainCar(),
+        rl.envs.CliffWalking(),
+        rl.envs.Bandit(),
+        rl.envs.RandomMDP(),
+        rl.envs.Gambler(),
+    ],
 )
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_passes_gymnasiums_checker(env):
@@ -30,11 +37,10 @@ def test_gymnasium_tells_termination_from_a_cut_off(limit, flags):
         env.step(0)
 
 
-def test_gymnasium_masks_and_refuses_illegal_actions():
+def test_gymnasium_masks_illegal_actions_and_refuses_those_outside_its_space():
     env = rl.envs.to_gymnasium(rl.envs.MaximizationBias(actions=3))
     assert env.reset(seed=0)[1]["action_mask"].tolist() == [1, 1, 0]
     for action, message in (
-        (2, "illegal"),
         (3, "must be in"),
         (-1, "must be in"),
         (0.5, "must be"),
@@ -42,3 +48,12 @@ def test_gymnasium_masks_and_refuses_illegal_actions():
         with pytest.raises(rl.ConfigError, match=message):
             env.step(action)
     assert env.step(0)[4]["action_mask"].tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("stake", [0, 1, 50])
+def test_an_illegal_action_counts_as_the_nearest_legal_one(stake):
+    env = rl.envs.to_gymnasium(rl.envs.Gambler(win_probability=1))
+    capital, _ = env.reset(seed=0)
+    after, *_, info = env.step(stake)
+    assert capital != 50
+    assert after - capital == info["action_taken"] == min(max(stake, 1), capital, 100 - capital)
