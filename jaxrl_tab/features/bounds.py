@@ -9,7 +9,7 @@ from jax import Array
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.protocols import Environment
-from jaxrl_tab.core.spaces import Discrete
+from jaxrl_tab.core.spaces import NO_BOUND, Discrete
 from jaxrl_tab.features.base import Features
 
 
@@ -33,8 +33,14 @@ class Bounded(Features, base=True):
             for name, default in zip(("low", "high"), own, strict=True)
         )
         for name, bound in (("low", low), ("high", high)):
-            if not np.isfinite(bound).all():
-                raise self.error(name, f"is required, as {type(env).__name__} is unbounded")
+            if not (finite := abs(bound) < NO_BOUND).all():
+                where = f"in dimensions {np.flatnonzero(~finite).tolist()}"
+                cause = (
+                    f"is required, as {type(env).__name__} is unbounded {where}"
+                    if getattr(self, name) is None
+                    else f"{bound[~finite][0]:.3g} is as good as infinite, {where}"
+                )
+                raise self.error(name, f"{cause}; give the range that observations take")
         if (low >= high).any():
             raise self.error("high", f"must exceed low; got {high.tolist()} and {low.tolist()}")
         return low, high
