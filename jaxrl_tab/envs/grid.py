@@ -1,6 +1,6 @@
 """Gridworlds. The state is `row * columns + column`, counted from the top left."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 import jax
@@ -19,6 +19,7 @@ from jaxrl_tab.envs.gridmap import FLOOR, GOAL, START, WALL
 
 # (down, right), clockwise from north.
 KING_MOVES = np.array([(-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1)])
+_ROLES = {WALL: "a wall", FLOOR: "the floor", START: "the start"}
 
 
 def _by_symbol(rewards: Any) -> dict[str, Any]:
@@ -29,6 +30,24 @@ def _by_symbol(rewards: Any) -> dict[str, Any]:
         with naming(repr(symbol)):
             checked[str(symbol)] = clean(fields.Spec(convert=fields.Range()), reward)
     return checked
+
+
+def _as_symbols(symbols: Any) -> str:
+    if isinstance(symbols, str):
+        return symbols
+    if isinstance(symbols, list | tuple | Set) and all(len(str(one)) == 1 for one in symbols):
+        return "".join(map(str, sorted(symbols, key=str) if isinstance(symbols, Set) else symbols))
+    raise ConfigError(
+        f"must be symbols, as in 'GX' or ['G', 'X']; got {symbols!r:.60}. To try several sets, "
+        "write sweep([...]), or in a study file { sweep = [...] }"
+    )
+
+
+def _symbols(default: str, doc: str) -> Any:
+    accepts = "text, or a list of symbols"
+    return fields.declare(
+        fields.Spec(doc=doc, static=True, convert=_as_symbols, accepts=accepts), default
+    )
 
 
 MAP = fields.Spec(
@@ -54,8 +73,8 @@ class Grid(FiniteEnvironment):
     map: str = fields.declare(MAP, fields.MISSING)
     step_reward: float = fields.number(-1.0, doc="Reward for any other step.")
     rewards: dict[str, float] | None = fields.declare(_REWARDS, None)
-    exits: str = fields.text(GOAL, doc="Symbols that end the episode.")
-    cliffs: str = fields.text("", doc="Symbols that send the agent back to the start.")
+    exits: str = _symbols(GOAL, "Symbols that end the episode.")
+    cliffs: str = _symbols("", "Symbols that send the agent back to the start.")
     slip: float = fields.number(0.0, 0, 1, doc="Chance of a move at right angles, half each way.")
     wind: tuple[int, ...] | None = fields.static(None, doc="Upward push on leaving each column.")
     king_moves: bool = fields.flag(doc="Whether diagonal moves are allowed.")
@@ -81,10 +100,10 @@ class Grid(FiniteEnvironment):
             cause = f"{min(strays)!r} in row {row}, column {column} has no meaning"
             raise self.error("map", f"{cause}; name it in rewards, exits or cliffs")
         for name, used in named.items():
-            reserved = {WALL} if name == "rewards" else {WALL, START}
+            reserved = {WALL} if name == "rewards" else set(_ROLES)
             if clash := reserved.intersection(used):
-                raise self.error(name, f"cannot include {min(clash)!r}")
-            if (absent := set(used) - symbols) and used != GOAL:
+                raise self.error(name, f"cannot include {min(clash)!r}, {_ROLES[min(clash)]}")
+            if (absent := set(used) - symbols) and (name, used) != ("exits", GOAL):
                 raise self.error(name, f"{min(absent)!r} is not on the map")
         if both := set(self.exits) & set(self.cliffs):
             raise self.error("cliffs", f"{min(both)!r} is also an exit")

@@ -14,11 +14,17 @@ def tidy(text: object) -> str:
         text = "\n".join(text)
     if not isinstance(text, str):
         raise ConfigError(f"must be text, one row a line; got {text!r:.60}")
-    rows = [row.strip() for row in text.removeprefix("\ufeff").strip().splitlines()]
+    text = text.removeprefix("\ufeff")
+    rows = [row.strip() for row in text.strip().splitlines()]
     if not rows:
         raise ConfigError("is empty")
     if len(rows) == 1 and rows[0].endswith(".txt"):
         raise ConfigError(f"{rows[0]!r} looks like a file's name; give the map's own text")
+    if _has_cells_in_its_margins(text):
+        raise ConfigError(
+            f"has spaces at its edges that may be cells; write {FLOOR!r} for the floor, or indent "
+            "all rows alike and end them with no spaces"
+        )
     if _has_spaces_between_cells(rows):
         rows = ["".join(row.split()) for row in rows]
     for number, row in enumerate(rows, 1):
@@ -31,11 +37,27 @@ def tidy(text: object) -> str:
     return "\n".join(rows)
 
 
+def _has_cells_in_its_margins(text: str) -> bool:
+    """Whether it reads as another map if the spaces round its rows are the floor."""
+    lines = text.splitlines()
+    drawn = [line for line in lines if line.strip()]
+    is_staggered = len({len(line) - len(line.lstrip()) for line in drawn}) > 1
+    is_rectangle = len(set(map(len, drawn))) == 1
+    if FLOOR in text:
+        return is_staggered and is_rectangle
+    ends_in_a_space = any(line[-1].isspace() for line in lines if len(line) == len(drawn[0]))
+    return is_staggered or (is_rectangle and ends_in_a_space)
+
+
 def _has_spaces_between_cells(rows: list[str]) -> bool:
-    """On a map with no floor, a run of spaces is more likely meant as the floor."""
+    """On a map with no floor, spaces are more likely meant as the floor.
+
+    Single ones are not, if the map has a symbol of its own that may stand for it.
+    """
     if any(len(cell) > 1 for row in rows for cell in row.split()):
         return False
-    return any(FLOOR in row for row in rows) or not any("  " in row for row in rows)
+    text = "\n".join(rows)
+    return FLOOR in text or ("  " not in text and bool(set(text.split()) - {WALL, START, GOAL}))
 
 
 def cells(text: str) -> np.ndarray:
