@@ -1,6 +1,7 @@
 """A result as one dataset, and as files for other tools."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
 type Datasets = Mapping[str, xr.Dataset]
 _ROWS_AT_ONCE = 2**18
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_READ_AS_MISSING = {  # by pandas.read_csv
+    *("", "NA", "N/A", "n/a", "<NA>", "NULL", "null", "NaN", "nan"),
+    *("#NA", "#N/A", "#N/A N/A", "1.#IND", "1.#QNAN"),
+}
 
 
 def joinable(datasets: Datasets) -> bool:
@@ -49,7 +54,9 @@ def write_netcdf(datasets: Datasets, path: Path) -> None:
     # Not `to_netcdf`, which takes a lock through the Dask scheduler if a client is open.
     with whole_file(path) as file, LateErrors(file) as view, h5netcdf.File(view, "w") as root:
         for group, dataset in groups.items():
-            dataset.dump_to_store(H5NetCDFStore(root, group, mode="w", lock=False))
+            _with_storable_names(dataset).dump_to_store(
+                H5NetCDFStore(root, group, mode="w", lock=False)
+            )
 
 
 def write_csv(datasets: Datasets, path: Path) -> None:
@@ -70,9 +77,16 @@ def write_csv(datasets: Datasets, path: Path) -> None:
 
 
 def as_text(cell: Any) -> Any:
-    """`cell`, with an apostrophe first if a spreadsheet would take it for a formula."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
-    return f"'{cell}" if is_formula else cell
+    """`cell`, with an apostrophe first if it would be read as a formula or as missing.
+
+    The label of an unset field is spelled as in a study file.
+    """
+    if not isinstance(cell, str):
+        return cell
+    if cell == str(None):
+        return "none"
+    is_misread = cell in _READ_AS_MISSING or cell.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{cell}" if is_misread else cell
 
 
 def _rows(dataset: xr.Dataset) -> Iterator[pd.DataFrame]:
@@ -91,6 +105,16 @@ def _rows(dataset: xr.Dataset) -> Iterator[pd.DataFrame]:
             continue
         rows = piece.to_dataframe(order).reset_index()
         yield rows[rows.finished] if "finished" in rows else rows
+
+
+def _with_storable_names(dataset: xr.Dataset) -> xr.Dataset:
+    """HDF5 takes a name for a path, so `/`, or a `.` on its own, is percent-encoded."""
+    stored = {name: re.sub(r"/|^\.$", _percent_encoded, str(name)) for name in dataset.variables}
+    return dataset.rename({name: new for name, new in stored.items() if new != name})
+
+
+def _percent_encoded(character: re.Match[str]) -> str:
+    return f"%{ord(character[0]):02X}"
 
 
 def _group(agent: str) -> str:
