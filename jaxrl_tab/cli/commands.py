@@ -58,9 +58,9 @@ def plan(
     device: Device = None,
 ) -> None:
     """Check a study, and say what it will take: runs, compiles, engine, memory and disk."""
-    from jaxrl_tab.cli.study_file import load_study
+    from jaxrl_tab.cli import running
 
-    print(load_study(study, seeds).plan(out, workers=workers, device=device))
+    running.plan(study, out, seeds, workers, device)
 
 
 @app.command("list")
@@ -85,7 +85,7 @@ def report(
     """Write one self-contained HTML page on a stored study."""
     from jaxrl_tab.cli import reading
 
-    reading.report(folder, out or folder / "report.html", score, diverged)
+    reading.report(folder, out, score, diverged)
 
 
 @app.command()
@@ -99,7 +99,7 @@ def export(
     """Write a stored study as tidy CSV, or as netCDF."""
     from jaxrl_tab.cli import reading
 
-    reading.export(folder, out or folder / "data.csv")
+    reading.export(folder, out)
 
 
 @app.command()

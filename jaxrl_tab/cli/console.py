@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sys
 import traceback
 import warnings
@@ -35,10 +36,10 @@ def assignments(arguments: Iterable[str]) -> dict[str, str]:
     """`NAME=VALUE` arguments by name."""
     found = {}
     for argument in arguments:
-        name, equals, value = argument.partition("=")
-        if not (name and equals) or name in found:
+        parts = re.fullmatch(r"([^=]+\.=|[^=]+)=(.*)", argument, re.DOTALL)  # `=` may be a symbol
+        if not parts or parts[1] in found:
             raise ConfigError(f"{argument!r}: write NAME=VALUE, with no spaces, once for each name")
-        found[name] = value
+        found[parts[1]] = parts[2]
     return found
 
 

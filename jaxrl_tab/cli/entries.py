@@ -17,6 +17,7 @@ from jaxrl_tab.study.labels import labels_for
 STUDY_OPTIONS = ("seeds", "steps", "episodes", "bins", "metrics", "keep", "engine")
 _RANGES: dict[str, Callable[..., Any]] = {"log_sweep": log_sweep, "random_sweep": random_sweep}
 _IN_A_TABLE = fields.ScalarSpec(accepts="text")  # as in a grid's rewards, where a list sweeps
+_SWITCH = fields.ScalarSpec(accepts="bool")
 
 
 def value_of(spec: fields.Spec, entry: Any) -> Any:
@@ -47,11 +48,13 @@ def _sweep(spec: fields.Spec, entry: dict[str, Any]) -> Sweep:
 
 
 def _one(spec: fields.Spec, entry: Any) -> Any:
+    if spec is _SWITCH and isinstance(entry, str):
+        return fields.FLAG.clean(entry)
     kind = getattr(spec, "kind", Component)
     if isinstance(entry, str):
         if spec.optional and entry.casefold() == "none":  # TOML has no null
             return None
-        if names.is_import(entry) and spec.accepts not in ("text", "str"):
+        if names.is_import(entry) and not spec.accepts.startswith(("text", "str")):
             found = names.imported(entry)
             makes = isinstance(found, type) or (callable(found) and kind in (Environment, Agent))
             return _made(found, {}) if makes else found
@@ -83,18 +86,32 @@ def _made(maker: Any, entry: dict[str, Any]) -> Any:
         if key in STUDY_OPTIONS and key not in specs:
             raise ConfigError(f"{key} belongs at the top of the file, before any [table]")
         with naming(key):
-            given[key] = value_of(specs[key], value) if key in specs else value
+            given[key] = (
+                value_of(_as_switch(specs[key], getattr(cls, key, None)), value)
+                if key in specs
+                else value
+            )
     return maker(**given) if maker is cls else maker.replace(**given)
+
+
+def _as_switch(spec: fields.Spec, default: Any) -> fields.Spec:
+    """Users' code may declare no check, and would take "false" for true."""
+    is_switch = spec.accepts == "bool" or isinstance(default, bool)
+    return _SWITCH if is_switch and spec.accepts != fields.FLAG.accepts else spec
 
 
 def _from_factory(factory: Any, entry: dict[str, Any]) -> Any:
     if not callable(factory):
         raise ConfigError(f"{factory!r:.60} is neither a component nor a function that makes one")
-    taken = [parameter.name for parameter in names.parameters(factory)]
-    if "id" in entry and taken and "id" not in taken:
-        entry[taken[0]] = entry.pop("id")
-    common = settable(Environment)
-    given = {key: value_of(common.get(key, fields.Spec()), value) for key, value in entry.items()}
+    defaults = {parameter.name: parameter.default for parameter in names.parameters(factory)}
+    if "id" in entry and defaults and "id" not in defaults:
+        entry[next(iter(defaults))] = entry.pop("id")
+    common, given = settable(Environment), {}
+    for key, value in entry.items():
+        with naming(key):
+            given[key] = value_of(
+                _as_switch(common.get(key, fields.Spec()), defaults.get(key)), value
+            )
     swept = {key: given.pop(key) for key in list(given) if isinstance(given[key], Sweep)}
     if set(swept) <= set(common):
         made = _call(factory, **given)
@@ -125,4 +142,9 @@ def _call(function: Any, /, *args: Any, **options: Any) -> Any:
         inspect.signature(function, annotation_format=Format.FORWARDREF).bind(*args, **options)
     except TypeError as error:
         raise ConfigError(f"{function.__name__}: {error}") from None
-    return function(*args, **options)
+    try:
+        return function(*args, **options)
+    except ConfigError as error:  # its advice is for Python
+        raise ConfigError(
+            str(error).replace("write sweep([...])", "write { sweep = [...] }")
+        ) from None

@@ -10,6 +10,7 @@ from jaxrl_tab.analysis import animations
 from jaxrl_tab.analysis import report as reports
 from jaxrl_tab.analysis.scores import as_score
 from jaxrl_tab.cli.console import assignments, check_suffix, print_table
+from jaxrl_tab.cli.folder import REPORT, TABLE
 from jaxrl_tab.cli.study_file import allow_imports, load_study
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.study import Result, load
@@ -19,15 +20,16 @@ _PRINTED_AT_EACH_END = 20
 _PLACES = {"worst": 0, "best": -1}
 
 
-def report(folder: Path, out: Path, score: str | None, diverged: float | None) -> None:
-    check_suffix(out, ".html", ".htm")
+def report(folder: Path, out: Path | None, score: str | None, diverged: float | None) -> None:
+    check_suffix(out := out or folder / REPORT, ".html", ".htm")
     page = reports.page(folder, score, diverged)
     with whole_file(out) as file:
         file.write(page.encode())
     print(f"Wrote {out}")
 
 
-def export(folder: Path, out: Path) -> None:
+def export(folder: Path, out: Path | None) -> None:
+    out = out or folder / TABLE
     suffix, result = check_suffix(out, ".csv", ".nc"), load(folder)
     (result.to_csv if suffix == ".csv" else result.to_netcdf)(out)
     print(f"Wrote {out}")
@@ -62,7 +64,7 @@ def replay(
             _as_table(steps).to_csv(file, index=False, lineterminator="\n")
     else:
         env, _ = result.components(agent, **setting)
-        out.parent.mkdir(parents=True, exist_ok=True)
+        (out := out.expanduser()).parent.mkdir(parents=True, exist_ok=True)
         animations.animation(env, steps).save(out, writer="pillow", dpi=70)
     print("The replay matches the stored run bit for bit.", *[f"Wrote {out}"] * bool(out))
 

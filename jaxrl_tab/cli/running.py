@@ -1,4 +1,4 @@
-"""The `run` command."""
+"""The `run` and `plan` commands."""
 
 import contextlib
 import shlex
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxrl_tab.cli.console import print_table
+from jaxrl_tab.cli.folder import FIGURE, RANKING, check_free
 from jaxrl_tab.cli.study_file import load_study, locate
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.extras import import_extra
@@ -14,7 +15,6 @@ from jaxrl_tab.study.files import whole_file
 from jaxrl_tab.study.store import DATA, Store
 from jaxrl_tab.study.workers import while_compiling
 
-FIGURE, RANKING = "figure.png", "ranking.csv"
 _MOST_PRINTED = 40
 _CONNECT_SECONDS = 10
 
@@ -31,6 +31,7 @@ def run(
     scheduler: str | None,
 ) -> None:
     study, text = load_study(name, seeds), locate(name).read_text(encoding="utf-8-sig")
+    check_free(out := out.expanduser())
     if score is not None:
         from jaxrl_tab.analysis.scores import parse_score
 
@@ -45,6 +46,15 @@ def run(
         print(f"Shard {shard} is done. Other shards have yet to finish: {result.progress}.")
     else:
         _present(result, out, score, diverged)
+
+
+def plan(
+    name: str, out: Path | None, seeds: int | None, workers: int | None, device: str | None
+) -> None:
+    study = load_study(name, seeds)
+    if out is not None:
+        check_free(out.expanduser())
+    print(study.plan(out, workers=workers, device=device))
 
 
 def _client(address: str | None) -> Any:

@@ -13,7 +13,6 @@ from jaxrl_tab.cli.study_file import load_environment
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.random import Purpose, streams, with_key
 from jaxrl_tab.study.files import whole_file
-from jaxrl_tab.study.grid import Grid
 
 _ARROWS = np.array([list("↖↑↗"), list("←·→"), list("↙↓↘")])
 _MOST_COLUMNS, _MOST_STATES = 40, 1000
@@ -22,10 +21,6 @@ _MOST_COLUMNS, _MOST_STATES = 40, 1000
 def solve(world: str, fields: list[str], out: Path | None, seed: int) -> None:
     suffix = out and check_suffix(out, ".png", ".svg", ".pdf")
     env = load_environment(world, assignments(fields))
-    if axes := Grid(env, None).axes:
-        field = axes[0].fields[0]
-        example = f"{field.path[-1]}={field.labels[0]}"
-        raise ConfigError(f"{world}: sweeps {field.name}; choose one value, as in {example}")
     env = with_key(env.draw, tuple(streams(jax.random.key(seed))[Purpose.DRAW]))
     model, solution = world_plots.model_of(env), planning.value_iteration(env)
     start = solution.values[model.start_states] @ model.start_probability

@@ -1,5 +1,6 @@
 """Study files: TOML that says what `Study(...)` would."""
 
+import shlex
 import sys
 import tomllib
 from pathlib import Path
@@ -13,9 +14,15 @@ from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.studies import ready_made
 from jaxrl_tab.study import Study
+from jaxrl_tab.study.grid import Axis, Grid
 
 LARGEST_FILE = 2**25
 _KEYS = ("env", "agent", "agents", *STUDY_OPTIONS)
+_NEVER_SWEPT = {
+    **dict.fromkeys(("steps", "episodes"), "give the largest, whose curves show the others too"),
+    "bins": "give the largest",
+    "engine": "run the study once with each, into two folders",
+}
 _ENV, _AGENT = fields.PartSpec.of(Environment), fields.PartSpec.of(Agent)
 
 
@@ -25,6 +32,9 @@ def load_study(path_or_name: str | Path, seeds: Any = None) -> Study:
     with naming(str(path_or_name)):
         env, agent = _environment(table), _agents(table)
         options = {key: table[key] for key in STUDY_OPTIONS if key in table}
+        for key, remedy in _NEVER_SWEPT.items():
+            if isinstance(options.get(key), list | dict):
+                raise ConfigError(f"{key}: takes one value, and cannot be swept; {remedy}")
         if "metrics" in options:
             with naming("metrics"):
                 options["metrics"] = _metrics(options["metrics"])
@@ -32,15 +42,32 @@ def load_study(path_or_name: str | Path, seeds: Any = None) -> Study:
 
 
 def load_environment(path_or_name: str, changes: dict[str, str]) -> Environment:
-    """An environment by its name, or a study's, with `changes` typed as in a file."""
+    """One environment, by its name or a study's, with `changes` typed as in a file.
+
+    A change may also give the label of a value that the study sweeps.
+    """
     allow_imports(Path.cwd())
     entry: Any = path_or_name
+    labels = {}
     if path_or_name in ready_made() or Path(path_or_name).is_file() or entry.endswith(".toml"):
         entry = _read(locate(path_or_name)).get("env", {})
-    if changes:
-        entry = entry if isinstance(entry, dict) else {"name": entry}
-        entry |= {name: _typed(text) for name, text in changes.items()}
-    return _environment({"env": entry})
+        for axis in Grid(_environment({"env": entry}), None).axes:
+            labels |= {field.name: list(map(str, field.labels)) for field in axis.fields}
+    picks = {name: text for name, text in changes.items() if text in labels.get(name, ())}
+    if typed := {name: _typed(text) for name, text in changes.items() if name not in picks}:
+        entry = (entry if isinstance(entry, dict) else {"name": entry}) | typed
+    grid = Grid(_environment({"env": entry}), None)
+    with naming(path_or_name):
+        return grid.variant("env", [_position(axis, picks) for axis in grid.axes])
+
+
+def _position(axis: Axis, picks: dict[str, str]) -> int:
+    given = [field for field in axis.fields if field.name in picks]
+    for position in range(axis.size):
+        if given and all(str(field.labels[position]) == picks[field.name] for field in given):
+            return position
+    example = " ".join(shlex.quote(f"{f.name}={f.labels[0]}") for f in axis.fields)
+    raise ConfigError(f"sweeps {axis.fields[0].name}; choose one value, as in {example}")
 
 
 def locate(path_or_name: str | Path) -> Path:
@@ -76,6 +103,8 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _typed(text: str) -> Any:
+    if text in ("True", "False"):  # as labels have them
+        return text == "True"
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:  # a word needs no quotes on the command line

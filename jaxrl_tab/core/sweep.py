@@ -78,8 +78,12 @@ def random_sweep(
     low: float, high: float, count: int, *, log: bool = False, seed: int = 0, along: str = "sample"
 ) -> Any:
     """Try `count` uniform or log-uniform draws. Fields sampled `along` one name vary together."""
+    if not isinstance(log, bool | np.bool_):
+        raise ConfigError(f"random_sweep: log must be true or false; got {log!r}")
+    if not _is_number(seed) or seed % 1:
+        raise ConfigError(f"random_sweep: seed must be a whole number; got {seed!r}")
     count = _check_range("random_sweep", low, high, count, fewest=1, log=log)
-    return RandomSweep((low, high), None, along, count, log, seed)
+    return RandomSweep((low, high), None, along, count, log, int(seed))
 
 
 def _between(low: float, high: float, share: float, log: bool) -> float:
@@ -88,13 +92,14 @@ def _between(low: float, high: float, share: float, log: bool) -> float:
 
 
 def _check_range(name: str, low: Any, high: Any, count: Any, fewest: int, log: bool) -> int:
-    real = all(isinstance(end, numbers.Real) and math.isfinite(end) for end in (low, high))
-    if not real or low >= high or (log and low <= 0):
+    if not (_is_number(low) and _is_number(high)) or low >= high or (log and low <= 0):
         order = "0 < low < high" if log else "low < high"
         raise ConfigError(f"{name}: needs numbers with {order}; got {low!r} and {high!r}")
-    if not isinstance(count, int | float | np.integer) or not (
-        fewest <= count <= MOST_SETTINGS and count % 1 == 0
-    ):
+    if not _is_number(count) or not fewest <= count <= MOST_SETTINGS or count % 1:
         allowed = f"a whole number from {fewest} to {MOST_SETTINGS:,}"
         raise ConfigError(f"{name}: count must be {allowed}; got {count!r}")
     return int(count)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)

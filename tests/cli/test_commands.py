@@ -1,5 +1,6 @@
 import csv
 import re
+import shlex
 from html.parser import HTMLParser
 
 import distributed
@@ -10,7 +11,9 @@ from typer.testing import CliRunner
 
 import jaxrl_tab as rl
 from jaxrl_tab.cli import app
-from tests.study.support import assert_same_bits, cliff, count_runs, python
+from jaxrl_tab.cli.console import assignments
+from jaxrl_tab.cli.study_file import load_environment
+from tests.study.support import assert_same_bits, cliff, contents, count_runs, output, python
 
 NAME = "<b>=1+1"
 STUDY = f"""
@@ -200,3 +203,36 @@ def test_a_fault_in_a_users_code_says_where(tmp_path, monkeypatch):
     (tmp_path / "faulty_world.py").write_text("def make():\n    return 1 / 0\n")
     printed = call("solve", "faulty_world:make", status=1)
     assert re.fullmatch(r"Error: ZeroDivisionError: .*faulty_world.py, line 2; .*\n", printed)
+
+
+@pytest.mark.parametrize("command", ["run", "plan"])
+@pytest.mark.parametrize("name", ["ranking.csv", "figure.png", "data.csv", "last-command.json"])
+def test_someone_elses_files_are_left_alone(study, tmp_path, monkeypatch, command, name):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / name).write_text("mine")
+    assert f"would replace its {name}" in call(command, study, "--out", "~", status=1)
+    assert contents(tmp_path) == {tmp_path / name: b"mine"}
+
+
+@pytest.mark.parametrize(
+    "swept",
+    [
+        "map = 'S/G'\nrewards = { '/' = [1, 2] }",
+        "map = 'S=G'\nrewards = { '=' = [1, 2] }",
+        "map = { sweep = { short = 'SG', long = 'S.G' } }",
+        "map = 'S.G'\nking_moves = [true, false]",
+    ],
+)
+def test_the_advice_on_a_swept_world_works(tmp_path, swept):
+    (path := tmp_path / "study.toml").write_text(f"[env]\nname = 'Grid'\n{swept}")
+    (advice,) = shlex.split(call("solve", path, status=1).partition("as in ")[2])
+    env = load_environment(str(path), assignments([advice, "gamma=0.5"]))
+    assert env.gamma == 0.5
+    assert env.king_moves or env.map == "SG" or list(env.rewards.values()) == [1]
+
+
+def test_redirected_output_is_utf_8_as_a_study_file_must_be():
+    arguments = "-m", "jaxrl_tab.cli", "list", "mountain-car"
+    printed = output(python(*arguments, env={"PYTHONIOENCODING": "cp1252"}, encoding="utf-8"))
+    assert "λ" in printed
+    assert printed == call("list", "mountain-car")

@@ -41,6 +41,16 @@ def size(env, agent, state):
 def push(observation):
     return 2
 """
+SWITCHES = """
+import jaxrl_tab as rl
+
+class World(rl.envs.CliffWalking):
+    windy: bool = False
+    calm: object = rl.fields.static(True)
+
+def world(windy=False):
+    return World(windy=windy)
+"""
 
 
 @pytest.fixture
@@ -180,6 +190,12 @@ def test_no_two_names_differ_only_in_spelling(kind):
         ("1.0", "{ swep = [1] }", "alpha: needs one name .* or a sweep .* it has swep"),
         ("1.0", "1\nbins = 5", "bins belongs at the top of the file"),
         ("1.0", "1\npolicy = 'TileCoding'", "policy: unknown policy 'TileCoding'"),
+        ("1.0", "{ random_sweep = [0.1, 1], count = 2, log = 'false' }", "log must be true or"),
+        ("1.0", "{ random_sweep = [0.1, 1], count = 2, seed = [1, 2] }", "seed must be a whole"),
+        ("1.0", "{ random_sweep = [0.1, 1], count = true }", "count must be a whole number"),
+        ("steps = 10000", "episodes = [100, 200]", "episodes: .*cannot be swept; give the largest"),
+        ("10000", "{ sweep = [100, 200] }", "steps: .*cannot be swept; give the largest"),
+        ("10000", "9\nbins = [1, 2]", "bins: .*cannot be swept"),
         ("10000", "1.5", "steps: must be a whole number"),
         ("10000", "1\nepisodes = 1", "give exactly one of the two"),
         ("10000", "1\nmetrics = ['regert']", "Did you mean 'regret'"),
@@ -197,3 +213,27 @@ def test_mistakes_are_named(load, old, new, message):
 def test_other_encodings_are_refused(load):
     with pytest.raises(rl.ConfigError, match="save it as UTF-8"):
         load(PLAIN.encode("utf-16"))
+
+
+def test_a_list_of_symbols_is_one_setting(load):
+    world = PLAIN.replace("S.#\n..G'''", "SXG'''\nexits = {}")
+    study = load(world.format('["G", "X"]'))
+    assert (study.env.exits, swept(study)) == ("GX", {})
+    study = load(world.format('{ sweep = ["X", ["G", "X"]] }\nrewards = { G = 1 }'))
+    assert swept(study) == {"exits": ["X", "GX"]}
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        "name = 'from_gymnasium', id = 'FrozenLake-v1', is_slippery = 'false'",
+        "name = 'from_gymnasium', id = 'FrozenLake-v1', is_slippery = [true, false]",
+        "name = 'switches:world', windy = 'no'",
+        "name = 'switches:World', windy = 'false'",
+        "name = 'switches:World', calm = ['true', 'false']",
+    ],
+)
+def test_a_switch_is_true_or_false(load, tmp_path, env):
+    (tmp_path / "switches.py").write_text(SWITCHES)
+    with pytest.raises(rl.ConfigError, match=r"(is_slippery|windy|calm): must be true or false"):
+        load(f"steps = 9\nagent = 'QLearning'\nenv = {{ {env} }}")
