@@ -48,7 +48,7 @@ def load_environment(path_or_name: str, changes: dict[str, str]) -> Environment:
     """
     allow_imports(Path.cwd())
     entry: Any = path_or_name
-    labels = {}
+    labels: dict[str, list[str]] = {}
     if path_or_name in ready_made() or Path(path_or_name).is_file() or entry.endswith(".toml"):
         entry = _read(locate(path_or_name)).get("env", {})
         for axis in Grid(_environment({"env": entry}), None).axes:

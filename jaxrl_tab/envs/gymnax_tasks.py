@@ -15,9 +15,16 @@ from jaxrl_tab.core.component import clean, is_traced, naming
 from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.extras import import_extra
 from jaxrl_tab.core.protocols import Environment
-from jaxrl_tab.core.spaces import Box, Discrete, Space
+from jaxrl_tab.core.spaces import NO_BOUND, Box, Discrete, Space
+from jaxrl_tab.envs.gymnax_play import space_that_holds
 
 _LIMIT = "max_steps_in_episode"
+_NEVER_CALLED = {
+    "reset": "move what it does into reset_env",
+    "step": "move what it does into step_env",
+    "is_truncated": "only a time limit cuts episodes off here, so give max_episode_steps, or "
+    "terminate in step_env",
+}
 
 
 def from_gymnax(id_or_env: Any, gamma: float = 1.0, **params: Any) -> Environment:
@@ -28,7 +35,7 @@ def from_gymnax(id_or_env: Any, gamma: float = 1.0, **params: Any) -> Environmen
     """
     with naming("from_gymnax"):
         source = _source(id_or_env)
-        limit = params.pop("max_episode_steps", int(getattr(source.default_params, _LIMIT)))
+        limit = params.pop("max_episode_steps", _own_limit(source))
         known = [f.name for f in dataclasses.fields(source.default_params) if f.name != _LIMIT]
         for name, value in params.items():
             if name not in known:
@@ -49,9 +56,12 @@ class Gymnax(Environment):
 
     def validate(self) -> None:
         source, kinds = _source(self.source), import_extra("gymnax").environments.spaces
-        fixed = {name: value for name, value in self.params.items() if not is_traced(value)}
+        for method, remedy in _NEVER_CALLED.items():
+            if not getattr(getattr(source, method), "__module__", "").startswith("gymnax."):
+                raise ConfigError(f"{source.name} has its own {method}; {remedy}")
+        known = self._untraced()
         with jax.ensure_compile_time_eval():
-            params = source.default_params.replace(**fixed)
+            params = known._params()
             seen, actions = source.observation_space(params), source.action_space(params)
         if not isinstance(actions, kinds.Discrete):
             raise ConfigError(
@@ -63,6 +73,8 @@ class Gymnax(Environment):
             space: Space = Discrete(int(seen.n))
         else:
             space = Box(_bound(seen.low, seen.shape), _bound(seen.high, seen.shape))
+        with naming(source.name):
+            space = space_that_holds(known.unchecked(spaces=(space, int(actions.n))))
         object.__setattr__(self, "spaces", (space, int(actions.n)))
 
     @property
@@ -74,40 +86,93 @@ class Gymnax(Environment):
         return self.spaces[1]
 
     def reset(self, key: Array) -> tuple[Array, Any]:
-        observation, state = _source(self.source).reset_env(key, self._params())
-        return self._flat(observation), jax.tree.map(jnp.asarray, state)
+        observation, state = self.flat_reset(key)
+        return self._typed(observation), state
 
     def step(self, key: Array, state: Any, action: Array) -> tuple[Array, Any, Array, Array]:
+        observation, *rest = self.flat_step(key, state, action)
+        return self._typed(observation), *rest
+
+    def flat_reset(self, key: Array) -> tuple[Array, Any]:
+        """`reset`, with the observation as a vector, whatever its space."""
+        observation, state = _source(self.source).reset_env(key, self._params())
+        return jnp.ravel(jnp.asarray(observation)), self._widened(key, state)
+
+    def flat_step(self, key: Array, state: Any, action: Array) -> tuple[Array, Any, Array, Array]:
+        """`step`, with the observation as a vector, whatever its space."""
         observation, following, reward, terminated, _ = _source(self.source).step_env(
             key, state, action, self._params()
         )
         return (
-            self._flat(observation),
-            jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), following, state),
+            jnp.ravel(jnp.asarray(observation)),
+            jax.tree.map(_promoted, state, following),
             jnp.asarray(reward, float).reshape(()),
             jnp.asarray(terminated, bool).reshape(()),
         )
 
-    def _params(self) -> Any:
-        limit = self.max_episode_steps
-        changes = self.params | {_LIMIT: fields.LARGEST_INTEGER if limit is None else limit}
-        return _source(self.source).default_params.replace(**changes)
+    def _widened(self, key: Array, state: Any) -> Any:
+        """`state` in types that hold all that steps put in it, as a start of 0 may gain 0.25."""
+        state = jax.tree.map(jnp.asarray, state)
+        while True:
+            later = jax.eval_shape(lambda s: self.flat_step(key, s, jnp.int32(0))[1], state)
+            pairs = list(zip(jax.tree.leaves_with_path(state), jax.tree.leaves(later), strict=True))
+            for (path, old), new in pairs:
+                if old.shape != new.shape:
+                    change = f"has shape {old.shape} after a reset, and {new.shape} after a step"
+                    raise ConfigError(f"state{jax.tree_util.keystr(path)} {change}")
+            state = jax.tree.map(_promoted, later, state)
+            if all(old.dtype == new.dtype for (_, old), new in pairs):
+                return state
 
-    def _flat(self, observation: Array) -> Array:
+    def _untraced(self) -> Gymnax:
+        """This task, with gymnax's defaults for whatever is known only at run time."""
+        limit = self.max_episode_steps
+        return self.unchecked(
+            params={name: value for name, value in self.params.items() if not is_traced(value)},
+            max_episode_steps=_own_limit(_source(self.source)) if is_traced(limit) else limit,
+            gamma=1.0,
+        )
+
+    def _params(self) -> Any:
+        defaults, limit = _source(self.source).default_params, self.max_episode_steps
+        steps: Any = fields.LARGEST_INTEGER if limit is None else limit
+        if isinstance(getattr(defaults, _LIMIT), float):  # its code may not take an integer
+            steps = steps * 1.0
+        return defaults.replace(**self.params | {_LIMIT: steps})
+
+    def _typed(self, observation: Array) -> Array:
         if isinstance(self.observation_space, Discrete):
-            return jnp.asarray(observation, jnp.int32).reshape(())
-        return jnp.asarray(observation, float).ravel()
+            return observation.astype(jnp.int32).reshape(())
+        return observation.astype(float)
 
 
 def _source(id_or_env: Any) -> Any:
-    gymnax = import_extra("gymnax")
+    gymnax, source = import_extra("gymnax"), id_or_env
+    if not hasattr(base := gymnax.environments.environment.Environment, "is_truncated"):
+        raise ConfigError(
+            "this release of gymnax takes a time limit for a termination; "
+            'run: pip install --upgrade "jaxrl-tab[gymnax]"'
+        )
     if isinstance(id_or_env, str):
         if id_or_env not in gymnax.registered_envs:
             raise unknown("id", id_or_env, gymnax.registered_envs)
-        return _made(id_or_env)
-    if not isinstance(id_or_env, gymnax.environments.environment.Environment):
-        raise ConfigError(f"needs an id or a gymnax environment; got {id_or_env!r:.60}")
-    return id_or_env
+        source = _made(id_or_env)
+    if not isinstance(source, base):
+        raise ConfigError(
+            f"needs an id or a gymnax environment, with no wrapper; got {source!r:.60}"
+        )
+    return source
+
+
+def _own_limit(source: Any) -> int:
+    return int(getattr(source.default_params, _LIMIT))
+
+
+def _promoted(other: Any, value: Any) -> Array:
+    """`value` in a type that holds `other` too."""
+    if jax.dtypes.issubdtype(jnp.result_type(value), jax.dtypes.prng_key):
+        return value
+    return jnp.asarray(value, jnp.result_type(other, value))
 
 
 @functools.cache
@@ -132,5 +197,4 @@ def _number_or_array(value: Any) -> Any:
 def _bound(values: Any, shape: Any) -> tuple[float, ...]:
     """gymnax writes the largest float32 where there is no bound."""
     bound = np.broadcast_to(np.asarray(values, float), shape).ravel()
-    unbounded = abs(bound) >= fields.LARGEST_NUMBER
-    return tuple(np.where(unbounded, np.copysign(np.inf, bound), bound).tolist())
+    return tuple(np.where(abs(bound) >= NO_BOUND, np.copysign(np.inf, bound), bound).tolist())
