@@ -14,6 +14,7 @@ from jaxrl_tab.cli.folder import REPORT, TABLE
 from jaxrl_tab.cli.study_file import allow_imports, load_study
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.study import Result, load
+from jaxrl_tab.study.export import as_text
 from jaxrl_tab.study.files import whole_file
 
 _PRINTED_AT_EACH_END = 20
@@ -44,9 +45,10 @@ def replay(
     study_name: str | None,
 ) -> None:
     suffix, setting = out and check_suffix(out, ".csv", ".gif"), assignments(labels)
-    agent = setting.pop("agent", None)
     allow_imports(Path.cwd())
     result = load(folder)
+    setting = {name: _label(result, name, text) for name, text in setting.items()}
+    agent = setting.pop("agent", None)
     if setting.get("seed") in _PLACES:
         setting["seed"] = _ranked_seed(result, agent, setting)
     if study_name:
@@ -67,6 +69,13 @@ def replay(
         (out := out.expanduser()).parent.mkdir(parents=True, exist_ok=True)
         animations.animation(env, steps).save(out, writer="pillow", dpi=70)
     print("The replay matches the stored run bit for bit.", *[f"Wrote {out}"] * bool(out))
+
+
+def _label(result: Result, name: str, text: str) -> str:
+    """The label that `text` is, or that a CSV spells so."""
+    swept = [label for one in result.values() if name in one.coords for label in one[name].values]
+    labels = [str(label) for label in (result if name == "agent" else swept)]
+    return text if text in labels else next((one for one in labels if as_text(one) == text), text)
 
 
 def _ranked_seed(result: Result, agent: str | None, setting: dict[str, str]) -> str:

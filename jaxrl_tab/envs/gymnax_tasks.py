@@ -90,8 +90,8 @@ class Gymnax(Environment):
         return self._typed(observation), state
 
     def step(self, key: Array, state: Any, action: Array) -> tuple[Array, Any, Array, Array]:
-        observation, *rest = self.flat_step(key, state, action)
-        return self._typed(observation), *rest
+        observation, state, reward, terminated = self.flat_step(key, state, action)
+        return self._typed(observation), state, reward, terminated
 
     def flat_reset(self, key: Array) -> tuple[Array, Any]:
         """`reset`, with the observation as a vector, whatever its space."""

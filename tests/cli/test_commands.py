@@ -129,6 +129,10 @@ def test_replay_lists_writes_and_animates(study, ran, tmp_path):
         assert movie.n_frames == 4
 
 
+def test_replay_takes_a_label_as_the_ranking_spells_it(ran):
+    assert "matches" in call("replay", ran[0], "agent='=[red]q", "seed=0", "--last", 1)
+
+
 def test_replay_finds_the_worst_and_the_best_seed(ran):
     scores = rl.load(ran[0])[NAME].reward.sel(alpha=0.5, initial_value=0).mean("step")
     for word, extreme in (("worst", scores.min()), ("best", scores.max())):
