@@ -10,7 +10,7 @@ from jax import Array
 from jaxrl_tab import kernels
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition
-from jaxrl_tab.core.spaces import Discrete
+from jaxrl_tab.core.spaces import NO_BOUND, Discrete
 from jaxrl_tab.covariances import Covariance, Gaussian, StateAction
 from jaxrl_tab.kernels import GPTDState
 from jaxrl_tab.kernels.gp import NOISE_MODELS
@@ -181,6 +181,6 @@ def _scaled(env: Environment, observation: Array) -> Array:
     if isinstance(space, Discrete):
         return point
     low, high = np.ravel(space.low), np.ravel(space.high)
-    bounded = np.isfinite(low) & np.isfinite(high) & (low < high)
+    bounded = (abs(low) < NO_BOUND) & (abs(high) < NO_BOUND) & (low < high)
     low, high = np.where(bounded, low, 0.0), np.where(bounded, high, 1.0)
     return (point - jnp.asarray(low)) * jnp.asarray(1 / (high - low))

@@ -81,7 +81,8 @@ class Range:
         if isinstance(value, np.ndarray | jax.Array) and value.ndim == 0:
             value = value.item()
         if isinstance(value, list | tuple | np.ndarray | jax.Array):
-            raise ConfigError(f"must be {self}; to try several, write sweep([...])")
+            advice = "in a component's field, write sweep([...]) to try several"
+            raise ConfigError(f"must be {self}, not a list; {advice}")
         if isinstance(value, bool) or not isinstance(value, numbers.Real) or value != value:
             raise ConfigError(f"must be {self}; got {value!r}")
         largest = LARGEST_INTEGER if self.whole else LARGEST_NUMBER
@@ -172,8 +173,7 @@ def text(default: Any = MISSING, *, doc: str = "") -> Any:
 
     def convert(value: Any) -> str:
         if not isinstance(value, str):
-            joined = f"; write {''.join(map(str, value))!r}" if isinstance(value, list) else ""
-            raise ConfigError(f"must be text; got {value!r}{joined}")
+            raise ConfigError(f"must be text; got {value!r}")
         return value
 
     return declare(ScalarSpec(doc=doc, static=True, convert=convert, accepts="text"), default)

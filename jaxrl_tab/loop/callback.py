@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -12,6 +11,7 @@ from jax import Array, lax
 
 from jaxrl_tab.compiler import Cpu, PerRun, room_for, rows_of
 from jaxrl_tab.core.component import structure_of
+from jaxrl_tab.core.machine import usable_cores
 from jaxrl_tab.loop.fused import Fused, one_lane
 from jaxrl_tab.loop.interaction import Run
 from jaxrl_tab.loop.stages import with_keys
@@ -96,7 +96,7 @@ def _run_all(fused: Fused, shapes: Any, inputs: Any) -> Any:
             pace.advance(part, total, lambda *_: None)
             part.call("finish", out=rows_of(outcome, block[part.runs.start : part.runs.stop]))
 
-    workers = 1 if pace.seconds(runs, total) < _SECONDS_FOR_THREADS else os.process_cpu_count() or 1
+    workers = 1 if pace.seconds(runs, total) < _SECONDS_FOR_THREADS else usable_cores()
     size = min(fused.share(runs, workers), _MOST_RUNS_A_BLOCK)
     blocks = [range(runs)[first : first + size] for first in range(0, runs, size)]
     if workers == 1 or len(blocks) == 1:  # on this thread, where Ctrl-C reaches it

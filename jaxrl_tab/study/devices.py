@@ -1,6 +1,5 @@
 """Where blocks run, and the check that a GPU gives a CPU's bits."""
 
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from jaxrl_tab.compiler import Cpu
 from jaxrl_tab.core.errors import ConfigError, unknown
+from jaxrl_tab.core.machine import usable_cores
 from jaxrl_tab.loop.stages import Report
 from jaxrl_tab.study.outcomes import Outcome
 from jaxrl_tab.study.program import Program
@@ -55,8 +55,7 @@ def platform_of(device: Any) -> str:
 
 def default_workers(devices: list[Any]) -> int:
     """One for each core that this process may use, or one for each GPU."""
-    cores = os.process_cpu_count() or 1
-    return max(cores, len(devices)) if platform_of(devices[0]) == "cpu" else len(devices)
+    return max(usable_cores(), len(devices)) if platform_of(devices[0]) == "cpu" else len(devices)
 
 
 def run_checked(program: Program, runs: Runs, device: Any, report: Report) -> Outcome:

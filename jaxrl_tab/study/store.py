@@ -91,12 +91,14 @@ class Store:
     def source(self) -> dict[str, Any] | None:
         if not (path := self.folder / SOURCE).exists():
             return None
-        try:
-            source = json.loads(path.read_bytes())
-            return {name: source[name] for name in ("command", "study", "runs")}
-        except ValueError, KeyError, TypeError:
-            remedy = "It holds no results: delete it, or run the study's command again"
-            raise ConfigError(f"{path}: is cut short or damaged. {remedy}") from None
+        with contextlib.suppress(ValueError):
+            match json.loads(path.read_bytes()):
+                case {"command": str(), "study": str(), "runs": _} as source:
+                    return source
+        cause = "cut short or damaged, so the command that made the runs is left out"
+        remedy = "The runs are intact, and jaxrl-tab run writes it again"
+        warnings.warn(f"{path}: {cause}. {remedy}", StoreWarning, stacklevel=2)
+        return None
 
     def array(self, digest: str) -> np.ndarray:
         """An array that a description refers to."""

@@ -13,6 +13,7 @@ import jaxrl_tab as rl
 from jaxrl_tab.cli import app
 from jaxrl_tab.cli.console import assignments
 from jaxrl_tab.cli.study_file import load_environment
+from jaxrl_tab.study.store import Store, StoreWarning
 from tests.study.support import assert_same_bits, cliff, contents, count_runs, output, python
 
 NAME = "<b>=1+1"
@@ -108,6 +109,13 @@ def test_the_report_is_self_contained_and_names_stay_text(ran):
     assert len(sources) == 4
     assert all(source.startswith("data:image/png") for source in sources)
     assert {NAME, "Divergence", "How to reproduce", STUDY} <= set(texts)
+
+
+@pytest.mark.parametrize("text", ['{"command": "jaxrl', "", "[]", '{"command": "jaxrl-tab"}'])
+def test_a_damaged_record_of_the_command_is_named_and_left_out(tmp_path, text):
+    (tmp_path / "last-command.json").write_text(text)
+    with pytest.warns(StoreWarning, match=r"last-command\.json: cut short .* writes it again"):
+        assert Store(tmp_path).source() is None
 
 
 def test_export(ran):

@@ -52,7 +52,6 @@ def run(env, agent, **options):
         (lambda: QLearning(alpha=float("nan")), "alpha: .*got nan"),
         (lambda: QLearning(epsilon=0.1), "'epsilon'.*belongs to a policy"),
         (lambda: rl.envs.Grid("lava.txt"), "map: .*a file's name"),
-        (lambda: rl.envs.Grid("SGL", exits=["G", "L"]), "exits: .*write 'GL'"),
         (lambda: QLearning(alpha=True), "alpha: .*got True"),
         (lambda: QLearning(alpha=[0.1, 0.2]), r"alpha: .*write sweep"),
         (lambda: QLearning(policy=Greedy), r"policy: .*write Greedy\(\)"),

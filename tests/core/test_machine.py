@@ -4,7 +4,9 @@ import psutil
 import pytest
 
 import jaxrl_tab as rl
+from jaxrl_tab.compiler import Cpu
 from jaxrl_tab.core import machine
+from jaxrl_tab.study.devices import default_workers
 from tests.study.support import cliff
 
 GB = 10**9
@@ -57,6 +59,7 @@ def test_quotas_bind(contain, membership, files, cores, gigabytes):
 
 
 def test_a_study_must_fit_the_quota(contain):
-    contain("0::/", {"memory.max": 4 * GB})
+    contain("0::/", {"memory.max": 4 * GB, "cpu.max": "200000 100000"})
+    assert default_workers([Cpu.host()]) == 2
     with pytest.raises(rl.ConfigError, match=r"may use 4\.0 GB"):
         cliff(seeds=10**6, bins=300).plan()

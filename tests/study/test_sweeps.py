@@ -101,8 +101,7 @@ def test_bad_input_is_named(make, message):
 def test_working_state_counts_towards_memory(monkeypatch):
     plan = cliff().plan()
     assert plan.working_bytes > 100 * plan.result_bytes
-    memory = limits.psutil.virtual_memory()._replace(total=plan.working_bytes)
-    monkeypatch.setattr(limits.psutil, "virtual_memory", lambda: memory)
+    monkeypatch.setattr(limits, "usable_memory", lambda: plan.working_bytes)
     with pytest.raises(rl.ConfigError, match="of memory"):
         cliff().run()
 
