@@ -15,6 +15,8 @@ from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.errors import ConfigError, unknown
 
 _MOST_RESAMPLED = 2**23  # numbers held at once
+_FEWEST_TO_STUDENTIZE = 4  # with fewer seeds kept, too many resamples have no spread
+_TRIMMED = {"mean": 0, "iqm": 0.25}  # the share of seeds that each statistic drops at each end
 
 
 def confidence_interval(
@@ -27,12 +29,12 @@ def confidence_interval(
 ) -> xr.Dataset:
     """Where the true mean lies: `estimate`, `low`, `high`, `standard_error`, `runs`, `diverged`.
 
-    `method` is "t" or "bootstrap" (of percentiles, and seeded). `statistic="iqm"` asks for the
-    interquartile mean, which needs the bootstrap.
+    `method` is "t" or "bootstrap", which is seeded and widens t on the side that scores are skewed
+    to. `statistic="iqm"` asks for the interquartile mean, which needs the bootstrap.
     """
     level = _share("level", level)
-    if statistic not in _STATISTICS:
-        raise unknown("statistic", statistic, _STATISTICS)
+    if statistic not in _TRIMMED:
+        raise unknown("statistic", statistic, _TRIMMED)
     method = method or ("t" if statistic == "mean" else "bootstrap")
     if method not in ("t", "bootstrap"):
         raise unknown("method", method, ("t", "bootstrap"))
@@ -40,17 +42,18 @@ def confidence_interval(
         raise ConfigError("method: the t interval is only for the mean; use 'bootstrap'")
     with naming("resamples"):
         resamples = fields.Range(100, 10**6, whole=True)(resamples)
-    measure = _STATISTICS[statistic]
 
     def interval(rows: np.ndarray) -> tuple[np.ndarray, ...]:
-        estimate, count = measure(rows), rows.shape[1]
-        if count < 2:
-            return estimate, *np.full((3, len(rows)), np.nan)
-        if method == "bootstrap":
-            return estimate, *_bootstrap(rows, measure, level, resamples)
-        error = rows.std(1, ddof=1) / np.sqrt(count)
-        reach = error * special.stdtrit(count - 1, (1 + level) / 2)
-        return estimate, estimate - reach, estimate + reach, error
+        count = rows.shape[1]
+        cut = int(count * _TRIMMED[statistic])
+        estimate, error = _trimmed_mean(rows, cut)
+        reach = error * special.stdtrit(count - 2 * cut - 1, (1 + level) / 2)
+        low, high = estimate - reach, estimate + reach
+        if method == "t" or count < 2:
+            return estimate, low, high, error
+        # Resamples never leave the range of the seeds, so on a few they alone cover too seldom.
+        lowest, highest, error = _bootstrap(rows, cut, level, resamples)
+        return estimate, np.minimum(low, lowest), np.maximum(high, highest), error
 
     return _over_seeds(values, interval, ("estimate", "low", "high", "standard_error"))
 
@@ -96,33 +99,32 @@ def compare(
     return confidence_interval(difference, level=level, method=method)
 
 
-def _interquartile_mean(rows: np.ndarray) -> np.ndarray:
-    cut = rows.shape[-1] // 4
-    return np.sort(rows)[..., cut : rows.shape[-1] - cut].mean(-1)
+def _trimmed_mean(rows: np.ndarray, cut: int) -> tuple[np.ndarray, np.ndarray]:
+    """The mean without the `cut` least and greatest, and its standard error, after Yuen."""
+    count, kept, winsorized = rows.shape[1], rows, rows
+    if cut:
+        kept = np.sort(rows)[:, cut:-cut]
+        winsorized = np.clip(rows, kept[:, :1], kept[:, -1:])
+    # Shifted, so that equal values have a spread of exactly 0.
+    spread, degrees = (winsorized - kept[:, :1]).std(1), count - 2 * cut - 1
+    return kept.mean(1), spread * np.sqrt(count / np.float64(degrees * (degrees + 1)))
 
 
-_STATISTICS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "mean": lambda rows: rows.mean(-1),
-    "iqm": _interquartile_mean,
-}
-
-
-def _bootstrap(
-    rows: np.ndarray, measure: Callable[[np.ndarray], np.ndarray], level: float, resamples: int
-) -> np.ndarray:
-    """Each row's interval and standard error.
-
-    Plain percentiles are too narrow on few seeds, so these are widened as t widens the normal.
-    """
-    count = rows.shape[1]
-    tail = special.ndtr(np.sqrt(count / (count - 1)) * special.stdtrit(count - 1, (1 - level) / 2))
-    batch = max(_MOST_RESAMPLED // count, 1)
-    sizes = np.diff([*range(0, resamples, batch), resamples])
+def _bootstrap(rows: np.ndarray, cut: int, level: float, resamples: int) -> np.ndarray:
+    """Each row's interval, studentized where it can be, and its standard error."""
+    count, tails = rows.shape[1], [(1 - level) / 2, (1 + level) / 2]
+    sizes = np.diff([*range(0, resamples, max(_MOST_RESAMPLED // count, 1)), resamples])
     found = np.empty((3, len(rows)))
-    for position, row in enumerate(rows):
+    for position, (row, estimate, error) in enumerate(
+        zip(rows, *_trimmed_mean(rows, cut), strict=True)
+    ):
         stream = np.random.default_rng(0)
-        draws = np.concatenate([measure(stream.choice(row, (size, count))) for size in sizes])
-        found[:, position] = *np.quantile(draws, [tail, 1 - tail]), draws.std(ddof=1)
+        draws = [_trimmed_mean(stream.choice(row, (size, count)), cut) for size in sizes]
+        means, errors = np.concatenate(draws, 1)
+        studentized = estimate - (means - estimate) * error / errors
+        has_scale = (errors > 0) & (error > 0) & (count - 2 * cut >= _FEWEST_TO_STUDENTIZE)
+        plausible = np.where(has_scale, studentized, means)
+        found[:, position] = *np.quantile(plausible, tails), means.std(ddof=1)
     return found
 
 
@@ -139,7 +141,7 @@ def _over_seeds(
     for count in np.unique(counts[counts > 0]):
         alike = counts == count
         sample = rows[done & alike[:, None]].reshape(-1, count).astype(float)
-        with np.errstate(invalid="ignore", over="ignore"):
+        with np.errstate(all="ignore"):
             found[:, alike] = np.where(np.isnan(sample).any(1), np.nan, summarize(sample))
     frame = values.isel(seed=0, drop=True).drop_vars(["diverged", "finished"], errors="ignore")
     columns = dict(zip(names, found, strict=True)) | {"runs": counts}
