@@ -11,9 +11,10 @@ from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.loop import exact_metrics, linear_metrics
 from jaxrl_tab.loop.metric import Metric
+from jaxrl_tab.loop.tally import STEP_WEIGHTED
 
 RESERVED = (
-    *("reward", "episodes", "terminations", "episode_return", "episode_length"),
+    *("reward", "episodes", "terminations", "episode_return", "episode_length", STEP_WEIGHTED),
     *("diverged", "weights", "seed", "step", "episode", "agent", "feature", "action"),
 )
 

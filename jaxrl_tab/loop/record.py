@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl_tab.core.batching import select, when
+from jaxrl_tab.core.batching import in_any_run, select, update_if, when
+from jaxrl_tab.loop.backfill import Unsettled, presumed_return, spread
 from jaxrl_tab.loop.budget import Budget
-from jaxrl_tab.loop.tally import Opening, Tally, close_bin
+from jaxrl_tab.loop.tally import STEP_WEIGHTED, Opening, Tally, close_bin
 
 # Weights count as diverged at this many times the largest return that the rewards could sum to.
 DIVERGENCE_MARGIN = 1e4
@@ -32,12 +33,14 @@ class Record(NamedTuple):
     """What changes only when a bin closes.
 
     Each curve has a spare last entry, where runs that are not closing a bin write. By episodes, the
-    runs of a batch finish at different steps and go on unrecorded, so `ending` keeps a copy.
+    runs of a batch finish at different steps and go on unrecorded, so `ending` keeps a copy. By
+    steps, a bin may close part of the way through an episode, and is `unsettled` until that ends.
     """
 
     curves: dict[str, Array]
     opening: Opening
     ending: Ending | None
+    unsettled: Unsettled | None
 
     @classmethod
     def empty(cls, budget: Budget, metrics: list[str], agent_state: Any) -> Record:
@@ -48,7 +51,7 @@ class Record(NamedTuple):
             if not (budget.by_episodes and name in _ONLY_BY_STEPS)
         }
         ending = Ending(agent_state, jnp.int32(0), jnp.zeros(())) if budget.by_episodes else None
-        return cls(curves, Opening.first(), ending)
+        return cls(curves, Opening.first(), ending, None if ending else Unsettled.first())
 
     def close(
         self, budget: Budget, closing: Array, tally: Tally, now: Ending, measured: dict[str, Array]
@@ -64,6 +67,30 @@ class Record(NamedTuple):
             name: curve.at[slot].set(jnp.asarray(entries[name], curve.dtype))
             for name, curve in self.curves.items()
         }
+        if unsettled := self.unsettled:
+            curves[STEP_WEIGHTED], unsettled = self._settle(unsettled, slot, entries, tally, now)
         ending = self.ending and when(slot == budget.bins - 1, lambda: now, self.ending)
         tally, opening = select(closing, (next_tally, next_opening), (tally, self.opening))
-        return tally, Record(curves, opening, ending)
+        return tally, Record(curves, opening, ending, unsettled)
+
+    def final_curves(self, tally: Tally) -> dict[str, Array]:
+        """The curves of a run that has spent its budget."""
+        curves = {name: curve[:-1] for name, curve in self.curves.items()}
+        if self.unsettled:
+            presumed = presumed_return(self.opening.episode_reward, tally.returns.latest)
+            settled = self.unsettled.settle(self.curves[STEP_WEIGHTED], presumed)
+            curves[STEP_WEIGHTED] = spread(settled[:-1], curves["episodes"])
+        return curves
+
+    def _settle(
+        self, earlier: Unsettled, slot: Array, entries: dict[str, Array], tally: Tally, now: Ending
+    ) -> tuple[Array, Unsettled]:
+        """If an episode ended in this bin, it settles the `earlier` one, and this bin waits."""
+        ended, width = entries["episodes"] > 0, (now.steps - self.opening.step).astype(float)
+        share = (now.steps - tally.episode_began).astype(float) / width
+        curve = update_if(  # a run in which none ended writes entries that it will write again
+            in_any_run(ended),
+            lambda curve: earlier.settle(curve, tally.returns.first),
+            self.curves[STEP_WEIGHTED],
+        )
+        return curve, select(ended, Unsettled(slot, entries[STEP_WEIGHTED], share), earlier)

@@ -5,7 +5,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from jaxrl_tab.core.batching import when
 from jaxrl_tab.core.protocols import Transition
+
+STEP_WEIGHTED = "step_weighted_return"
 
 
 class Sum(NamedTuple):
@@ -24,8 +27,31 @@ class Sum(NamedTuple):
         return Sum(total, (total - self.total) - term)
 
 
+class Returns(NamedTuple):
+    """The returns of ended episodes: the run's `latest`, and the `first` since the bin `opened`.
+
+    `over_steps` counts each once for every step that it took in the bin.
+    """
+
+    opened: Array
+    over_steps: Sum
+    first: Array
+    latest: Array
+
+    def add(self, episode_return: Array, began: Array, ended: Array) -> Returns:
+        steps = (ended - jnp.maximum(began, self.opened)).astype(float)
+        return self._replace(
+            over_steps=self.over_steps.add(steps * episode_return),
+            first=jnp.where(began <= self.opened, episode_return, self.first),
+            latest=episode_return,
+        )
+
+
 class Tally(NamedTuple):
-    """The totals that every step updates. Sums and `cutoffs` restart with each bin."""
+    """The totals that every step updates. Sums and `cutoffs` restart with each bin.
+
+    The current episode's reward is what `reward` has gained since `reward_at_last_end`.
+    """
 
     reward: Sum
     reward_at_last_end: Array
@@ -33,22 +59,30 @@ class Tally(NamedTuple):
     episodes: Array
     cutoffs: Array
     episode_began: Array
+    returns: Returns
     metrics: dict[str, Sum]
 
     @classmethod
     def empty(cls, metrics: list[str]) -> Tally:
         zero, none = jnp.zeros(()), jnp.int32(0)
-        return cls(Sum.zero(), zero, zero, none, none, none, {name: Sum.zero() for name in metrics})
+        returns, sums = Returns(none, Sum.zero(), zero, zero), dict.fromkeys(metrics, Sum.zero())
+        return cls(Sum.zero(), zero, zero, none, none, none, returns, sums)
 
     def add(self, step: Transition, metrics: dict[str, Array]) -> Tally:
-        reward = self.reward.add(step.reward)
+        reward, steps = self.reward.add(step.reward), step.clock.step + 1
+
+        def with_this_episode() -> Returns:
+            episode_return = reward.total - self.reward_at_last_end
+            return self.returns.add(episode_return, self.episode_began, steps)
+
         return Tally(
             reward=reward,
             reward_at_last_end=jnp.where(step.last, reward.total, self.reward_at_last_end),
             largest_reward=jnp.maximum(self.largest_reward, abs(step.reward)),
             episodes=self.episodes + step.last.astype(jnp.int32),
             cutoffs=self.cutoffs + step.truncated.astype(jnp.int32),
-            episode_began=jnp.where(step.last, step.clock.step + 1, self.episode_began),
+            episode_began=jnp.where(step.last, steps, self.episode_began),
+            returns=when(step.last, with_this_episode, self.returns),
             metrics={name: total.add(metrics[name]) for name, total in self.metrics.items()},
         )
 
@@ -71,7 +105,10 @@ class Opening(NamedTuple):
 def close_bin(
     tally: Tally, opening: Opening, step: Array
 ) -> tuple[dict[str, Array], Tally, Opening]:
-    """The bin's entries after `step` steps, and the tally and opening of the next bin."""
+    """The bin's entries after `step` steps, and the tally and opening of the next bin.
+
+    The step-weighted return still lacks the share of an episode that is under way.
+    """
     steps, episodes = (step - opening.step).astype(float), tally.episodes - opening.episodes
     ended = episodes > 0
 
@@ -84,11 +121,13 @@ def close_bin(
         "terminations": episodes - tally.cutoffs,
         "episode_return": per_episode(opening.episode_reward + tally.reward_at_last_end),
         "episode_length": per_episode((tally.episode_began - opening.episode_began).astype(float)),
+        STEP_WEIGHTED: tally.returns.over_steps.total / steps,
         **{name: total.total / steps for name, total in tally.metrics.items()},
     }
     unfinished = tally.reward.total - tally.reward_at_last_end
-    unfinished += jnp.where(ended, 0, opening.episode_reward)
     restarted = Tally.empty(list(tally.metrics))._replace(
+        reward_at_last_end=-unfinished,
+        returns=tally.returns._replace(opened=step, over_steps=Sum.zero()),
         largest_reward=tally.largest_reward,
         episodes=tally.episodes,
         episode_began=tally.episode_began,
