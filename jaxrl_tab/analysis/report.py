@@ -10,9 +10,10 @@ import jinja2
 import matplotlib.pyplot as plt
 
 from jaxrl_tab.analysis import study_plots, summary
-from jaxrl_tab.analysis.ranking import rank
-from jaxrl_tab.analysis.scores import Score, as_score
+from jaxrl_tab.analysis.ranking import lacks_a_score
+from jaxrl_tab.analysis.scores import Score
 from jaxrl_tab.analysis.settings import all_swept, dimensions
+from jaxrl_tab.analysis.tasks import task_dimensions
 from jaxrl_tab.study import Result
 from jaxrl_tab.study.description import shown
 from jaxrl_tab.study.layout import Layout
@@ -26,8 +27,7 @@ def page(folder: Path, score: Score | str | None = None, diverged: float | None 
     """The figures, the ranking, the divergence and how to reproduce it all."""
     store = Store(folder)
     manifest, result = store.manifest(), read_folder(store)
-    score = as_score(result, score)
-    table = rank(result, score, diverged=diverged)
+    table, basis = summary.ranking(result, score, diverged)
     failed = table[table.diverged > 0]
     template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
     templates = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
@@ -36,7 +36,7 @@ def page(folder: Path, score: Score | str | None = None, diverged: float | None 
         progress=result.progress,
         partial=bool(result.missing),
         budget=next(iter(manifest.layouts.values())).budget,
-        score=score,
+        basis=basis,
         findings=summary.findings(result, score, diverged),
         figures=list(_figures(result, score, diverged)),
         ranking=_table(table),
@@ -50,22 +50,31 @@ def page(folder: Path, score: Score | str | None = None, diverged: float | None 
 
 
 def _table(table: Any) -> dict[str, Any]:
-    header, rows = summary.cells(table.head(_MOST_ROWS))
+    header, rows = summary.cells(table, _MOST_ROWS)
     return {"header": header, "rows": rows, "more": len(table) - len(rows)}
 
 
-def _figures(result: Result, score: Score, diverged: float | None) -> Iterator[tuple[str, str]]:
+def _figures(
+    result: Result, score: Score | str | None, diverged: float | None
+) -> Iterator[tuple[str, str]]:
     def encoded(ax: Any) -> str:
         ax.figure.savefig(picture := io.BytesIO(), format="png", dpi=130)
         plt.close(ax.figure)
         return base64.b64encode(picture.getvalue()).decode()
 
     options: dict[str, Any] = {"score": score, "diverged": diverged}
-    curves = study_plots.learning_curves(result, tune=study_plots.worth_tuning(result), **options)
+    tune = study_plots.worth_tuning(result, score)
+    curves = study_plots.learning_curves(result, tune=tune, **options)
     yield "Learning curves, with 95% confidence bands", encoded(curves)
+    if lacks_a_score(result, score):
+        return
     for name in all_swept(result)[:_MOST_FIGURES_OF_A_KIND]:
         yield f"Sensitivity to {name}", encoded(study_plots.sensitivity(result, name, **options))
-    mapped = [(agent, data) for agent, data in result.items() if len(dimensions(data)) > 1]
+    mapped = [
+        (agent, data)
+        for agent, data in result.items()
+        if len(task_dimensions(data)) <= 2 <= len(dimensions(data))
+    ]
     for agent, data in mapped[:_MOST_FIGURES_OF_A_KIND]:
         yield f"Scores of {agent}", encoded(study_plots.heat_map(data, **options))
 

@@ -4,15 +4,18 @@ Each function gives one value for each run, with the runs' `diverged` flags as a
 statistics can count them. A diverged run scores NaN, unless it is given a score.
 """
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
+from jaxrl_tab.analysis.bins import episodes_in, over_steps, time_of, widths
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.errors import ConfigError, unknown
+from jaxrl_tab.loop.tally import STEP_WEIGHTED
 from jaxrl_tab.study import Result
 
 Data = Result | xr.Dataset
@@ -33,18 +36,25 @@ def by_agent(data: Data) -> dict[str, xr.Dataset]:
     return {str(name): data.drop_vars("agent", errors="ignore")}
 
 
-def time_of(data: xr.Dataset) -> str:
-    """The dimension that curves run along."""
-    return "step" if "step" in data.dims else "episode"
-
-
 def curves(data: Data, variable: str) -> xr.DataArray:
     """Each run's curve as recorded, with its flags."""
     data = _dataset(data)
+    if variable == STEP_WEIGHTED and variable not in data:
+        data = data.assign({variable: _estimated_step_weighted_return(data)})
     known = [str(name) for name in data.data_vars if time_of(data) in data[name].dims]
     if variable not in known:
         raise unknown("curve", variable, known)
     return data.set_coords([flag for flag in ("diverged", "finished") if flag in data])[variable]
+
+
+def whole_curves(data: Data, variable: str) -> xr.DataArray:
+    """As `curves`, with no gaps: by steps, each step counts its episode's return or length."""
+    data = _dataset(data)
+    if time_of(data) == "episode" or variable not in _PER_EPISODE:
+        return curves(data, variable)
+    if variable == "episode_return" and STEP_WEIGHTED in data:
+        return curves(data, STEP_WEIGHTED)
+    return curves(data.assign({variable: over_steps(data, variable)}), variable)
 
 
 def area_under_curve(data: Data, variable: str, *, diverged: float | None = None) -> xr.DataArray:
@@ -64,19 +74,19 @@ def final_performance(
     late = {time: slice(int(np.searchsorted(edges, edges[-1] * (1 - last) + 1e-6)), None)}
     if variable in _COUNTS:
         return _flagged(curve[late].sum(time, skipna=False).astype(float), diverged)
-    weights = _episodes(data) if variable in _PER_EPISODE else _widths(data)
+    weights = episodes_in(data) if variable in _PER_EPISODE else widths(data)
+    if variable == STEP_WEIGHTED and time == "episode":
+        weights = weights * data.episode_length
     return _flagged(_weighted_mean(curve[late], weights[late], time), diverged)
 
 
 def step_weighted_return(data: Data, *, diverged: float | None = None) -> xr.DataArray:
     """The mean over steps of the return of the episode that each step belongs to.
 
-    Many short episodes then count no more than one long one. Episodes that ended in the same bin
-    share their mean return, so it is exact when no bin holds more than one.
+    Many short episodes then count no more than one long one. An unfinished last episode counts as
+    the one before it, or as its own reward so far if that is further from 0.
     """
-    data = _dataset(data)
-    steps = (_episodes(data) * data.episode_length).fillna(0)
-    return _flagged(_weighted_mean(curves(data, "episode_return"), steps, time_of(data)), diverged)
+    return area_under_curve(data, STEP_WEIGHTED, diverged=diverged)
 
 
 class Score(NamedTuple):
@@ -108,11 +118,13 @@ class Score(NamedTuple):
     def name(self) -> str:
         """What is measured, in a few words."""
         if self.summary == "step_weighted":
-            return "step-weighted return"
+            return Score(STEP_WEIGHTED).name
         kind = "total" if self.variable in _COUNTS else "mean"
         what = f"{kind} {self.variable.replace('_', ' ')}"
         if self.variable == "terminations" and self.sign > 0:
             what = "goals reached"
+        if self.variable == STEP_WEIGHTED:
+            what = "step-weighted return"
         return f"{what} in the last tenth" if self.summary == "final" else what
 
     def __str__(self) -> str:
@@ -127,23 +139,40 @@ _SUMMARIES: Mapping[str, Callable[..., xr.DataArray]] = {
 
 
 def default_score(data: Data) -> Score:
-    """Value error for prediction; return for a budget in episodes; else reward.
+    """For one task: an error for prediction; return for a budget in episodes; else reward.
 
     Where every step pays the same, reward says nothing, and terminations are counted: as goals
-    reached if steps cost, and as failures if they pay.
+    reached if steps cost, and as failures if they pay. Where every episode does, its length counts.
+    Where steps only cost, reward favours wandering safely over ending, so the return is used.
     """
     datasets = list(by_agent(data).values())
-    for error in ("weighted_value_error", "value_error"):
-        if all(one.attrs.get("task") == "prediction" and error in one for one in datasets):
-            return Score(error)
+    if only_predicts(data) and (error := error_metric(data)):
+        return Score(error)
     if time_of(datasets[0]) == "episode":
+        pay = _constant(datasets, "episode_return")
+        if pay and not _constant(datasets, "episode_length"):
+            return Score("episode_length", maximize=pay < 0)
         return Score("episode_return")
-    pay = np.array([(one.reward.min(), one.reward.max()) for one in datasets]).ravel()
-    pay = pay[~np.isnan(pay)]
-    same = pay.size and pay[0] and np.allclose(pay, pay[0], rtol=1e-6, atol=0)
-    if same and any(one.terminations.max() > 0 for one in datasets):
-        return Score("terminations", maximize=bool(pay[0] < 0))
+    if any((one["terminations"].values > 0).any() for one in datasets):
+        if pay := _constant(datasets, "reward"):
+            return Score("terminations", maximize=pay < 0)
+        if all(STEP_WEIGHTED in one and not (one["reward"].values > 0).any() for one in datasets):
+            return Score("episode_return", "step_weighted")
     return Score("reward")
+
+
+def only_predicts(data: Data) -> bool:
+    """Whether every agent follows a fixed policy."""
+    return all(one.attrs.get("task") == "prediction" for one in by_agent(data).values())
+
+
+def error_metric(data: Data) -> str | None:
+    """A metric that all agents have, and that is an error or a loss by its name."""
+    datasets = by_agent(data).values()
+    names = sorted({str(name) for one in datasets for name in one.data_vars})
+    errors = [name for name in names if "error" in name or "loss" in name]
+    preferred = "weighted_value_error", "value_error", *errors
+    return next((name for name in preferred if all(name in one for one in datasets)), None)
 
 
 def as_score(data: Data, score: Score | str | None) -> Score:
@@ -174,17 +203,20 @@ def _dataset(data: Data) -> xr.Dataset:
     return data.data if isinstance(data, Result) else data
 
 
-def _widths(data: xr.Dataset) -> xr.DataArray:
-    """Each bin's steps or episodes. In a slice of the time axis, the first is like the second."""
-    edges = data[time_of(data)]
-    widths = np.diff(edges.values, prepend=0)
-    if len(widths) > 1 and widths[0] > widths[1] + 1:
-        widths[0] = widths[1]
-    return xr.DataArray(widths, {edges.name: edges.values}, edges.dims)
+def _constant(datasets: list[xr.Dataset], variable: str) -> float | None:
+    """The one value that a curve takes in every bin of every run that is done, if there is one."""
+    arrays = [one[variable].values for one in datasets]
+    ends = np.array([end.reduce(array, None) for array in arrays for end in (np.fmin, np.fmax)])
+    ends = ends[~np.isnan(ends)]
+    return float(ends[0]) if ends.size and np.allclose(ends, ends[0], rtol=1e-6, atol=0) else None
 
 
-def _episodes(data: xr.Dataset) -> xr.DataArray:
-    return data.episodes if time_of(data) == "step" else _widths(data)
+def _estimated_step_weighted_return(data: xr.Dataset) -> xr.DataArray:
+    """For results from before 0.4.0, which did not record it."""
+    if (episodes_in(data) > 1).any():
+        cause = "this data lacks it, so episodes that ended in one bin share their mean return"
+        warnings.warn(f"{STEP_WEIGHTED}: {cause}; run the study again to record it", stacklevel=3)
+    return whole_curves(data, "episode_return").reset_coords(drop=True)
 
 
 def _weighted_mean(curve: xr.DataArray, weights: xr.DataArray, time: str) -> xr.DataArray:

@@ -1,6 +1,7 @@
 """Plots of a study's data. Each takes a result, or any selection of its data."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -11,15 +12,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from jaxrl_tab.analysis.bins import merged, time_of
 from jaxrl_tab.analysis.drawing import axes, ink_on, literal
 from jaxrl_tab.analysis.intervals import confidence_interval, tolerance_interval
-from jaxrl_tab.analysis.ranking import rank
-from jaxrl_tab.analysis.scores import Data, Score, as_score, by_agent, curves, time_of
+from jaxrl_tab.analysis.ranking import lacks_a_score, require_a_score, standings, tasks_in_turn
+from jaxrl_tab.analysis.scores import Data, Score, by_agent, whole_curves
 from jaxrl_tab.analysis.settings import all_swept, describe, dimensions, swept
+from jaxrl_tab.analysis.tasks import all_task_fields, common_score, task_dimensions, task_fields
 from jaxrl_tab.core.errors import ConfigError, unknown
 
 _BANDS: dict[str, Any] = {"confidence": confidence_interval, "tolerance": tolerance_interval}
+_IS_A_TASK = "belongs to the environment, so it has no best value"
 _MOST_LINES = 10
+_MOST_POINTS = 2000  # more than a figure is wide
 _MOST_TICKS = 10
 _MOST_WRITTEN_CELLS = 120
 
@@ -38,34 +43,43 @@ def learning_curves(
 ) -> Axes:
     """The mean curves of the `top` settings, with "confidence" or "tolerance" bands.
 
-    Agents take turns, so each one's best is shown. With `tune`, each setting of the other fields
-    is shown at its best value of that one. A setting with diverged runs is dashed.
+    Agents and tasks take turns, so each one's best is shown. With `tune`, each setting of the other
+    fields is shown at its best value of that one. A setting with diverged runs is dashed. By steps,
+    each step counts the `episode_return` or `episode_length` of the episode that it belongs to.
     """
     if band not in _BANDS:
         raise unknown("band", band, _BANDS)
-    datasets, score = by_agent(data), as_score(data, score or variable)
-    variable, table = variable or score.variable, rank(data, score, diverged=diverged)
+    datasets, score = by_agent(data), score or variable
+    shown, table = common_score(data, score), _ranked(data, score, diverged=diverged)
+    variable = variable or shown.variable
     if tune is None:
         turns = table.groupby("agent").cumcount().sort_values(kind="stable").index[:top]
-        rows, note = sorted(turns), f"the best {len(turns)} of {len(table):,} settings"
+        rows, note = sorted(turns), f"{len(turns)} of {len(table):,} settings"
+        note = note if lacks_a_score(data, score) else f"the best {note}"
     else:
-        lines, count = _lines(datasets, table, tune, top)
+        require_a_score(data, score)
+        if tune in table.attrs["tasks"]:
+            raise ConfigError(f"tune: {tune} {_IS_A_TASK}")
+        lines, count = _lines(datasets, table, tune, top, apart=table.attrs["tasks"])
         rows, note = [line.index[0] for _, line in lines], f"each at its best {tune}"
         note += f", {len(lines)} of {count:,}" * (len(lines) < count)
     ax = axes(ax)
     for _, row in table.loc[rows].iterrows():
         dataset = datasets[row.agent]
         one = dataset.sel({name: row[name] for name in dimensions(dataset)})
-        summary, time = _BANDS[band](curves(one, variable), **interval), time_of(one)
+        runs, time = merged(whole_curves(one, variable), _MOST_POINTS), time_of(one)
+        summary = _BANDS[band](runs, **interval)
         words = [row.agent] if len(datasets) > 1 else []
         words.append(describe({name: row[name] for name in swept(dataset)}))
         label = " ".join(words).strip() or row.agent
         if row.diverged:
             label += f" ({row.diverged} of {row.runs} diverged)"
+        if band == "tolerance" and np.isinf(summary.low).all():
+            label += " (too few seeds for a band)"
         _line(ax, summary[time].values, summary, label, linestyle="--" if row.diverged else "-")
     what = variable.replace("_", " ")
     if variable in ("terminations", "episodes"):
-        what = f"{Score(variable, maximize=score.sign > 0).name.removeprefix('total ')} per bin"
+        what = f"{Score(variable, maximize=shown.sign > 0).name.removeprefix('total ')} per bin"
     ax.set(xlabel=time, ylabel=what)
     _finish(ax, note if len(rows) < len(table) else None, int(table.diverged.sum()))
     return ax
@@ -84,8 +98,9 @@ def sensitivity(
 
     A cross on the lower edge marks a setting with diverged runs. Only the best ten lines are drawn.
     """
-    datasets, score = by_agent(data), as_score(data, score)
-    over, table = over or _step_size(data), rank(data, score, diverged=diverged, **interval)
+    require_a_score(data, score)
+    datasets, score = by_agent(data), common_score(data, score)
+    over, table = over or _step_size(data), _ranked(data, score, diverged=diverged, **interval)
     (shown, count), ax = _lines(datasets, table, over, _MOST_LINES), axes(ax)
     values = table[over].dropna().infer_objects()
     numeric = values.dtype.kind in "if"
@@ -122,15 +137,19 @@ def heat_map(
 
     Brighter is better. A cell with diverged runs shows ×, and how many there are.
     """
-    (dataset, *others), score = by_agent(data).values(), as_score(data, score)
+    require_a_score(data, score)
+    (dataset, *others), score = by_agent(data).values(), common_score(data, score)
     if others or len(spanned := dimensions(dataset)) < 2:
         raise ConfigError("data: a heat map needs one agent with two sweeps, as in result['name']")
-    x = x or next(name for name in spanned if name != y)
-    y = y or next(name for name in spanned if name != x)
+    tasks = task_dimensions(dataset)
+    x = x or next(name for name in (*tasks, *spanned) if name != y)
+    y = y or next(name for name in (*tasks, *spanned) if name != x)
     for name, choices in ((x, spanned), (y, [d for d in spanned if d != x])):
         if name not in choices:
             raise unknown("dimension", name, choices)
-    table, ax = rank(dataset, score, diverged=diverged), axes(ax)
+    if hidden := [name for name in tasks if name not in (x, y)]:
+        raise ConfigError(f"x, y: {hidden[0]} {_IS_A_TASK}; put it on an axis, or select one value")
+    table, ax = _ranked(dataset, score, diverged=diverged), axes(ax)
     cells = table.drop_duplicates([x, y]).set_index([y, x])
     cells = cells.reindex(pd.MultiIndex.from_product([dataset[y].values, dataset[x].values]))
     shape = dataset.sizes[y], dataset.sizes[x]
@@ -148,7 +167,7 @@ def heat_map(
         axis.set_ticks(ticks, [literal(dataset[name].values[tick]) for tick in ticks])
         axis.set_label_text(literal(name))
     ax.figure.colorbar(image, ax=ax, label=score.name)
-    rest = ", ".join(name for name in spanned if name not in (x, y))
+    rest = ", ".join(name for name in spanned if name not in (x, y, *task_fields(dataset)))
     _title(ax, f"at the best {rest}" if rest else None, int(table.diverged.sum()), " (×)")
     return ax
 
@@ -156,37 +175,50 @@ def heat_map(
 def overview(
     data: Data, score: Score | str | None = None, *, diverged: float | None = None
 ) -> Figure:
-    """Learning curves, beside the sensitivity to the step size if anything is swept."""
-    panels = 1 + bool(all_swept(data))
+    """Learning curves, beside the sensitivity to the step size if a sweep can be scored."""
+    panels = 1 + bool(all_swept(data) and not lacks_a_score(data, score))
     figure, (row,) = plt.subplots(1, panels, figsize=(6 * panels, 4.4), squeeze=False)
     figure.subplots_adjust(left=0.14 / panels, right=0.98, top=0.92, bottom=0.12)
     options: dict[str, Any] = {"score": score, "diverged": diverged}
-    learning_curves(data, tune=worth_tuning(data), top=_MOST_LINES, ax=row[0], **options)
+    learning_curves(data, tune=worth_tuning(data, score), top=_MOST_LINES, ax=row[0], **options)
     if panels > 1:
         sensitivity(data, ax=row[1], **options)
     return figure
 
 
-def worth_tuning(data: Data) -> str | None:
+def worth_tuning(data: Data, score: Score | str | None) -> str | None:
     """The step size's name, if there would still be several curves with it at its best."""
     first, *others = by_agent(data).values()
     several = others or len(dimensions(first)) > 1
-    return _step_size(data) if all_swept(data) and several else None
+    if not (several and all_swept(data)) or lacks_a_score(data, score):
+        return None
+    return None if (name := _step_size(data)) in all_task_fields(data) else name
+
+
+def _ranked(data: Data, score: Score | str | None, **options: Any) -> pd.DataFrame:
+    """The ranking's rows, numbered, with the tasks taking turns."""
+    table = standings(data, score, **options)
+    return table.iloc[tasks_in_turn(table)].reset_index(drop=True)
 
 
 def _step_size(data: Data) -> str:
-    """The swept field that is a step size, or else the first."""
-    if not (known := all_swept(data)):
+    """The swept field that is a step size, or else the first, with the agents' ahead."""
+    if not (known := sorted(all_swept(data), key=all_task_fields(data).__contains__)):
         raise ConfigError("over: the study sweeps nothing")
     return next((name for name in known if name.endswith(("alpha", "learning_rate"))), known[0])
 
 
 def _lines(
-    datasets: dict[str, xr.Dataset], table: pd.DataFrame, over: str, most: int
+    datasets: dict[str, xr.Dataset],
+    table: pd.DataFrame,
+    over: str,
+    most: int,
+    apart: Sequence[str] = (),
 ) -> tuple[list[tuple[str, pd.DataFrame]], int]:
     """The ranking's rows in labelled groups that differ only in `over`, and how many there are.
 
-    Only the `most` best groups are given, with the agents taking turns.
+    Only the `most` best groups are given, with the agents taking turns. Fields that vary together
+    with `over` differ too, unless they are kept `apart`.
     """
     if over not in (known := [name for one in datasets.values() for name in swept(one)]):
         raise unknown("swept field", over, known)
@@ -194,9 +226,9 @@ def _lines(
     for agent, dataset in datasets.items():
         rows, others = table[table.agent == agent], swept(dataset)
         if over in others:
-            others = [name for name in others if dataset[name].dims != dataset[over].dims]
-        else:  # its best setting stands as a baseline
-            rows = rows.head(1)
+            others = [n for n in others if dataset[n].dims != dataset[over].dims or n in apart]
+        else:  # its best setting on each task stands as a baseline
+            rows = rows.drop_duplicates(["agent", *task_fields(dataset)])
         groups = rows.groupby(["agent", *others])
         leaders, count = list(groups.head(1).index[:most]), count + groups.ngroups
         for _, line in groups:

@@ -2,32 +2,58 @@
 
 import itertools
 import math
-import warnings
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from jaxrl_tab.analysis.intervals import compare
-from jaxrl_tab.analysis.ranking import COLUMNS, Best, EdgeWarning, best
-from jaxrl_tab.analysis.scores import Score
+from jaxrl_tab.analysis.ranking import (
+    COLUMNS,
+    NEEDS_A_METRIC,
+    Best,
+    best_on_task,
+    lacks_a_score,
+    standings,
+    tasks_in_turn,
+)
+from jaxrl_tab.analysis.scores import Score, as_score
 from jaxrl_tab.analysis.settings import describe, swept
+from jaxrl_tab.analysis.tasks import by_task, task_fields
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.study import Result
 
+_MOST_TASKS = 12
 
-def cells(table: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
-    """The header and the rows of a ranking."""
+
+def ranking(
+    result: Result, score: Score | str | None, diverged: float | None
+) -> tuple[pd.DataFrame, str]:
+    """The ranking, and what it is by. If nothing can rank them, the settings are only listed."""
+    table = standings(result, score, diverged=diverged)
+    if lacks_a_score(result, score):
+        table = table.drop(columns="scored_by", errors="ignore")
+        table = table.assign(score=np.nan, low=np.nan, high=np.nan)
+        table.index = pd.Index([None] * len(table), name="rank")
+        return table, f"not ranked: {NEEDS_A_METRIC}"
+    within = " on each task" * bool(table.attrs["tasks"])
+    return table, f"ranked{within} by {table.attrs['score'] or 'a score that suits it'}"
+
+
+def cells(table: pd.DataFrame, most: int | None = None) -> tuple[list[str], list[list[str]]]:
+    """The header and at `most` so many rows of a ranking, from the top of each task's."""
+    table = table.iloc[np.sort(tasks_in_turn(table)[:most])]
     labels = [name for name in table if name not in COLUMNS]
     rows = [
         [
-            str(position),
+            str(position or "none"),
             *(_label(row[name]) for name in labels),
             _number(row["score"]),
             _interval(row["low"], row["high"]),
             f"{row['runs']:,}",
             f"{row['diverged']:,}",
         ]
-        for position, row in table.to_dict("index").items()
+        for position, row in zip(table.index, table.to_dict("records"), strict=True)
     ]
     return ["rank", *labels, "score", "95% interval", "runs", "diverged"], rows
 
@@ -41,24 +67,40 @@ def divergence(table: pd.DataFrame, diverged: float | None) -> str:
     return f"{count:,} of {table.runs.sum():,} runs diverged, in {settings}. {fate}."
 
 
-def findings(result: Result, score: Score, diverged: float | None) -> list[str]:
-    """Each agent's best setting on held-out seeds, and the leader against each other agent."""
-    lines, winners = [], []
-    if len(result) == 1 and not swept(result.data):
+def findings(result: Result, score: Score | str | None, diverged: float | None) -> list[str]:
+    """On each task, each agent's best setting on held-out seeds, and the leader against others."""
+    if lacks_a_score(result, score):
         return []
+    tasks = by_task(result)
+    lines = [
+        f"On {describe(task.setting)}: {line}" if len(tasks) > 1 else line
+        for task in tasks[:_MOST_TASKS]
+        for line in _findings_on_task(task.data, as_score(task.data, score), diverged)
+    ]
+    if lines and (more := len(tasks[_MOST_TASKS:])):
+        lines.append(f"rl.stats.best gives the best on the {more:,} other tasks.")
+    return lines
+
+
+def _findings_on_task(result: Result, score: Score, diverged: float | None) -> list[str]:
+    lines, winners = [], []
     for agent, dataset in result.items():
+        own = [name for name in swept(dataset) if name not in task_fields(dataset)]
+        if len(result) == 1 and not own:
+            return []
         try:
-            with warnings.catch_warnings(action="ignore", category=EdgeWarning):
-                winner = best(dataset, score, diverged=diverged)._replace(agent=agent)
+            winner = best_on_task(Result({agent: dataset}), score, diverged)
         except ConfigError as error:
-            lines.append(f"No best setting of {agent}: {error}.")
+            lines.append(f"No best setting of {agent}: {str(error).removeprefix('score: ')}.")
             continue
         winners.append(winner)
-        setting = describe({name: winner.setting[name] for name in swept(dataset)})
+        setting = describe({name: winner.setting[name] for name in own})
         lines.append(
             f"Best of {agent}: {setting or 'its one setting'}, scoring {_number(winner.score)} "
             f"({_interval(winner.low, winner.high)}) on {winner.held_out.size:,} held-out seeds."
         )
+        if winner.ties:
+            lines[-1] += f" It tied with {len(winner.ties):,} more."
         if winner.edges:
             lines[-1] += f" It is on the grid's edge in {', '.join(winner.edges)}."
     winners.sort(key=lambda winner: -score.sign * winner.score)

@@ -41,7 +41,6 @@ def test_scores_by_hand(by_steps):
     assert stats.area_under_curve(by_steps, "reward").item() == pytest.approx(22 / 10)
     assert stats.area_under_curve(by_steps, "terminations").item() == 2
     assert stats.area_under_curve(by_steps, "episode_return").item() == pytest.approx(14 / 3)
-    assert stats.step_weighted_return(by_steps).item() == pytest.approx((8 + 50) / 9)
     for last, expected in [(0.1, 4), (0.3, 4), (0.31, 3), (0.6, 3)]:
         assert stats.final_performance(by_steps, "reward", last=last).item() == expected
     assert stats.area_under_curve(by_steps.sel(step=[7, 10]), "reward").item() == 3
@@ -62,7 +61,9 @@ def test_by_episodes_bins_weigh_as_many_as_they_hold():
     )
     assert stats.default_score(data) == stats.Score("episode_return")
     assert stats.area_under_curve(data, "episode_return").item() == -7
-    assert stats.step_weighted_return(data).item() == pytest.approx(-171 / 21)
+    with pytest.warns(UserWarning, match="this data lacks it"):
+        assert stats.step_weighted_return(data).item() == pytest.approx(-171 / 21)
+    assert stats.default_score(data.assign(episode_return=0 * data.episode_return + 1)).sign == -1
 
 
 def test_default_scores(by_steps):
@@ -115,6 +116,25 @@ def test_bootstrap_intervals_cover(rng, statistic, seeds):
         values, method="bootstrap", statistic=statistic, resamples=800
     )
     assert_rate((found.low < 5) & (found.high > 5), 0.95)
+
+
+@pytest.mark.parametrize(
+    ("statistic", "seeds"), [("mean", 2), ("mean", 3), ("mean", 5), ("iqm", 4), ("iqm", 5)]
+)
+def test_bootstrap_intervals_cover_on_a_few_seeds(rng, statistic, seeds):
+    values = samples(rng.normal(size=(1000, seeds)))
+    found = stats.confidence_interval(
+        values, method="bootstrap", statistic=statistic, resamples=200
+    )
+    assert 0.94 < np.mean((found.low < 0) & (found.high > 0)) < 0.99
+
+
+def test_the_bootstrap_follows_skewed_and_repeated_scores(rng):
+    values = samples(rng.exponential(size=(1000, 12)))
+    found = stats.confidence_interval(values, method="bootstrap", resamples=400)
+    assert_rate((found.low < 1) & (found.high > 1), 0.95)
+    found = stats.confidence_interval(samples([[0, 0.1, 0.1, 0.1], [0.1] * 4]), statistic="iqm")
+    np.testing.assert_allclose([found.low, found.high], [[0, 0.1], [0.1, 0.1]])
 
 
 def test_the_interquartile_mean_is_scipys(rng):
