@@ -80,8 +80,8 @@ def _label(result: Result, name: str, text: str) -> str:
 
 def _ranked_seed(result: Result, agent: str | None, setting: dict[str, str]) -> str:
     """The best or worst seed of a setting by the default score. One with no score is the worst."""
-    score, labels = as_score(result, None), {k: v for k, v in setting.items() if k != "seed"}
-    scores = score.of(result.one_setting(agent, **labels))
+    runs = result.one_setting(agent, **{k: v for k, v in setting.items() if k != "seed"})
+    scores = (score := as_score(runs, None)).of(runs)
     order = np.argsort((score.sign * scores).fillna(-np.inf).values, kind="stable")
     chosen = scores[order[_PLACES[setting["seed"]]]]
     print(f"The {setting['seed']} seed is {chosen.seed.item()}: {score.name} {chosen.item():.4g}.")

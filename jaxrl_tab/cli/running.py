@@ -67,14 +67,13 @@ def _client(address: str | None) -> Any:
         raise ConfigError(f"--scheduler: cannot reach {address}: {error}") from None
 
 
-def _present(result: Result, out: Path, score_text: str | None, diverged: float | None) -> None:
-    from jaxrl_tab.analysis import ranking, scores, study_plots, summary
+def _present(result: Result, out: Path, score: str | None, diverged: float | None) -> None:
+    from jaxrl_tab.analysis import study_plots, summary
     from jaxrl_tab.study.export import as_text
 
-    score = scores.as_score(result, score_text)
-    table = ranking.rank(result, score, diverged=diverged)
-    print(f"{result.runs:,} runs, ranked by {score}\n")
-    print_table(*summary.cells(table.head(_MOST_PRINTED)))
+    table, basis = summary.ranking(result, score, diverged)
+    print(f"{result.runs:,} runs, {basis}\n")
+    print_table(*summary.cells(table, _MOST_PRINTED))
     if len(table) > _MOST_PRINTED:
         print(f"and {len(table) - _MOST_PRINTED:,} more in {RANKING}")
     notes = summary.divergence(table, diverged), *summary.findings(result, score, diverged)

@@ -157,7 +157,7 @@ class Interaction:
     def finish(self, carry: Carry) -> Run:
         ending = carry.record.ending or self._ending(carry, self.budget.total)
         weights = self.agent.weights(ending.agent_state)
-        metrics = {name: curve[:-1] for name, curve in carry.record.curves.items()}
+        metrics = carry.record.final_curves(carry.tally)
         metrics["diverged"] = ending.diverged(weights, carry.first_weight, self.env.gamma)
         return Run(metrics, ending.agent_state)
 

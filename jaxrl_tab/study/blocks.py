@@ -100,7 +100,9 @@ def blocks(group: Group, wanted: np.ndarray, width: int) -> Iterator[Block]:
         yield Block(group, *np.divmod(runs[first : first + width], wanted.shape[1]))
 
 
-def block_width(state_bytes: int, step_cost: float, platform: str, is_fused: bool) -> int:
+def block_width(
+    state_bytes: int, curve_bytes: int, step_cost: float, platform: str, is_fused: bool
+) -> int:
     """The runs in a block: a power of two that follows from one run's size and the device kind.
 
     Wide blocks spread the cost of each call and each file. Narrow ones save memory, and lose less
@@ -110,8 +112,10 @@ def block_width(state_bytes: int, step_cost: float, platform: str, is_fused: boo
         narrowest = 128 if state_bytes <= 2**16 else 64
         width = min(max(2**20 / state_bytes, narrowest), 1024, 2**28 / state_bytes)
         width = min(width, max(2**18 / max(step_cost, 1), 32 if is_fused else 8))
+        width = min(width, max(2**26 / curve_bytes, 32 if is_fused else 1))
     else:  # a fused block is done in parts if the GPU's memory cannot hold it
-        width = min(2**17, 2**35 / state_bytes) if is_fused else min(2**14, 2**31 / state_bytes)
+        largest = max(state_bytes, curve_bytes)
+        width = min(2**17, 2**35 / largest) if is_fused else min(2**14, 2**31 / largest)
     return 2 ** max(int(math.log2(width)), 0)
 
 

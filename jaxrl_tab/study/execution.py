@@ -23,6 +23,7 @@ from jaxrl_tab.study.limits import Plan, check_disk, check_memory
 from jaxrl_tab.study.loading import as_result
 from jaxrl_tab.study.outcomes import Outcomes
 from jaxrl_tab.study.program import Program
+from jaxrl_tab.study.ranges import range_attributes
 from jaxrl_tab.study.remote import Cluster
 from jaxrl_tab.study.request import Request
 from jaxrl_tab.study.result import Origin, Result
@@ -94,7 +95,10 @@ class Execution:
 
     @property
     def working_bytes(self) -> int:
-        largest = max(part.program.run_bytes * part.width for part in self.parts)
+        largest = max(  # only XLA pads a block
+            program.run_bytes * (min(width, self.study.runs) if program.is_fused else width)
+            for _, _, program, width in self.parts
+        )
         at_once = sum(self._all_blocks(part) for part in self.parts)
         joining = self.result_bytes if self.store and len(self.layouts) > 1 else 0
         return max(_COPIES_OF_STATE * largest * min(self.workers, at_once), joining)
@@ -248,5 +252,5 @@ class Execution:
                 own = Variable(array.dtype.name, list(array.shape))
                 variables[variable] = own.covering(variables.get(variable, own))
         attributes = {"task": "prediction" if task.agent.predicts else "control"}
-        attributes |= {"jaxrl_tab": VERSION, "jax": jax.__version__}
+        attributes |= {"jaxrl_tab": VERSION, "jax": jax.__version__} | range_attributes(grid)
         return Layout(name, fixed, dimensions, study.seeds, variables, attributes)

@@ -72,7 +72,7 @@ class Grid:
             for field in axis.fields
             if field.path[0] == part
         }
-        return _filled(self.parts[part], choices)
+        return filled(self.parts[part], choices)
 
     def variant_positions(self, part: str) -> np.ndarray:
         """For each setting of the grid, the position of its `part` among `variants(part)`."""
@@ -103,11 +103,11 @@ def _sweeps(value: Any, path: Path) -> Iterator[tuple[Path, Sweep]]:
         yield from _sweeps(child, (*path, name))
 
 
-def _filled(value: Any, choices: dict[Path, Any]) -> Any:
+def filled(value: Any, choices: dict[Path, Any]) -> Any:
     if () in choices or not choices:
         return choices.get((), value)
     changes = {
-        name: _filled(children(value)[name], {p[1:]: v for p, v in choices.items() if p[0] == name})
+        name: filled(children(value)[name], {p[1:]: v for p, v in choices.items() if p[0] == name})
         for name in {path[0] for path in choices}
     }
     return value.replace(**changes) if isinstance(value, Component) else value | changes

@@ -11,6 +11,8 @@ from jaxrl_tab.core.digest import digest_of
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.study.description import Description
 
+ENV_FIELD = "env_field"  # the attribute that marks a coordinate as the environment's, by its path
+
 
 class Point(NamedTuple):
     """One place on a dimension: a label for each of its fields, and their values."""
@@ -31,8 +33,8 @@ class Dimension(NamedTuple):
         """As xarray takes them. Fields that vary together lie along a numbered dimension."""
         labels = zip(*(point.labels for point in self.points), strict=True)
         columns = {
-            field: (self.name, list(column))
-            for field, column in zip(self.fields, labels, strict=True)
+            field: (self.name, list(column), {ENV_FIELD: path} if path.startswith("env") else {})
+            for field, path, column in zip(self.fields, self.paths, labels, strict=True)
         }
         return {self.name: np.arange(len(self.points))} | columns
 

@@ -26,6 +26,7 @@ def merged(stored: Layout, asked: Layout) -> Layout:
     return asked._replace(
         dimensions=[_joined(by_paths[frozenset(d.paths)], d) for d in asked.dimensions],
         seeds=_union(stored.seeds, asked.seeds),
+        attributes=stored.attributes | asked.attributes,
         variables={
             name: variable.covering(stored.variables.get(name, variable))
             for name, variable in (stored.variables | asked.variables).items()

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrl_tab.compiler import UnsupportedError, room_for, rows_of
+from jaxrl_tab.compiler import Cpu, UnsupportedError, room_for, rows_of
 from jaxrl_tab.core.fields import LARGEST_INTEGER
 from jaxrl_tab.core.tracing import afresh, combined
 from jaxrl_tab.loop.fused import Fused, one_lane, refusal
@@ -22,6 +22,8 @@ from jaxrl_tab.study.blocks import block_width
 from jaxrl_tab.study.on_xla import OnXla
 from jaxrl_tab.study.outcomes import Outcome
 from jaxrl_tab.study.runs import Runs
+
+_LONG_CURVE_BYTES, _FEW_RUNS = 2**18, 8
 
 
 class Program:
@@ -46,6 +48,7 @@ class Program:
         self.run_bytes = _bytes(self.engine.state_shapes)
         self.env_bytes = _bytes((self.engine.env_shapes, task.references))
         self._agent_bytes = max(_bytes(self.engine.state_shapes.carry.agent_state), 1)
+        self._curve_bytes = _bytes(self.engine.state_shapes.carry.record.curves)
 
     @property
     def is_fused(self) -> bool:
@@ -65,7 +68,7 @@ class Program:
         if jax.config.jax_disable_jit and not self.is_fused:
             return 1  # so that a debugger sees one run's values
         step_cost = task.env.step_cost + task.agent.step_cost(task.env)
-        return block_width(self._agent_bytes, step_cost, platform, self.is_fused)
+        return block_width(self._agent_bytes, self._curve_bytes, step_cost, platform, self.is_fused)
 
     def run(self, runs: Runs, device: Any, report: Report) -> Outcome:
         """The outcome of `runs`. `report` hears the share done, and may raise to stop them."""
@@ -110,6 +113,9 @@ class Program:
     def _batches(self, engine: Fused | OnXla, runs: Runs, device: Any) -> Iterator[Batch]:
         if isinstance(engine, OnXla):
             return engine.batches(runs, self.width(runs.tasks[0], device.platform), device)
+        is_mostly_idle = isinstance(device, Cpu) and len(runs.seeds) < _FEW_RUNS
+        if is_mostly_idle and self._curve_bytes > _LONG_CURVE_BYTES:  # idle lanes hold curves too
+            device = one_lane()
         return engine.batches(without(runs.for_compiler(), tuple(self.apart)), runs.keys, device)
 
     def _choose(self, engine: str) -> tuple[Fused | OnXla, str | None]:

@@ -62,7 +62,7 @@ def test_help_loads_no_numerical_library():
 
 def test_run_ranks_and_writes(ran):
     out, printed = ran
-    assert printed.startswith("42 runs, ranked by mean reward (higher is better)")
+    assert printed.startswith("42 runs, ranked by step-weighted return (higher is better)")
     assert "12 of 42 runs diverged, in 2 of 7 settings" in printed
     assert "=[red]q" in printed
     stored = xr.load_dataset(out / "data.nc", group="%3D%5Bred%5Dq")
@@ -70,7 +70,7 @@ def test_run_ranks_and_writes(ran):
     with (out / "ranking.csv").open() as file:
         rows = list(csv.DictReader(file))
     (own,) = (row for row in rows if row["agent"] == "'=[red]q")
-    assert float(own["score"]) == pytest.approx(stored.reward.mean())
+    assert float(own["score"]) == pytest.approx(stored.step_weighted_return.mean())
     assert [row["diverged"] for row in rows] == ["0"] * 5 + ["6"] * 2
     with Image.open(out / "figure.png") as figure:
         assert figure.width > figure.height
@@ -142,7 +142,7 @@ def test_replay_takes_a_label_as_the_ranking_spells_it(ran):
 
 
 def test_replay_finds_the_worst_and_the_best_seed(ran):
-    scores = rl.load(ran[0])[NAME].reward.sel(alpha=0.5, initial_value=0).mean("step")
+    scores = rl.load(ran[0])[NAME].step_weighted_return.sel(alpha=0.5, initial_value=0).mean("step")
     for word, extreme in (("worst", scores.min()), ("best", scores.max())):
         run = f"agent={NAME}", "alpha=0.5", "initial_value=0", f"seed={word}"
         seed = re.match(rf"The {word} seed is (\d)", call("replay", ran[0], *run, "--last", 1))[1]

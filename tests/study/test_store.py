@@ -164,7 +164,7 @@ def hide_members(content):
     [
         lambda b: b"",
         lambda b: b[: len(b) // 2],
-        lambda b: b[:-4000] + bytes(9) + b[-3991:],
+        lambda b: b[:-4000] + b"\xff" * 9 + b[-3991:],
         hide_members,
     ],
 )
