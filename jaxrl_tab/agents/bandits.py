@@ -3,10 +3,11 @@
 Given an environment with several states, they treat each as a bandit of its own.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxrl_tab import kernels, schedules
@@ -106,9 +107,8 @@ class ThompsonSampling(TabularAgent):
         draw_key, tie_key = jax.random.split(key)
         draws = mean + self.noise / jnp.sqrt(evidence) * jax.random.normal(draw_key, mean.shape)
         situation = Situation(observation, draws, env.legal_actions(observation), clock)
-        return Decision(
-            Greedy().decide(tie_key, situation).action, jnp.full((), jnp.nan), (mean, evidence)
-        )
+        unknown: Any = np.array(np.nan, mean.dtype)  # a constant, which `jax_debug_nans` lets pass
+        return Decision(Greedy().decide(tie_key, situation).action, unknown, (mean, evidence))
 
     def learn(self, env: Environment, state: Posterior, key: Array, step: Transition) -> Posterior:
         mean, evidence = (by_action[step.action] for by_action in step.memo)

@@ -71,7 +71,7 @@ class DynaQ(LinearControl):
 
     def init(self, env: Environment, key: Array) -> LinearState:
         memory = Memory.empty(state_count(env, "env: DynaQ") * env.num_actions)
-        return super().init(env, key)._replace(extra=memory)
+        return self._with_own_extra(super().init(env, key), memory)
 
     def learn(
         self, env: Environment, state: LinearState, key: Array, step: Transition

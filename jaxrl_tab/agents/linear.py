@@ -50,16 +50,34 @@ class LinearAgent(Agent, base=True):
     def init(self, env: Environment, key: Array) -> LinearState:
         shape = self.features.size(env), 1 if self.predicts else env.num_actions
         drawn = self.features.draw(env, key)
-        example = jax.eval_shape(lambda: self.features.encode(env, env.reset(key)[0], drawn))
+        example = self._example(env, drawn)
         table = jnp.full(shape, self.initial_value / example.width, float)
         if self.initial_weights is not None:
             table = jnp.asarray(self.initial_weights, float).reshape(shape)
         visits = Weights(jnp.zeros(shape, jnp.int32)) if self.counts_visits else None
         if visits is not None and example.indices is None:
             raise self.error("features", "are dense, so visits cannot be counted for a schedule")
-        return LinearState(
-            self.hold(table, example), visits, drawn, self.first_extra(table, example)
-        )
+        weights = self._first_weights(table, example)
+        return LinearState(weights, visits, drawn, self.first_extra(table, example))
+
+    def _example(self, env: Environment, drawn: Any) -> Active:
+        """The shapes of one observation's features."""
+
+        def encoded() -> Active:
+            return self.features.encode(env, env.reset(jax.random.key(0))[0], drawn)
+
+        return encoded() if jax.config.jax_disable_jit else jax.eval_shape(encoded)
+
+    def _first_weights(self, table: Array, example: Active) -> Any:
+        """Apart from `hold`, so that a base can wrap it wherever that base stands among others."""
+        return self.hold(table, example)
+
+    def _with_own_extra(self, state: LinearState, extra: Any) -> LinearState:
+        """For an `init` that needs the environment to make its `extra`."""
+        if state.extra is not None:
+            cause = "would be lost, as this kind of agent keeps its own in `extra`"
+            raise self.error("first_extra", cause)
+        return state._replace(extra=extra)
 
     def hold(self, table: Array, example: Active) -> Any:
         """The first weights, in the form that `learn` uses."""

@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxrl_tab import kernels, schedules
 from jaxrl_tab.agents.episodic import EpisodicAgent
-from jaxrl_tab.agents.linear import LinearControl, LinearPrediction, LinearState
+from jaxrl_tab.agents.linear import LinearPrediction, LinearState
 from jaxrl_tab.agents.off_policy import OffPolicyControl
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import naming
@@ -52,7 +52,7 @@ class _MonteCarlo(EpisodicAgent, base=True):
         space, columns = env.observation_space, 1 if self.predicts else env.num_actions
         recurring = self.visits == "first" and isinstance(space, Discrete)
         never = jnp.full((space.size, columns), -1, jnp.int32) if recurring else None  # type: ignore[union-attr]
-        return super().init(env, key)._replace(extra=never)
+        return self._with_own_extra(super().init(env, key), never)
 
     def begin_return(
         self, env: Environment, state: LinearState, step: Transition, ratio: Any
@@ -110,13 +110,14 @@ class MonteCarloControl(OffPolicyControl, _MonteCarlo):
         self, env: Environment, state: LinearState, key: Array, observation: Array, clock: Clock
     ) -> Decision:
         first = self.unchecked(behavior=Uniform()) if self.exploring_starts else self
-        return LinearControl.act(first, env, state, key, observation, clock)
+        return super(MonteCarloControl, first).act(env, state, key, observation, clock)
 
     def learn_and_act(
         self, env: Environment, state: LinearState, key: Array, step: Transition
     ) -> tuple[LinearState, Decision]:
         state = self.begin_return(env, state, step, ratio=1.0)  # the first action is given
-        following = super().act(env, state, key, step.next_observation, step.next_clock)
+        under_way = self.unchecked(exploring_starts=False)
+        following = under_way.act(env, state, key, step.next_observation, step.next_clock)
         target = self.target_probabilities(env, state, step, following.memo)
         rest = step.discount * kernels.expected_value(following.memo.values, target)
         reward = step.reward + jnp.where(step.truncated, rest, 0)

@@ -94,15 +94,15 @@ class _NStep(LinearAgent, base=True):
 
     def init(self, env: Environment, key: Array) -> LinearState:
         state = super().init(env, key)
-        example = jax.eval_shape(lambda: self.read(env, state, env.reset(key)[0]).active)
-        return state._replace(extra=Window.empty(self.length, example))
+        window = Window.empty(self.length, self._example(env, state.drawn))
+        return self._with_own_extra(state, window)
 
     def update(
         self, state: LinearState, step: Transition, next_value: Array, ratio: Any
     ) -> LinearState:
         """Update the step that is n back, and the later ones too if the episode has ended."""
         state, alpha = self.visit(state, step)
-        alpha = jnp.where(self.n <= self.length, alpha, jnp.nan)  # a traced n was never checked
+        alpha = jnp.where(self.n <= self.length, alpha, jnp.inf)  # a traced n was never checked
         window = state.extra.enter(step, self.column(step), alpha, ratio)
         left_waiting = jnp.where(step.last, 0, jnp.minimum(self.n, self.length) - 1)
         updates = _Updates(state.weights, window, step.clock.step + 1, next_value, left_waiting)

@@ -1,5 +1,6 @@
 """Taking an optax optimizer in place of a plain step."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -11,9 +12,10 @@ from jaxrl_tab import schedules
 from jaxrl_tab.agents.linear import LinearAgent, LinearState
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.errors import ConfigError, unknown
-from jaxrl_tab.core.protocols import Transition
+from jaxrl_tab.core.protocols import Clock, Transition
 from jaxrl_tab.features import Active
-from jaxrl_tab.weights import DenseTraces, OptimizedWeights, TracedWeights
+from jaxrl_tab.schedules import Progress
+from jaxrl_tab.weights import DenseTraces, OptimizedWeights, TracedWeights, Weights
 
 _NAMES = (
     "adagrad",
@@ -33,7 +35,15 @@ _ACCEPTS = "the name of an optax optimizer, or a function from a learning rate t
 def _factory(optimizer: str | Callable[[Array], Any]) -> Callable[[Array], Any]:
     import optax  # slow to import, and most runs have no need of it
 
-    return getattr(optax, optimizer) if isinstance(optimizer, str) else optimizer
+    factory = getattr(optax, optimizer) if isinstance(optimizer, str) else optimizer
+    is_adam = factory in (optax.adam, optax.adamw, optax.amsgrad, optax.nadam, optax.radam)
+    return _with_finite_gradients(factory) if is_adam else factory
+
+
+@functools.cache  # it is a static field, so it must equal itself
+def _with_finite_gradients(adam: Callable[..., Any]) -> Callable[[Array], Any]:
+    """The root of a moment of 0 has no derivative. This is too small to alter a step."""
+    return lambda rate: adam(rate, eps_root=float(jnp.finfo(rate.dtype).tiny))
 
 
 def _checked(optimizer: Any) -> Any:
@@ -50,7 +60,7 @@ def _checked(optimizer: Any) -> Any:
 
     try:
         jax.eval_shape(one_step, jax.ShapeDtypeStruct((1, 1), jnp.result_type(float)))
-    except (TypeError, AttributeError, ValueError) as error:
+    except Exception as error:
         raise ConfigError(f"must be {_ACCEPTS}; trying it gave: {error}") from None
     return optimizer
 
@@ -78,11 +88,15 @@ class Optimizable(LinearAgent, base=True):
         if self.optimizer is not None and schedules.counts_visits(self.alpha):
             raise self.error("alpha", "cannot count visits, as an optimizer moves every weight")
 
-    def hold(self, table: Array, example: Active) -> Any:
-        plain = super().hold(table, example)
+    def _first_weights(self, table: Array, example: Active) -> Any:
+        plain = super()._first_weights(table, example)
         if self.optimizer is None:
             return plain
-        weights = OptimizedWeights.start(table, _factory(self.optimizer))
+        if not isinstance(plain, Weights | TracedWeights):
+            raise self.error("optimizer", f"cannot move weights held as {type(plain).__name__}")
+        start = Progress(Clock(jnp.int32(0), jnp.int32(0)), None, example.width)
+        rate = schedules.current(self.alpha, start)
+        weights = OptimizedWeights.start(plain.table, _factory(self.optimizer), rate)
         return DenseTraces.start(weights) if isinstance(plain, TracedWeights) else weights
 
     def visit(

@@ -11,11 +11,12 @@ from jaxrl_tab.core import fields
 from jaxrl_tab.core.protocols import Decision, Transition
 from jaxrl_tab.features import Active
 from jaxrl_tab.weights import with_traces
+from jaxrl_tab.weights.trace_rules import clearing_trace
 
-_RULES = {
-    "accumulating": kernels.accumulating_trace,
-    "replacing": kernels.replacing_trace,
-    "clearing": kernels.replacing_trace,  # once the other actions' traces are set to 0
+_RULES = {  # each for the active features
+    "accumulating": lambda active: kernels.accumulating_trace,
+    "replacing": lambda active: kernels.replacing_trace,
+    "clearing": clearing_trace,
 }
 
 
@@ -47,10 +48,8 @@ class TraceAgent(LambdaAgent, base=True):
         state, alpha = self.visit(state, step)
         if schedules.counts_visits(self.alpha):
             size, alpha = size * alpha, jnp.ones(())
-        weights, here = state.weights, step.memo
-        if self.trace == "clearing":
-            weights, here = weights.cleared(here)
-        weights = weights.mark(here, self.column(step), _RULES[self.trace], size)
+        rule = _RULES[self.trace](step.memo.active)
+        weights = state.weights.mark(step.memo, self.column(step), rule, size)
         return state._replace(weights=weights), alpha
 
     def follow(

@@ -12,6 +12,7 @@ import jax
 
 from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.fields import STATIC, PartSpec, Range, ScalarSpec, Spec
+from jaxrl_tab.core.inheritance import make_dataclass
 from jaxrl_tab.core.sweep import Sweep
 
 
@@ -66,7 +67,7 @@ class Component:
 
     def __init_subclass__(cls, base: bool = False) -> None:
         cls.is_base = base
-        dataclasses.dataclass(cls, frozen=True, eq=False)
+        make_dataclass(cls)
         cls.__init__ = _with_named_errors(cls.__init__)  # type: ignore[method-assign]
         declared = dataclasses.fields(cls)  # type: ignore[arg-type]
         cls._specs = {field.name: _spec(field) for field in declared if field.init}

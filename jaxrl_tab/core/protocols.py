@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
 
+import jax
+import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.core import fields
@@ -177,8 +179,8 @@ class Agent(Component, base=True):
         """The estimate here: one value for each action, or a scalar state value."""
         raise NotImplementedError
 
-    def weights(self, state: Any) -> Array:
-        """What has been learned, as `[feature]` or `[feature, action]`."""
+    def weights(self, state: Any) -> Any:
+        """What has been learned, as `[feature]`, `[feature, action]` or any pytree of arrays."""
         raise NotImplementedError
 
     def diagnostics(self, state: Any) -> dict[str, Array]:
@@ -194,6 +196,15 @@ class Agent(Component, base=True):
         raise NotImplementedError
 
 
+def weights_array(agent: Agent, state: Any) -> Array:
+    """The agent's weights as one array. Unless they are one table, they are laid end to end."""
+    leaves = map(jnp.asarray, jax.tree.leaves(agent.weights(state)))
+    arrays = [x for x in leaves if not jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key)]
+    if len(arrays) == 1 and arrays[0].ndim in (1, 2):
+        return jnp.asarray(arrays[0], None if arrays[0].dtype.kind == "f" else float)
+    return jnp.concatenate([jnp.zeros(0), *map(jnp.ravel, arrays)])
+
+
 class Upkeep:
     """A part of an agent's state with work that is too costly for every step.
 
@@ -202,6 +213,26 @@ class Upkeep:
 
     def upkeep(self, step: Array) -> Self:
         raise NotImplementedError
+
+    def at_run_start(self) -> Self:
+        """This part as the run takes it from `init`."""
+        return self
+
+    def at_step_start(self) -> Self:
+        """This part as the agent gets it in each step."""
+        return self
+
+    def at_step_end(self) -> Self:
+        """This part as the run takes it back."""
+        return self
+
+    def refreshed(self, memo: Any) -> Any:
+        """A decision's `memo`, with whatever it caches of this part up to date."""
+        return memo
+
+    def trusted(self, memo: Any) -> Any:
+        """A `memo` that was refreshed as the last step ended, marked as still up to date."""
+        return memo
 
 
 UPKEEP_PERIOD = 31  # a shorter one makes steps cheaper, and upkeep more frequent

@@ -10,16 +10,25 @@ from jax import Array
 from jaxrl_tab.core.component import has_sweep
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.model import Model
-from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition, model_or_none
+from jaxrl_tab.core.protocols import (
+    Agent,
+    Clock,
+    Decision,
+    Environment,
+    Transition,
+    model_or_none,
+    weights_array,
+)
 from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.envs import FiniteMDP
 from jaxrl_tab.features import Active, Features
 from jaxrl_tab.loop import signatures
+from jaxrl_tab.loop.blame import blaming, expect
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.interaction import Interaction
 from jaxrl_tab.loop.metric import Metric
 from jaxrl_tab.loop.metrics import resolve
-from jaxrl_tab.loop.signatures import blaming, expect
+from jaxrl_tab.loop.own_code import traced_shapes
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.policies import Situation, Uniform
 
@@ -62,19 +71,24 @@ def check(component: Any, env: Environment | None = None, agent: Agent | None = 
 def _traced_task(
     env: Environment, agent: Agent, features: Features | None, metrics: tuple[Metric, ...]
 ) -> Task:
-    key = jax.random.key(0)
-    for component in filter(None, (env, features, agent)):
-        signatures.check_fields(component)
-    ready, observation, env_state = signatures.check_environment(env, key)
-    if features is not None:
-        signatures.check_features(features, ready, observation, key)
+    ready, env_state, state, step = traced_shapes(env, agent, afresh=True)
+    if features is not None and features is not getattr(agent, "features", None):
+        signatures.check_fields(features)
+        signatures.check_features(features, ready, step.observation)
+    if type(agent).values is Agent.values:
+        raise agent.error("values", "is not written")
+    if agent.predicts:
+        with blaming(agent, "target_policy"):
+            agent.target_policy()
     task = Task(env, agent, Budget.of(_STEPS, None, 1), metrics)
-    state, step = signatures.check_agent(agent, ready, observation, key)
     for metric in metrics:
         with blaming(metric, "solve"):
-            reference = metric.solve and metric.solve(env.draw(key), agent)
-        arguments = (ready, agent, state, reference), (ready, env_state, step, reference)
-        signatures.check_metric(metric, *arguments)
+            reference = metric.solve and metric.solve(env.draw(jax.random.key(0)), agent)
+        signatures.check_kind(metric)
+        given = (agent, state) if metric.at_bin_end else (env_state, step)
+        with blaming(metric, "at_bin_end" if metric.at_bin_end else "each_step"):
+            read: Any = metric.at_bin_end or metric.each_step
+            signatures.traced(read, ready, *given, reference)
     return task.solved()
 
 
@@ -84,14 +98,15 @@ def _check_play(task: Task, features: Features | None) -> None:
         carry, steps = loop.scan(loop.start(), _STEPS)
         env, active = loop.env, None
         if features is not None:
-            drawn = features.draw(env, key)
+            drawn = features.draw(env, jax.random.clone(key))
             active = jax.vmap(lambda at: features.encode(env, at, drawn))(steps.next_observation)
         legal = jax.vmap(env.legal_actions)(steps.observation)
-        weights = task.agent.weights(carry.agent_state)
+        weights = weights_array(task.agent, carry.agent_state)
         return steps, legal, model_or_none(env), active, weights, loop.finish(carry).metrics
 
     keys = jax.random.split(jax.random.key(0), _RUNS)
-    played = jax.device_get(jax.jit(jax.vmap(play, (None, 0)))(task, keys))
+    with jax.debug_nans(False):  # a curve is NaN where no episode has ended
+        played = jax.device_get(jax.jit(jax.vmap(play, (None, 0)))(task, keys))
     env, agent = task.env, task.agent
     for run in range(_RUNS):
         steps, legal, model, active, weights, curves = jax.tree.map(lambda a: a[run], played)  # noqa: B023

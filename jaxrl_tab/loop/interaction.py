@@ -9,20 +9,14 @@ from jax import Array, lax
 
 from jaxrl_tab.core.batching import in_any_run, select, update_if, when
 from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.core.fields import LARGEST_INTEGER
 from jaxrl_tab.core.flagged import only_where
-from jaxrl_tab.core.protocols import (
-    UPKEEP_PERIOD,
-    Agent,
-    Clock,
-    Decision,
-    Environment,
-    Transition,
-    Upkeep,
-)
+from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition, weights_array
 from jaxrl_tab.core.random import Purpose, streams, with_key
+from jaxrl_tab.loop import upkeep
+from jaxrl_tab.loop.blame import watching
 from jaxrl_tab.loop.metrics import solve_references
 from jaxrl_tab.loop.record import Ending, Record
+from jaxrl_tab.loop.signatures import check_kind, measure
 from jaxrl_tab.loop.tally import Tally
 from jaxrl_tab.loop.task import Task
 
@@ -67,7 +61,8 @@ class Interaction:
         self.env = self.agent.arrange(self.prepared)
 
     def first_agent_state(self) -> Any:
-        return self._keyed(Purpose.INIT, 0, lambda key: self.agent.init(self.env, key))
+        state = self._keyed(Purpose.INIT, 0, lambda key: self.agent.init(self.env, key))
+        return upkeep.at_run_start(state)
 
     def start(self) -> Carry:
         env, agent, metrics = self.env, self.agent, self.task.metrics
@@ -75,6 +70,7 @@ class Interaction:
         events = list(env.events)
         curves = [*(metric.name for metric in metrics), *events, *agent.diagnostics(agent_state)]
         for metric in metrics:
+            check_kind(metric)
             if curves.count(metric.name) > 1:
                 raise ConfigError(f"metrics: the name {metric.name!r} is already taken")
         carry = Carry(
@@ -83,7 +79,7 @@ class Interaction:
             tally=Tally.empty([metric.name for metric in metrics if metric.each_step] + events),
             record=Record.empty(self.budget, curves, agent_state),
             own_references={} if shared else solve_references(env, agent, metrics),
-            first_weight=jnp.max(abs(agent.weights(agent_state))),
+            first_weight=jnp.max(abs(weights_array(agent, agent_state)), initial=0),
         )
         return jax.tree.map(_strongly_typed, carry)
 
@@ -92,12 +88,15 @@ class Interaction:
         """Act, learn, and begin a new episode if this one ended."""
         observation, env_state, decided = carry.upcoming
         clock = Clock(step, carry.tally.episodes)
-        decision = decided or self._act(carry.agent_state, observation, clock)
+        agent_state, decided = upkeep.at_step_start(carry.agent_state, decided)
+        decision = decided or self._act(agent_state, observation, clock)
         next_env_state, transition = self._transition(carry, decision, clock)
-        agent_state, next_decision = self._learn(carry.agent_state, transition)
+        agent_state, next_decision = self._learn(agent_state, transition)
+        next_decision = upkeep.handed_on(agent_state, next_decision)
+        agent_state = upkeep.at_step_end(agent_state)
         references = self.task.references or carry.own_references
         measured = {
-            metric.name: metric.each_step(self.env, env_state, transition, references[metric.name])
+            metric.name: measure(metric, self.env, env_state, transition, references[metric.name])
             for metric in self.task.metrics
             if metric.each_step
         }
@@ -125,7 +124,8 @@ class Interaction:
 
         def stretch(now: tuple[Carry, Array]) -> tuple[Carry, Array]:
             # Pauses are rare, so they stay out of the inner loop.
-            edge, stop = self._next_edge(*now), jnp.minimum(until, _next_upkeep(*now))
+            edge = self._next_edge(*now)
+            stop = jnp.minimum(until, upkeep.next_due(now[0].agent_state, now[1]))
             carry, step = lax.while_loop(
                 lambda now: (now[1] < stop) & ~in_any_run(self.spent(*now) >= edge),
                 lambda now: (self.step(*now)[0], now[1] + 1),
@@ -142,13 +142,13 @@ class Interaction:
 
     def scan(self, carry: Carry, steps: int) -> tuple[Carry, Transition]:
         """Take the first `steps` steps and list them. Slower, but reverse mode can follow it."""
+        return lax.scan(self.whole_step, carry, jnp.arange(steps, dtype=jnp.int32))
 
-        def body(before: Carry, step: Array) -> tuple[Carry, Transition]:
-            carry, transition = self.step(before, step)
-            carry = self._pause(carry, step + 1, self._next_edge(before, step))
-            return carry, transition._replace(memo=None)
-
-        return lax.scan(body, carry, jnp.arange(steps, dtype=jnp.int32))
+    def whole_step(self, before: Carry, step: Array) -> tuple[Carry, Transition]:
+        """One step, and whatever is due after it."""
+        carry, transition = self.step(before, step)
+        carry = self._pause(carry, step + 1, self._next_edge(before, step))
+        return carry, transition._replace(memo=None)
 
     def spent(self, carry: Carry, step: Array) -> Array:
         """How much of the budget is used."""
@@ -156,7 +156,7 @@ class Interaction:
 
     def finish(self, carry: Carry) -> Run:
         ending = carry.record.ending or self._ending(carry, self.budget.total)
-        weights = self.agent.weights(ending.agent_state)
+        weights = weights_array(self.agent, ending.agent_state)
         metrics = carry.record.final_curves(carry.tally)
         metrics["diverged"] = ending.diverged(weights, carry.first_weight, self.env.gamma)
         return Run(metrics, ending.agent_state)
@@ -166,13 +166,14 @@ class Interaction:
         return type(self.agent).learn_and_act is not Agent.learn_and_act
 
     def _keyed(self, purpose: Purpose, count: Any, function: Callable[[Array], Any]) -> Any:
-        return with_key(function, self.streams[purpose], count)
+        with watching():
+            return with_key(function, self.streams[purpose], count)
 
     def _begin_episode(self, state: Any, clock: Clock) -> Upcoming:
         # Keyed by episode, so that all agents get the same starts however long their episodes are.
         observation, env_state = self._keyed(Purpose.RESET, clock.episode, self.env.reset)
         decision = self._act(state, observation, clock) if self._acts_ahead else None
-        return Upcoming(observation, env_state, decision)
+        return Upcoming(observation, env_state, upkeep.handed_on(state, decision))
 
     def _act(self, state: Any, observation: Array, clock: Clock) -> Decision:
         def act(key: Array) -> Decision:
@@ -195,6 +196,7 @@ class Interaction:
             clock.step,
             lambda key: self.env.step(key, before.env_state, decision.action),
         )
+        observation, env_state = jax.tree.map(_widened, (observation, env_state), before[:2])
         terminated = jnp.asarray(terminated, bool)
         overdue = False if limit is None else clock.step + 1 - carry.tally.episode_began >= limit
         return env_state, Transition(
@@ -220,21 +222,21 @@ class Interaction:
 
     def _pause(self, carry: Carry, step: Array, edge: Array) -> Carry:
         """Do any upkeep that is due, and close the bin of each run that has reached its `edge`."""
-        state = _keep_up(carry.agent_state, step)
+        state = upkeep.if_due(carry.agent_state, step)
         carry = carry._replace(agent_state=state)
         closing = self.spent(carry, step) >= edge
         references = self.task.references or carry.own_references
 
-        def measure() -> dict[str, Array]:
+        def read_metrics() -> dict[str, Array]:
             return {
-                metric.name: metric.at_bin_end(self.env, self.agent, state, references[metric.name])
+                metric.name: measure(metric, self.env, self.agent, state, references[metric.name])
                 for metric in self.task.metrics
                 if metric.at_bin_end
             }
 
         def close(books: tuple[Tally, Record]) -> tuple[Tally, Record]:
             is_staggered = self.budget.by_episodes and any(m.at_bin_end for m in self.task.metrics)
-            measured = only_where(closing, measure) if is_staggered else measure()
+            measured = only_where(closing, read_metrics) if is_staggered else read_metrics()
             measured |= self.agent.diagnostics(state)
             tally, record = books
             return record.close(self.budget, closing, tally, self._ending(carry, step), measured)
@@ -243,23 +245,10 @@ class Interaction:
         return carry._replace(tally=tally, record=record)
 
 
-def _needs_upkeep(part: Any) -> bool:
-    return isinstance(part, Upkeep)
-
-
-def _next_upkeep(carry: Carry, step: Array) -> Any:
-    if not any(map(_needs_upkeep, jax.tree.leaves(carry.agent_state, is_leaf=_needs_upkeep))):
-        return LARGEST_INTEGER
-    return step + jnp.minimum(UPKEEP_PERIOD - step % UPKEEP_PERIOD, LARGEST_INTEGER - step)
-
-
-def _keep_up(agent_state: Any, step: Array) -> Any:
-    def keep_up(part: Any) -> Any:
-        if not _needs_upkeep(part):
-            return part
-        return update_if(step % UPKEEP_PERIOD == 0, lambda due: due.upkeep(step), part)
-
-    return jax.tree.map(keep_up, agent_state, is_leaf=_needs_upkeep)
+def _widened(value: Any, like: Array) -> Any:
+    """`step` may give a narrower type than `reset` does."""
+    dtype = jax.typeof(value).dtype
+    return value if dtype == like.dtype else jnp.asarray(value, jnp.result_type(value, like))
 
 
 def _strongly_typed(value: Any) -> Array:

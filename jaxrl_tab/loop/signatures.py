@@ -1,54 +1,24 @@
 """Tracing a component's methods one by one, to see that each gives what the loop expects."""
 
-import contextlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxrl_tab.core.component import Component, naming, settable
-from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition
+from jaxrl_tab.core.component import Component, is_traced, settable
+from jaxrl_tab.core.model import Model
+from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition, model_or_none
 from jaxrl_tab.core.spaces import Box, Discrete
 from jaxrl_tab.features import Active, Features
+from jaxrl_tab.loop.blame import blaming, expect, watching
 from jaxrl_tab.loop.metric import Metric
 from jaxrl_tab.policies import FixedPolicy
 
-_NEEDS_A_VALUE = (
-    jax.errors.ConcretizationTypeError,
-    jax.errors.TracerArrayConversionError,
-    jax.errors.TracerIntegerConversionError,
-)
 _KINDS = {"whole": "iu", "real": "f", "numeric": "iuf", "boolean": "b", "any": "biuf"}
-
-
-def expect(holds: Any, cause: str) -> None:
-    if not holds:
-        raise ConfigError(cause)
-
-
-@contextlib.contextmanager
-def blaming(owner: Any, part: str) -> Iterator[None]:
-    """Turn whatever goes wrong inside into a `ConfigError` that names this part of `owner`."""
-    name = owner.name if isinstance(owner, Metric) else type(owner).__name__
-    try:
-        with naming(f"{name}.{part}"):
-            yield
-    except ConfigError:
-        raise
-    except NotImplementedError as error:
-        raise ConfigError(f"{name}.{part}: is not written") from error
-    except _NEEDS_A_VALUE as error:
-        raise ConfigError(
-            f"{name}.{part}: uses a traced value in Python or NumPy. Write jnp.where in place of "
-            "`if`, and declare a field static if a shape or a code path depends on it"
-        ) from error
-    except Exception as error:
-        cause = str(error).partition("\n")[0]
-        raise ConfigError(f"{name}.{part}: raised {type(error).__name__}: {cause}") from error
+_TAKEN_FROM_THE_PREPARED = ("reset", "step", "legal_actions", "events", "starting_anywhere")
 
 
 def traced(function: Callable[..., Any], *args: Any) -> Any:
@@ -57,7 +27,7 @@ def traced(function: Callable[..., Any], *args: Any) -> Any:
         jax.make_jaxpr(lambda *given: function(*given), return_shape=True)(*args) for _ in range(2)
     )
     one, other = (re.sub(r"0x\w+", "", str(program)) for program in (first, second))
-    arrays = (pair for pair in zip(first.consts, second.consts, strict=False) if _is_numeric(*pair))
+    arrays = (pair for pair in zip(first.consts, second.consts, strict=False) if _is_known(*pair))
     expect(
         one == other and all(np.array_equal(*pair, equal_nan=True) for pair in arrays),
         "differs from one call to the next. Take random numbers from `key`, and keep all that "
@@ -73,19 +43,24 @@ def check_fields(component: Component) -> None:
             if spec.static:
                 hash(value)
                 continue
-            for leaf in jax.tree.leaves(value):
+            for leaf in jax.tree.leaves(value, is_leaf=lambda node: isinstance(node, Component)):
+                if isinstance(leaf, Component):
+                    check_fields(leaf)
+                    continue
                 cause = f"holds a {type(leaf).__name__}; declare it with fields.static"
-                expect(isinstance(leaf, int | float | np.generic | np.ndarray | jax.Array), cause)
+                expect(isinstance(leaf, int | float | complex) or hasattr(leaf, "dtype"), cause)
 
 
-def check_environment(env: Any, key: Any) -> tuple[Any, Any, Any]:
+def check_environment(env: Any) -> tuple[Any, Any, Any]:
     """Gives the shapes of the prepared environment, an observation and a state."""
+    key = _key()
     with blaming(env, "observation_space"):
         space = _with_traced_fields(lambda env: env.observation_space, env)
         expect(isinstance(space, Discrete | Box), f"must be a Discrete or a Box; got {space!r:.60}")
         if isinstance(space, Box):
-            low, high = map(np.asarray, space)
-            fits = low.ndim == 1 and low.shape == high.shape and (low <= high).all()
+            shape = np.shape(space.low)
+            fits = len(shape) == 1 and shape == np.shape(space.high)
+            fits = fits and (is_traced(space) or bool(np.less_equal(*space).all()))
             expect(fits, "needs a low and a high bound for each dimension, in that order")
         else:
             _expect_count(space.size)
@@ -97,6 +72,7 @@ def check_environment(env: Any, key: Any) -> tuple[Any, Any, Any]:
     with blaming(env, "prepare"):
         ready = traced(lambda env: env.prepare(), drawn)
         expect(isinstance(ready, Environment), "must return an environment")
+    _check_taken_over(env, ready)
     seen = ((), "whole") if isinstance(space, Discrete) else ((len(space.low),), "numeric")
     with blaming(env, "reset"):
         first = traced(lambda env, key: env.reset(key), ready, key)
@@ -105,8 +81,8 @@ def check_environment(env: Any, key: Any) -> tuple[Any, Any, Any]:
     with blaming(env, "step"):
         outcome = traced(lambda env, *args: env.step(*args), ready, key, state, _scalar(np.int32))
         outcome = _parts(outcome, "observation", "state", "reward", "terminated")
-        _expect_alike("observation", observation, outcome[0])
-        _expect_alike("state", state, outcome[1])
+        _expect_alike("observation", observation, outcome[0], may_narrow=True)
+        _expect_alike("state", state, outcome[1], may_narrow=True)
         _expect_array("the reward", outcome[2], (), "any")
         _expect_array("terminated", outcome[3], (), "boolean")
     with blaming(env, "legal_actions"):
@@ -115,11 +91,35 @@ def check_environment(env: Any, key: Any) -> tuple[Any, Any, Any]:
     return ready, observation, state
 
 
-def check_features(features: Features, env: Any, observation: Any, key: Any) -> None:
+def check_model(env: Any) -> None:
+    with blaming(env, "model"):
+        model = traced(lambda env, key: model_or_none(env.draw(key)), env, _key())
+        expect(model is None or isinstance(model, Model), "must return a Model")
+
+
+def check_events(env: Environment, ready: Any, step: Transition) -> None:
+    def counts(env: Environment, step: Transition) -> dict[str, Any]:
+        return {name: count(step) for name, count in env.events.items()}
+
+    with blaming(env, "events"):
+        _expect_scalars(traced(counts, ready, step))
+
+
+def check_arrangement(agent: Agent, env: Any) -> Any:
+    """Gives the shapes of the environment that the agent is to meet."""
+    if type(agent).arrange is Agent.arrange:
+        return env
+    with blaming(agent, "arrange"):
+        arranged = traced(type(agent).arrange, agent, env)
+        expect(isinstance(arranged, Environment), "must return an environment")
+    return arranged
+
+
+def check_features(features: Features, env: Any, observation: Any) -> None:
     with blaming(features, "size"):
         _expect_count(size := _with_traced_fields(type(features).size, features, env))
     with blaming(features, "draw"):
-        drawn = traced(type(features).draw, features, env, key)
+        drawn = traced(type(features).draw, features, env, _key())
     with blaming(features, "encode"):
         active = traced(type(features).encode, features, env, observation, drawn)
         expect(
@@ -132,9 +132,9 @@ def check_features(features: Features, env: Any, observation: Any, key: Any) -> 
             _expect_array("the vector", active.vector, (size,), "real")
 
 
-def check_agent(agent: Agent, env: Any, observation: Any, key: Any) -> tuple[Any, Transition]:
+def check_agent(agent: Agent, env: Any, observation: Any) -> tuple[Any, Transition]:
     """Gives the shapes of its state and of a transition."""
-    cls, clock = type(agent), Clock(_scalar(np.int32), _scalar(np.int32))
+    cls, key, clock = type(agent), _key(), Clock(_scalar(np.int32), _scalar(np.int32))
     with blaming(agent, "init"):
         state = traced(cls.init, agent, env, key)
     with blaming(agent, "act"):
@@ -151,36 +151,85 @@ def check_agent(agent: Agent, env: Any, observation: Any, key: Any) -> tuple[Any
         with blaming(agent, "learn"):
             _expect_alike("state", state, traced(cls.learn, agent, env, state, key, step))
     else:
-        with blaming(agent, "learn_and_act"):
-            outcome = traced(cls.learn_and_act, agent, env, state, key, step)
-            outcome = _parts(outcome, "state", "decision")
-            _expect_alike("state", state, outcome[0])
-            _expect_alike("decision", decision, outcome[1])
-    with blaming(agent, "values"):
-        values = traced(cls.values, agent, env, state, observation)
-        _expect_array(
-            "the estimate", values, (env.num_actions,) if jnp.ndim(values) else (), "real"
-        )
+        _check_learn_and_act(agent, env, state, step, decision)
     with blaming(agent, "weights"):
-        weights = traced(cls.weights, agent, state)
-        expect(getattr(weights, "ndim", 0) in (1, 2), "must be [feature] or [feature, action]")
+        expect(traced(cls.weights, agent, state) is not None, "must return arrays; got None")
     with blaming(agent, "diagnostics"):
-        for name, value in traced(cls.diagnostics, agent, state).items():
-            _expect_array(name, value, (), "any")
+        _expect_scalars(traced(cls.diagnostics, agent, state))
+    if cls.values is not Agent.values:  # only some metrics need it
+        check_values(agent, env, state, observation)
     if agent.predicts:
         with blaming(agent, "target_policy"):
-            expect(isinstance(agent.target_policy(), FixedPolicy), "must return a FixedPolicy")
+            if cls.target_policy is not Agent.target_policy:
+                policy = agent.target_policy()
+                expect(isinstance(policy, FixedPolicy), "must return a FixedPolicy")
     return state, step
 
 
-def check_metric(metric: Metric, at_bin_end: tuple[Any, ...], each_step: tuple[Any, ...]) -> None:
-    """Takes the arguments of either kind of metric."""
+def check_values(agent: Agent, env: Any, state: Any, observation: Any) -> None:
+    with blaming(agent, "values"):
+        values = traced(type(agent).values, agent, env, state, observation)
+        shape = (env.num_actions,) if jnp.ndim(values) else ()
+        _expect_array("the estimate", values, shape, "real")
+
+
+def check_kind(metric: Metric) -> None:
     with blaming(metric, "at_bin_end" if metric.at_bin_end else "each_step"):
-        read = metric.at_bin_end or metric.each_step
-        if read is None or (metric.at_bin_end and metric.each_step):
-            raise ConfigError("give exactly one of at_bin_end and each_step")
-        value = traced(read, *(at_bin_end if metric.at_bin_end else each_step))
-        _expect_array("the value", value, (), "any")
+        is_one = bool(metric.at_bin_end) != bool(metric.each_step)
+        expect(is_one, "give exactly one of at_bin_end and each_step")
+
+
+def measure(metric: Metric, *args: Any) -> Any:
+    """The value of either kind of metric, given its arguments."""
+    with blaming(metric, "at_bin_end" if metric.at_bin_end else "each_step"):
+        read: Any = metric.at_bin_end or metric.each_step
+        with watching():
+            value = read(*args)
+        _expect_array("the value", _with_a_shape(value), (), "any")
+    return value
+
+
+def _check_learn_and_act(agent: Agent, env: Any, state: Any, step: Any, decision: Any) -> None:
+    cls, calls = type(agent), []
+
+    def learn_and_act(agent: Agent, *args: Any) -> Any:
+        def learn(*args: Any, **options: Any) -> Any:
+            calls.append(True)
+            return agent.learn(*args, **options)
+
+        return agent.unchecked(learn=learn).learn_and_act(*args)
+
+    with blaming(agent, "learn_and_act"):
+        outcome = traced(learn_and_act, agent, env, state, _key(), step)
+        outcome = _parts(outcome, "state", "decision")
+        _expect_alike("state", state, outcome[0])
+        _expect_alike("decision", decision, outcome[1])
+    ahead = _author(cls, "learn_and_act")
+    if not calls and _author(cls, "learn") not in ahead.__mro__[1:]:
+        cause = f"is never called, as the loop calls {ahead.__name__}.learn_and_act in its place"
+        raise agent.error("learn", f"{cause}; write that, or subclass an agent that has none")
+
+
+def _check_taken_over(env: Environment, ready: Environment) -> None:
+    """Refuse a method that the loop would pass over, by asking what `prepare` returns."""
+    preparer = _author(type(env), "prepare")
+    for name in _TAKEN_FROM_THE_PREPARED:
+        author = _author(type(env), name)
+        if author not in preparer.__mro__ and not isinstance(ready, author):
+            cause = f"is never called, as `prepare` hands the steps to a {type(ready).__name__}"
+            raise env.error(name, f"{cause}; change `model`, or have `prepare` return self")
+
+
+def _author(cls: type, method: str) -> type:
+    return next(base for base in cls.__mro__ if method in vars(base))
+
+
+def _key() -> Any:
+    return jax.eval_shape(jax.random.key, 0)
+
+
+def _with_a_shape(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, int | float) else value
 
 
 def _with_traced_fields(function: Callable[..., Any], *args: Any) -> Any:
@@ -194,8 +243,9 @@ def _scalar(dtype: Any) -> Any:
     return jax.ShapeDtypeStruct((), dtype)
 
 
-def _is_numeric(*values: Any) -> bool:
-    return not any(jax.dtypes.issubdtype(v.dtype, jax.dtypes.prng_key) for v in values)
+def _is_known(*values: Any) -> bool:
+    has_keys = any(jax.dtypes.issubdtype(v.dtype, jax.dtypes.prng_key) for v in values)
+    return not (has_keys or is_traced(values))
 
 
 def _shown(value: Any) -> str:
@@ -215,13 +265,21 @@ def _expect_count(value: Any) -> None:
 
 
 def _expect_array(what: str, value: Any, shape: tuple[int, ...], kind: str) -> None:
-    fits = getattr(value, "shape", None) == shape and value.dtype.kind in _KINDS[kind]
+    fits = (
+        getattr(value, "shape", None) == shape and getattr(value.dtype, "kind", "?") in _KINDS[kind]
+    )
     form = f"an array of shape {list(shape)}" if shape else "a scalar"
     typed = "" if kind == "any" else f" of {kind} type"
     expect(fits, f"{what} must be {form}{typed}; got {_shown(value)}")
 
 
-def _expect_alike(what: str, before: Any, after: Any) -> None:
+def _expect_scalars(named: Any) -> None:
+    expect(isinstance(named, dict), f"must give a dict, by name; got {_shown(named)}")
+    for name, value in named.items():
+        _expect_array(name, value, (), "any")
+
+
+def _expect_alike(what: str, before: Any, after: Any, may_narrow: bool = False) -> None:
     structure: Any = jax.tree.structure(before)
     expect(
         structure == jax.tree.structure(after),
@@ -230,5 +288,7 @@ def _expect_alike(what: str, before: Any, after: Any) -> None:
     for (path, old), new in zip(
         jax.tree.leaves_with_path(before), jax.tree.leaves(after), strict=True
     ):
+        if may_narrow and _is_known(old, new) and jnp.result_type(old, new) == old.dtype:
+            new = jax.ShapeDtypeStruct(new.shape, old.dtype)
         place, old, new = what + jax.tree_util.keystr(path), _shown(old), _shown(new)
         expect(old == new, f"{place} must keep its type and shape; {old} became {new}")

@@ -1,6 +1,7 @@
 """A run in stages, so that Python gets a turn between them. Both engines compile these."""
 
 import dataclasses
+import functools
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
@@ -12,7 +13,7 @@ from jax import Array
 
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.fields import LARGEST_INTEGER
-from jaxrl_tab.core.protocols import Environment
+from jaxrl_tab.core.protocols import Environment, weights_array
 from jaxrl_tab.loop.interaction import Carry, Interaction
 from jaxrl_tab.loop.task import Task
 
@@ -73,7 +74,7 @@ class Stages:
     def finish(self, inputs: Inputs, state: State, _: Array) -> tuple[None, dict[str, Any]]:
         run = self._resumed(inputs, state)
         curves, agent_state = run.finish(state.carry)
-        kept = {"weights": run.agent.weights, "agent_state": without_keys}
+        kept = {"weights": functools.partial(weights_array, run.agent), "agent_state": without_keys}
         return None, curves | {name: kept[name](agent_state) for name in self.keep}
 
     def _resumed(self, inputs: Inputs, state: State) -> Interaction:

@@ -33,7 +33,7 @@ _SMALL_TABLE = 256
 def with_traces(table: Array, example: Active, shrinks: bool = False) -> TracedWeights:
     """`table` with an empty trace, in the faster form for features like `example`.
 
-    If it `shrinks`, `follow` can also scale every weight.
+    If it `shrinks`, `follow` scales every weight with no pass over them.
     """
     if example.indices is None or table.size <= _SMALL_TABLE:
         return DenseTraces.start(Weights(table))

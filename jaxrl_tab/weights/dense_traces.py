@@ -8,7 +8,8 @@ from jax import Array
 from jaxrl_tab.features import Active
 from jaxrl_tab.weights.fading import faded
 from jaxrl_tab.weights.plain import Reading, Weights, outer
-from jaxrl_tab.weights.traced import TracedWeights, TraceRule
+from jaxrl_tab.weights.trace_rules import TraceRule, marked_features
+from jaxrl_tab.weights.traced import TracedWeights
 
 
 class DenseTraces(TracedWeights):
@@ -39,7 +40,7 @@ class DenseTraces(TracedWeights):
     def mark(
         self, reading: Reading, action: Any, rule: TraceRule, size: Any = 1.0, nudge: Any = None
     ) -> Self:
-        active = reading.active
+        active = marked_features(rule, reading.active, *self.traces.shape)
         visited = size * outer(active, action, self.traces.shape[1])
         if active.indices is None:
             traces = rule(self.traces, visited)
@@ -47,14 +48,6 @@ class DenseTraces(TracedWeights):
             traces = self.traces.at[active.indices].set(rule(self.traces[active.indices], visited))
         weights = self.weights if nudge is None else self.weights.add(active, action, nudge)
         return self.unchecked(weights=weights, traces=traces)
-
-    def cleared(self, reading: Reading) -> tuple[Self, Reading]:
-        active = reading.active
-        if active.vector is not None:
-            traces = jnp.where(active.vector[:, None] != 0, 0, self.traces)
-            return self.unchecked(traces=traces), reading
-        assert active.indices is not None
-        return self.unchecked(traces=self.traces.at[active.indices].set(0)), reading
 
     def mark_each(self, reading: Reading, sizes: Array) -> Self:
         active = reading.active
@@ -69,7 +62,7 @@ class DenseTraces(TracedWeights):
     def follow(
         self, change: Array, decay: Array, reading: Reading, kept: Any = None
     ) -> tuple[Self, Reading]:
-        weights = self.weights if kept is None else Weights(kept * self.table)
+        weights = self.weights if kept is None else self.weights.scaled(kept)
         weights = weights.moved(change * self.traces)
         moved = self.unchecked(weights=weights, traces=faded(decay * self.traces))
         return moved, weights.read(reading.active)

@@ -12,11 +12,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.component import Component
-from jaxrl_tab.core.protocols import Upkeep
 from jaxrl_tab.features import Active
+from jaxrl_tab.weights.cache import Cache, current
 from jaxrl_tab.weights.ledger import Ledger
 from jaxrl_tab.weights.plain import Reading, dot, outer
+from jaxrl_tab.weights.stamped import StampedRows
 
 _ENDED = -1.0
 
@@ -111,17 +111,16 @@ class Weighted(NamedTuple):
         )
 
 
-class EpisodicWeights(Component, Upkeep):
+class EpisodicWeights(StampedRows):
     """Each row holds the parts of its `kind`, `Stepped` or `Weighted`, and then its stamp."""
 
-    rows: Array
-    ledger: Ledger
     kind: Any = fields.static()
 
     @classmethod
     def start(cls, table: Array, kind: Any, off_policy: bool) -> EpisodicWeights:
         rows = jnp.pad(table, ((0, 0), (0, table.shape[1] * (len(kind._fields) - 1) + 1)))
-        return cls(rows, Ledger.start(Sequel(ratio=1.0 if off_policy else None), rows.size), kind)
+        ledger = Ledger.start(Sequel(ratio=1.0 if off_policy else None), rows.size)
+        return cls(rows, ledger, kind).unchecked(entries=0)
 
     @property
     def table(self) -> Array:
@@ -132,27 +131,22 @@ class EpisodicWeights(Component, Upkeep):
         stored = jnp.asarray(self.rows)[self._indices(active)]
         owed = self.ledger.owed(stored[:, -1])
         values = dot(active, self._parts(stored, owed).estimate)
-        return Reading(active, values, (stored, owed))
+        return Reading(active, values, Cache((stored, owed), self))
 
     def visit(self, reading: Reading, action: Any, size: Any, *args: Any) -> Self:
-        """Begin a return from the latest `reading`. A `size` of 0 skips it; rows take `args`."""
-        parts = self._parts(*reading.rows)
+        """Begin a return at this `reading`. A `size` of 0 skips it; rows take `args`."""
+        parts = self._parts(*current(self, reading).rows)
         x = size * outer(reading.active, action, parts.estimate.shape[1])
         rows = _joined(parts.visit(x, *args), self.ledger.now)
         return self.unchecked(rows=self.rows.at[self._indices(reading.active)].set(rows))
 
     def extend(self, sequel: Sequel, reading: Reading) -> tuple[Self, Reading]:
         """Add one step to every return that has begun, and keep `reading` usable."""
-        stored, owed = reading.rows
-        extended = self.unchecked(ledger=self.ledger.enter(sequel))
-        return extended, reading._replace(rows=(stored, owed.then(sequel)))
+        (stored, owed), extended = current(self, reading).rows, self.entered(sequel)
+        return extended, reading._replace(rows=Cache((stored, owed.then(sequel)), extended))
 
-    def upkeep(self, step: Array) -> Self:
-        def pay(rows: Array, owed: Sequel, stamp: Any) -> Array:
-            return _joined(self._parts(rows, owed), stamp)
-
-        ledger, rows = self.ledger.upkeep(step, self.rows, pay, stamp_column=-1)
-        return self.unchecked(rows=rows, ledger=ledger)
+    def settled(self, rows: Array, owed: Sequel, stamp: Any) -> Array:
+        return _joined(self._parts(rows, owed), stamp)
 
     def _parts(self, rows: Array, owed: Sequel) -> Any:
         parts = self.kind(*jnp.split(rows[:, :-1], len(self.kind._fields), axis=1))

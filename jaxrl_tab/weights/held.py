@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.features import Active
+from jaxrl_tab.weights.cache import Cache, current
 from jaxrl_tab.weights.dense_traces import DenseTraces
 from jaxrl_tab.weights.lazy_traces import LazyTraces
 from jaxrl_tab.weights.plain import Reading, Weights
@@ -46,13 +47,13 @@ class HeldWeights(NamedTuple):
         is_held = jnp.asarray(self.copied)[active.indices] == self.episode
         latest = self.live.active_weights(live)
         rows = jnp.where(is_held[:, None], jnp.asarray(self.held)[active.indices], latest)
-        return Reading(active, rows.sum(0), (rows, live))
+        return Reading(active, rows.sum(0), Cache((rows, live), self))
 
     def spread(self, reading: Reading, sizes: Array, change: Array, decay: Array) -> HeldWeights:
         """As `TracedWeights.spread`."""
         if self.copied is None:
             return self._replace(live=self.live.spread(reading, sizes, change, decay))
-        (rows, latest), indices = reading.rows, reading.active.indices
+        (rows, latest), indices = current(self, reading).rows, reading.active.indices
         assert indices is not None
         live, held = self.live.spread(latest, sizes, change, decay), self.held.at[indices].set(rows)
         return HeldWeights(live, held, self.copied.at[indices].set(self.episode), self.episode)

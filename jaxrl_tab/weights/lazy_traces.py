@@ -9,14 +9,16 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl_tab.core.protocols import Upkeep
 from jaxrl_tab.features import Active
 from jaxrl_tab.kernels import accumulating_trace
+from jaxrl_tab.weights.cache import Cache, current
 from jaxrl_tab.weights.fading import faded
 from jaxrl_tab.weights.ledger import Ledger
 from jaxrl_tab.weights.owed import Owed, ShrinkingOwed
-from jaxrl_tab.weights.plain import Reading, outer
-from jaxrl_tab.weights.traced import TracedWeights, TraceRule
+from jaxrl_tab.weights.plain import Reading, active_rows, dot, outer
+from jaxrl_tab.weights.stamped import StampedRows
+from jaxrl_tab.weights.trace_rules import TraceRule, marked_features
+from jaxrl_tab.weights.traced import TracedWeights
 
 
 class _Rows(NamedTuple):
@@ -27,78 +29,94 @@ class _Rows(NamedTuple):
     since: Any
 
 
-class LazyTraces(TracedWeights, Upkeep):
+class LazyTraces(TracedWeights, StampedRows):
     """For large tables and tile coding."""
-
-    rows: Array
-    ledger: Ledger
 
     @classmethod
     def start(cls, table: Array, shrinks: bool = False) -> LazyTraces:
         rows = _joined(table, jnp.zeros_like(table), 0)
-        return cls(rows, Ledger.start(ShrinkingOwed() if shrinks else Owed(), rows.size))
+        ledger = Ledger.start(ShrinkingOwed() if shrinks else Owed(), rows.size)
+        return cls(rows, ledger).unchecked(entries=0)
 
     @property
     def table(self) -> Array:
         return self._current(self.rows)[0]
 
     def read(self, active: Active) -> Reading:
-        weights, traces = self._current(jnp.asarray(self.rows)[active.indices])
+        weights, traces = self._current(active_rows(active, self.rows))
         nothing = jax.tree.map(lambda number: jnp.full((), number, float), self._step(0.0, 1.0))
-        return Reading(active, weights.sum(0), _Rows(weights, traces, nothing))
+        return self._reading(active, dot(active, weights), _Rows(weights, traces, nothing))
 
     def active_weights(self, reading: Reading) -> Array:
-        """A row for each active feature, as it stood when read."""
-        return reading.rows.weights
+        """A row for each active feature, as it stood when this `reading` came from `read`."""
+        return reading.rows.rows.weights
 
     def trace(self, reading: Reading, action: Any) -> Array:
-        return reading.rows.since.decay * reading.rows.traces.sum(0)[action]
+        rows = current(self, reading).rows
+        return rows.since.decay * dot(reading.active, rows.traces)[action]
 
     def mark(
         self, reading: Reading, action: Any, rule: TraceRule, size: Any = 1.0, nudge: Any = None
     ) -> Self:
-        weights, traces = _paid(*reading.rows)
-        x = outer(reading.active, action, weights.shape[1])
+        active = marked_features(rule, reading.active, self.rows.shape[0], self._actions)
+        is_whole = active.indices is None
+        weights, traces = self._current(self.rows) if is_whole else self._active(reading)
+        x = outer(active, action, self._actions)
         weights = weights if nudge is None else weights + nudge * x
-        return self._written(reading.active, weights, rule(traces, size * x))
+        return self._written(active.indices, weights, rule(traces, size * x))
 
     def mark_each(self, reading: Reading, sizes: Array) -> Self:
-        weights, traces = _paid(*reading.rows)
-        visited = jnp.broadcast_to(sizes, traces.shape)
-        return self._written(reading.active, weights, accumulating_trace(traces, visited))
+        weights, traces = self._active(reading)
+        active, visited = reading.active, jnp.broadcast_to(sizes, traces.shape)
+        visited = visited if active.vector is None else active.vector[:, None] * visited
+        return self._written(active.indices, weights, accumulating_trace(traces, visited))
 
-    def cleared(self, reading: Reading) -> tuple[Self, Reading]:
-        since = reading.rows.since.then(self._step(0.0, 0.0))
-        return self, reading._replace(rows=reading.rows._replace(since=since))
+    def spread(self, reading: Reading, sizes: Array, change: Array, decay: Array) -> Self:
+        return self.mark_each(reading, sizes).entered(self._step(change, decay))
 
     def follow(
         self, change: Array, decay: Array, reading: Reading, kept: Any = None
     ) -> tuple[Self, Reading]:
-        step, rows = self._step(change, decay, kept), reading.rows
-        values = step.kept * reading.values + step.change * rows.since.decay * rows.traces.sum(0)
-        moved = self.unchecked(ledger=self.ledger.enter(step))
-        return moved, Reading(reading.active, values, rows._replace(since=rows.since.then(step)))
+        if kept is not None and not self._shrinks:
+            weights, traces = self._current(self.rows)
+            return self._written(None, kept * weights, traces).follow(change, decay, reading)
+        step, cache = self._step(change, decay, kept), current(self, reading)
+        rows, active, moved = cache.rows, reading.active, self.entered(step)
+        values = dot(active, _paid(*rows)[0]) if cache.values is None else cache.values
+        values = step.kept * values + step.change * rows.since.decay * dot(active, rows.traces)
+        rows = rows._replace(since=rows.since.then(step))
+        return moved, moved._reading(active, values, rows)
 
-    def upkeep(self, step: Array) -> Self:
-        def pay(rows: Array, owed: Any, stamp: Any) -> Array:
-            weights, traces = _paid(*_parts(rows), owed)
-            return _joined(weights, faded(traces), stamp)
+    def settled(self, rows: Array, owed: Any, stamp: Any) -> Array:
+        weights, traces = _paid(*_parts(rows), owed)
+        return _joined(weights, faded(traces), stamp)
 
-        ledger, rows = self.ledger.upkeep(step, self.rows, pay, stamp_column=-1)
-        return self.unchecked(rows=rows, ledger=ledger)
+    @property
+    def _actions(self) -> int:
+        return self.rows.shape[1] // 2
+
+    @property
+    def _shrinks(self) -> bool:
+        return isinstance(self.ledger.by_stamp, ShrinkingOwed)
+
+    def _reading(self, active: Active, values: Array, rows: _Rows) -> Reading:
+        return Reading(active, values, Cache(rows, self, values))
+
+    def _active(self, reading: Reading) -> tuple[Array, Array]:
+        return _paid(*current(self, reading).rows)
 
     def _current(self, rows: Array) -> tuple[Array, Array]:
         return _paid(*_parts(rows), self.ledger.owed(rows[:, -1]))
 
     def _step(self, change: Any, decay: Any, kept: Any = None) -> Any:
-        if isinstance(self.ledger.by_stamp, ShrinkingOwed):
+        if self._shrinks:
             return ShrinkingOwed(1.0 if kept is None else kept, change, decay)
-        assert kept is None, "these weights were not made to shrink"
         return Owed(change, decay)
 
-    def _written(self, active: Active, weights: Array, traces: Array) -> Self:
+    def _written(self, indices: Array | None, weights: Array, traces: Array) -> Self:
+        """With new rows at these `indices`, or else everywhere."""
         rows = _joined(weights, traces, self.ledger.now)
-        return self.unchecked(rows=self.rows.at[active.indices].set(rows))
+        return self.unchecked(rows=rows if indices is None else self.rows.at[indices].set(rows))
 
 
 def _parts(rows: Array) -> tuple[Array, Array]:

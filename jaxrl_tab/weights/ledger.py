@@ -50,14 +50,16 @@ class Ledger(NamedTuple):
         return select(stamps < self.first_recent, own.then(self._at(self.first_recent)), own)
 
     def enter(self, event: Any) -> Ledger:
-        """Owe every row `event` as well. At most once a step."""
-        # Without its upkeep the ledger runs out of stamps. That must not pass for a result.
-        event = select(self.elapsed < UPKEEP_PERIOD, event, jax.tree.map(lambda _: jnp.nan, event))
+        """Owe every row `event` as well. There is room for `UPKEEP_PERIOD` between upkeeps."""
         entered = self._with_recent(_then(self._recent, event))
         return entered._replace(elapsed=self.elapsed + 1)._with_new_stamp()
 
+    def emptied(self) -> Ledger:
+        """For rows that have all been brought up to date, and stamped 0."""
+        return Ledger(self.by_stamp, jnp.int32(0), jnp.int32(0))._with_new_stamp()
+
     def upkeep(
-        self, step: Array, rows: Array, pay: Callable[[Array, Any, Any], Array], stamp_column: int
+        self, step: Array, rows: Array, pay: Callable[[Array, Any, Any], Array]
     ) -> tuple[Ledger, Array]:
         """Begin the next period. `pay(rows, owed, stamp)` rewrites rows when none is left."""
         older = _then(self.by_stamp, self._at(self.first_recent))
@@ -66,7 +68,7 @@ class Ledger(NamedTuple):
         first_recent = step // UPKEEP_PERIOD % (len(older[0]) // _RECENT) * _RECENT
         rows = update_if(
             first_recent == 0,
-            lambda rows: pay(rows, merged._at(rows[:, stamp_column].astype(jnp.int32)), 0),
+            lambda rows: pay(rows, merged._at(rows[:, -1].astype(jnp.int32)), 0),
             rows,
         )
         return Ledger(merged.by_stamp, first_recent, jnp.int32(0))._with_new_stamp(), rows

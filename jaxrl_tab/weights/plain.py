@@ -9,7 +9,7 @@ from jaxrl_tab.features import Active
 
 
 class Reading(NamedTuple):
-    """The values of one observation's features. It holds until the weights next change.
+    """The values of one observation's features, as they were when it was made.
 
     `values` has every action's value. `rows` is private to the weights that were read.
     """
@@ -48,6 +48,10 @@ class Weights(NamedTuple):
     def moved(self, change: Array) -> Weights:
         """w ← w + `change`, a whole table."""
         return Weights(self.table + change)
+
+    def scaled(self, factor: Any) -> Weights:
+        """w ← `factor` · w."""
+        return Weights(factor * self.table)
 
 
 def active_rows(active: Active, table: Array) -> Array:

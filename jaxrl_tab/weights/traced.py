@@ -1,6 +1,5 @@
 """Weights with an eligibility trace."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 from jax import Array
@@ -9,12 +8,14 @@ from jaxrl_tab.core.component import Component
 from jaxrl_tab.features import Active
 from jaxrl_tab.kernels import accumulating_trace
 from jaxrl_tab.weights.plain import Reading
-
-TraceRule = Callable[[Array, Array], Array]
+from jaxrl_tab.weights.trace_rules import TraceRule, clearing_trace
 
 
 class TracedWeights(Component, base=True):
-    """Weights w and their trace z. A step marks its visit, reads on, and follows the trace."""
+    """Weights w and their trace z. The operations may come in any order, any number of times.
+
+    A `reading` says which features are meant. It may be older than the weights.
+    """
 
     @property
     def table(self) -> Array:
@@ -32,28 +33,25 @@ class TracedWeights(Component, base=True):
     def mark(
         self, reading: Reading, action: Any, rule: TraceRule, size: Any = 1.0, nudge: Any = None
     ) -> Self:
-        """z ← rule(z, `size` · x), and w ← w + `nudge` · x. The rule must leave z be where x is 0.
-
-        `reading` must be the latest: from `read` or `follow`, with no change to the weights since.
-        """
+        """z ← rule(z, `size` · x), and w ← w + `nudge` · x."""
         raise NotImplementedError
 
     def cleared(self, reading: Reading) -> tuple[Self, Reading]:
-        """z ← 0 for every action of the active features. A `mark` must come next."""
-        raise NotImplementedError
+        """z ← 0 for every action of the active features. Also gives their new reading."""
+        weights = self.mark(reading, 0, clearing_trace(reading.active), 0.0)
+        return weights, weights.read(reading.active)
 
     def follow(
         self, change: Array, decay: Array, reading: Reading, kept: Any = None
     ) -> tuple[Self, Reading]:
-        """w ← `kept` · w + `change` · z, then z ← `decay` · z; at most once a step.
+        """w ← `kept` · w + `change` · z, then z ← `decay` · z.
 
-        Also brings `reading` up to date, which costs less than reading again. `kept` is for weights
-        that were made to shrink.
+        Also brings `reading` up to date, which for the latest costs less than reading again.
         """
         raise NotImplementedError
 
     def nudged(self, reading: Reading, action: Any, amount: Any) -> Self:
-        """w ← w + `amount` · x, for one action. `reading` must be the latest."""
+        """w ← w + `amount` · x, for one action."""
         return self.mark(reading, action, accumulating_trace, 0.0, amount)
 
     def mark_each(self, reading: Reading, sizes: Array) -> Self:

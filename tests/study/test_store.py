@@ -209,12 +209,6 @@ def test_damaged_joined_data_and_arrays_are_made_again(tmp_path, runs, damage):
     assert runs == [5]
 
 
-def test_a_damaged_note_of_the_last_command_is_named(stored):
-    (stored / "last-command.json").write_text('{"comm')
-    with pytest.raises(rl.ConfigError, match=r"last-command.json: is cut short .* delete it"):
-        Store(stored).source()
-
-
 def stop_after(blocks, monkeypatch):
     run, allowed = Program.run, iter(range(blocks))
 

@@ -35,9 +35,11 @@ def test_any_sequence_of_decays_equals_the_dense_pass(seed, actions):
     np.testing.assert_allclose(lazy.table, w, atol=1e-3)
 
 
-def test_forgetting_the_upkeep_cannot_pass_for_a_result():
-    lazy, finite = LazyTraces.start(jnp.zeros((40, 2))), []
-    for _ in range(UPKEEP_PERIOD + 1):
-        lazy, _ = one_step(lazy, np.arange(3), 0, 1.0, 0.5)
-        finite.append(bool(np.isfinite(lazy.table).all()))
-    assert finite == [True] * UPKEEP_PERIOD + [False]
+def test_a_loop_that_does_no_upkeep_is_exact_too():
+    lazy, w, z = LazyTraces.start(jnp.zeros((40, 2))), np.zeros((40, 2)), np.zeros((40, 2))
+    for step in range(3 * UPKEEP_PERIOD):
+        indices = (step + np.arange(3)) % 40
+        lazy, _ = one_step(lazy, indices, 0, 1.0, 0.9)
+        z[indices, 0] += 1
+        w, z = w + z, 0.9 * z
+    np.testing.assert_allclose(lazy.table, w, rtol=1e-5)

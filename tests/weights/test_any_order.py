@@ -1,0 +1,147 @@
+"""Whatever a user does with a trace, a large table gives what the textbook's arrays give."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxrl_tab as rl
+from jaxrl_tab.features import Active, TileCoding
+from jaxrl_tab.kernels import accumulating_trace, replacing_trace
+from jaxrl_tab.weights.lazy_traces import LazyTraces
+from tests.support import KEY, final_weights
+
+pytestmark = pytest.mark.quick_compile
+
+SIZE, STEPS = 300, 100
+WALK = rl.envs.RandomWalk(states=19, left_reward=-1)
+
+
+class MarksLate(rl.agents.TraceAgent, rl.agents.LinearPrediction):
+    def learn_and_act(self, env, state, key, step):
+        following = self.act(env, state, key, step.next_observation, step.next_clock)
+        error = step.reward + step.discount * following.memo.value() - step.memo.value()
+        state, alpha = self.mark(state, step)
+        return self.follow(state, step, alpha * error, following)
+
+
+def test_td_lambda_may_mark_after_it_acts():
+    options = {"features": TileCoding(32, 8), "lam": 0.8}
+    found = rl.run(WALK, MarksLate(**options), KEY, steps=500).agent_state.weights
+    assert isinstance(found, LazyTraces)
+    expected = final_weights(WALK, rl.agents.TDLambda(**options), steps=500)
+    assert abs(expected).max() > 1e-3
+    np.testing.assert_allclose(found.table[:, 0], expected, atol=1e-7)
+
+
+class Arrays:
+    """The operations as the manual states them, in NumPy. A reading is its features."""
+
+    def __init__(self):
+        self.w, self.z = np.zeros(SIZE), np.zeros(SIZE)
+
+    def read(self, time):
+        return np.isin(np.arange(SIZE), indices(time)).astype(float)
+
+    def mark(self, x, rule, size):
+        self.z = np.asarray(rule(self.z, size * x), float)
+
+    def nudge(self, x, amount):
+        self.w = self.w + amount * x
+
+    def clear(self, x):
+        self.z = self.z * (1 - x)
+
+    def follow(self, x, change, decay, kept=None):
+        self.w, self.z = (kept or 1) * self.w + change * self.z, decay * self.z
+        return x, self.w @ x
+
+    def trace(self, x):
+        return self.z @ x
+
+    def repeat(self, times, work):
+        for _ in range(times):
+            work(self)
+
+
+class Traced:
+    def __init__(self, weights):
+        self.weights = weights
+
+    def read(self, time):
+        return self.weights.read(Active(indices(time)))
+
+    def mark(self, reading, rule, size):
+        self.weights = self.weights.mark(reading, 0, rule, size)
+
+    def nudge(self, reading, amount):
+        self.weights = self.weights.nudged(reading, 0, amount)
+
+    def clear(self, reading):
+        self.weights, _ = self.weights.cleared(reading)
+
+    def follow(self, reading, change, decay, kept=None):
+        self.weights, reading = self.weights.follow(change, decay, reading, kept)
+        return reading, reading.value()
+
+    def trace(self, reading):
+        return self.weights.trace(reading, 0)
+
+    def repeat(self, times, work):
+        def once(_, weights):
+            work(inner := Traced(weights))
+            return inner.weights
+
+        self.weights = jax.lax.fori_loop(0, times, once, self.weights)
+
+
+def indices(time):
+    return (time + np.arange(3)) % 7  # each overlaps the next
+
+
+def with_old_readings(on, here, time, lam):
+    there = on.read(time + 1)
+    on.mark(here, accumulating_trace, 1.0)
+    on.mark(there, replacing_trace, 0.5)
+    _, value = on.follow(here, 0.05 * (1 - 0.1 * on.trace(there)), lam)
+    on.nudge(there, -0.1 * value)
+    return there
+
+
+def following_many_times(on, here, time, lam):
+    _, value = on.follow(here, 0.01, 1.0)
+    on.mark(here, accumulating_trace, 1 - value)
+    on.repeat(3, lambda inner: inner.follow(here, 0.01, lam))
+    on.clear(on.read(time + 2))
+    return on.follow(on.read(time + 1), 0.02, lam)[0]
+
+
+def changing_every_row(on, here, time, lam):
+    on.mark(here, lambda z, x: lam * z + x, 1.0)
+    on.mark(here, lambda z, x: z + x * (1 - lam * z), 0.5)
+    return on.follow(on.read(time + 1), 0.05, 1.0, kept=0.95)[0]
+
+
+@pytest.mark.parametrize("script", [with_old_readings, following_many_times, changing_every_row])
+def test_any_calls_on_a_large_table(script):
+    class Scripted(rl.Agent):
+        lam: float = 0.9
+
+        def init(self, env, key):
+            return rl.weights.with_traces(jnp.zeros((SIZE, 1)), Active(indices(0)))
+
+        def act(self, env, state, key, observation, clock):
+            return rl.Decision(jnp.int32(0), jnp.ones(()), Traced(state).read(clock.step))
+
+        def learn_and_act(self, env, state, key, step):
+            memo = script(on := Traced(state), step.memo, step.clock.step, self.lam)
+            return on.weights, rl.Decision(step.action, step.probability, memo)
+
+        def weights(self, state):
+            return state.table[:, 0]
+
+    expected = Arrays()
+    for time in range(STEPS):
+        script(expected, expected.read(time), time, 0.9)
+    found = final_weights(rl.envs.RandomWalk(max_episode_steps=9), Scripted(), steps=STEPS)
+    np.testing.assert_allclose(found, expected.w, atol=2e-5)
