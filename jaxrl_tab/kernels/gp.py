@@ -56,8 +56,24 @@ def gp_regression(
     """
     chex.assert_rank(targets, 1)
     chex.assert_tree_shape_prefix(points, (len(targets),))
-    identity = jnp.eye(len(targets))
-    return _condition(covariance, points, lambda values: values, targets, noise**2 * identity)
+    # Rounding would swamp the noise that tells repeats apart, so their mean stands for them all.
+    noise = jnp.broadcast_to(jnp.asarray(noise, float), len(targets))
+    same = covariance_matrix(_is_same, (points, noise), (points, noise))
+    is_first, repeats = ~jnp.tril(same, -1).any(1), same.sum(1).astype(float)
+    targets = jnp.asarray(targets, float)
+    means = targets + jnp.where(same, targets - targets[:, None], 0).sum(1) / repeats
+    posterior = _condition(
+        covariance,
+        points,
+        lambda values: jnp.where(is_first[:, None], values, 0),
+        jnp.where(is_first, means, 0),
+        jnp.diag(jnp.where(is_first, noise**2 / repeats, 1)),
+    )
+    # The evidence of the scatter about those means, in place of that of the rows left empty.
+    spread = jnp.where(repeats > 1, jnp.maximum(abs(noise), jnp.finfo(noise.dtype).tiny ** 0.5), 1)
+    scatter = ((targets - means) / spread) ** 2 / 2
+    scatter += jnp.where(is_first, jnp.log(repeats) / 2, jnp.log(spread))
+    return posterior._replace(log_evidence=posterior.log_evidence - scatter.sum())
 
 
 def batch_gptd(
@@ -133,11 +149,38 @@ def _condition(
 ) -> GPPosterior:
     """The posterior given `targets` = H f(`points`) + noise, where `observe` multiplies by H."""
     prior = covariance_matrix(covariance, points, points)
-    root = jnp.linalg.cholesky(observe(observe(prior).T) + noise_matrix)
+    observation = observe(jnp.eye(len(prior)))
+    magnitudes = product(abs(observation), product(abs(prior), abs(observation).sum(0)))
+    root = _root(observe(observe(prior).T), noise_matrix, magnitudes)
     whitened = solve_triangular(root, jnp.asarray(targets, float), lower=True)
-    explained = solve_triangular(root, observe(jnp.eye(len(prior))), lower=True)
+    explained = solve_triangular(root, observation, lower=True)
     log_evidence = jnp.sum(jax.scipy.stats.norm.logpdf(whitened) - jnp.log(jnp.diag(root)))
     return GPPosterior(points, product(whitened, explained), explained, log_evidence)
+
+
+def _root(signal: Array, noise_matrix: Array, magnitudes: Array) -> Array:
+    """The Cholesky factor of the sum, with the noise raised where rounding would outweigh it.
+
+    `magnitudes` has the sum of the sizes of all that went into each row of `signal`.
+    """
+    eps = jnp.finfo(signal.dtype).eps
+
+    def factor(margin: Array, signal: Array, noise_matrix: Array, magnitudes: Array) -> Array:
+        least = margin * eps * magnitudes + jnp.finfo(signal.dtype).tiny
+        shortfall = jnp.maximum(least - jnp.diag(noise_matrix), 0)
+        return jnp.linalg.cholesky(signal + noise_matrix + jnp.diag(shortfall))
+
+    fixed = jax.lax.stop_gradient((signal, noise_matrix, magnitudes))
+    margin = jax.lax.while_loop(
+        lambda margin: jnp.isnan(factor(margin, *fixed)).any() & (margin * eps < 1),
+        lambda margin: 4 * margin,
+        jnp.ones((), signal.dtype),
+    )
+    return factor(margin, signal, noise_matrix, fixed[2])
+
+
+def _is_same(point: Any, other: Any) -> Array:
+    return jnp.stack(jax.tree.leaves(jax.tree.map(jnp.array_equal, point, other))).all()
 
 
 def _project(

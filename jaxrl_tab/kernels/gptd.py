@@ -16,6 +16,8 @@ from jax.typing import ArrayLike
 from jaxrl_tab.core.batching import when
 from jaxrl_tab.kernels.gp import CovarianceFunction, product, residual_noise
 
+_ROUNDINGS = 80
+
 
 class Dictionary(NamedTuple):
     """The first `size` of `points` are in use. `root` is L and `whitening` L⁻¹, padded with 0."""
@@ -87,6 +89,9 @@ def gptd_update(
     there = _entry(covariance, dictionary, next_point, jnp.where(discount > 0, threshold, jnp.inf))
     dictionary = _enter(dictionary, next_point, there)
 
+    # With less noise than this, rounding can make a variance negative.
+    least = _ROUNDINGS * jnp.finfo(mean.dtype).eps * covariance(next_point, next_point)
+    noise = jnp.maximum(abs(jnp.asarray(noise)), jnp.sqrt(jax.lax.stop_gradient(least)))
     own_noise, overlap = residual_noise(discount, last, noise, noise_model)
     difference = here.features - discount * there.features
     inherited = trail.decay * trail.gain

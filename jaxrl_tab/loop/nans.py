@@ -56,7 +56,7 @@ def _search(runs: Iterable[tuple[Task, Array]], is_prepared: bool) -> None:
         if not is_found:
             continue
         try:
-            with jax.disable_jit():
+            with jax.disable_jit(), jax.debug_key_reuse(False):  # with both, JAX may recurse
                 run = interaction(task, key)
                 run.whole_step(run.start() if step == 0 else carry, step)
             raise FloatingPointError("a component gave NaN, though no operation of JAX made it")

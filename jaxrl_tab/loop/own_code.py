@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import jax
 
-from jaxrl_tab.core.component import Component, children, structure_of
+from jaxrl_tab.core.component import structure_of
 from jaxrl_tab.core.protocols import Agent, Environment, Transition
 from jaxrl_tab.features import Features
 from jaxrl_tab.loop import signatures
-from jaxrl_tab.loop.blame import explaining, is_built_in
+from jaxrl_tab.loop.blame import explaining, has_own_code
 
 
 class Shapes(NamedTuple):
@@ -24,7 +24,7 @@ class Shapes(NamedTuple):
 def check_pairing(env: Environment, agent: Agent) -> None:
     """Refuse an agent that does not suit `env`, and any fault that tracing finds in users' code."""
     # Without `jit`, a component that is being debugged may branch on its values.
-    if jax.config.jax_disable_jit or not (_has_own_code(env) or _has_own_code(agent)):
+    if jax.config.jax_disable_jit or not any(map(has_own_code, (env, agent))):
         agent.check(env)
     else:
         traced_shapes(env, agent)
@@ -61,9 +61,3 @@ def _agent(env_structure: Any, structure: Any) -> Shapes:
     state, step = signatures.check_agent(agent, ready, observation)
     signatures.check_events(env, ready, step)
     return Shapes(ready, env_state, state, step)
-
-
-def _has_own_code(value: Any) -> bool:
-    if isinstance(value, Component):
-        return not is_built_in(type(value)) or any(map(_has_own_code, children(value).values()))
-    return callable(value) and not is_built_in(value)

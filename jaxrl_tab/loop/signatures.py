@@ -13,7 +13,7 @@ from jaxrl_tab.core.model import Model
 from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition, model_or_none
 from jaxrl_tab.core.spaces import Box, Discrete
 from jaxrl_tab.features import Active, Features
-from jaxrl_tab.loop.blame import blaming, expect, watching
+from jaxrl_tab.loop.blame import blaming, expect, has_own_code, watching
 from jaxrl_tab.loop.metric import Metric
 from jaxrl_tab.policies import FixedPolicy
 
@@ -23,9 +23,14 @@ _TAKEN_FROM_THE_PREPARED = ("reset", "step", "legal_actions", "events", "startin
 
 def traced(function: Callable[..., Any], *args: Any) -> Any:
     """The shapes that `function` gives. Tracing it twice shows whether it is pure."""
-    (first, shapes), (second, _) = (
-        jax.make_jaxpr(lambda *given: function(*given), return_shape=True)(*args) for _ in range(2)
-    )
+
+    def trace() -> tuple[Any, Any]:
+        return jax.make_jaxpr(lambda *given: function(*given), return_shape=True)(*args)
+
+    first, shapes = trace()
+    if not any(map(has_own_code, (function, *args))):
+        return shapes
+    second, _ = trace()
     one, other = (re.sub(r"0x\w+", "", str(program)) for program in (first, second))
     arrays = (pair for pair in zip(first.consts, second.consts, strict=False) if _is_known(*pair))
     expect(

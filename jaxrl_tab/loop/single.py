@@ -22,6 +22,7 @@ from jaxrl_tab.loop.fused import ENGINE, Fused, refusal
 from jaxrl_tab.loop.identity import Programs, Solver, engine_now
 from jaxrl_tab.loop.interaction import Interaction, Run
 from jaxrl_tab.loop.metrics import resolve
+from jaxrl_tab.loop.nans import reporting_nans
 from jaxrl_tab.loop.task import Task
 
 
@@ -55,11 +56,11 @@ def run(
     task = Solver(task)(task)
     fused = None if engine == "xla" else _fused(task, engine)
     if fused and not is_traced((task, key, jnp.negative(0))):  # nor inside the caller's `jit`
-        return callback.run_now(fused, task, words_of(key))
+        return reporting_nans(lambda: callback.run_now(fused, task, words_of(key)), task, key)
     may_differentiate = is_traced(task)
     edition = None if fused and not may_differentiate else _edition_for_xla(task, key)
     steps = budget.total if may_differentiate and not budget.by_episodes else None
-    return _compiled_run(fused, steps, edition, task, key)
+    return reporting_nans(lambda: _compiled_run(fused, steps, edition, task, key), task, key)
 
 
 def _check_key(key: Any) -> None:

@@ -12,6 +12,7 @@ from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Agent, Environment, model_or_none
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.metrics import BUILT_IN, Metric, solve_references
+from jaxrl_tab.loop.own_code import check_pairing
 from jaxrl_tab.loop.references import HeedingTimeLimit, ask, horizon_to_heed
 
 
@@ -26,7 +27,7 @@ class Task(Component):
 
     def validate(self) -> None:
         self.budget.check(self.env)
-        self.agent.check(self.env)
+        check_pairing(self.env, self.agent)
         for metric in self.metrics:
             if metric.solve and not has_model(self.env):
                 cause = f"is exact, but {type(self.env).__name__} has no finite model"

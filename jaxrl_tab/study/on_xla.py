@@ -18,6 +18,7 @@ import numpy as np
 from jaxrl_tab.core.tracing import Traced, afresh, combined, new_edition, opaque
 from jaxrl_tab.loop.fused import KEY_WORDS
 from jaxrl_tab.loop.identity import debugging
+from jaxrl_tab.loop.nans import nans_reported
 from jaxrl_tab.loop.stages import Pace, Stages, State
 from jaxrl_tab.loop.task import Task, is_drawn
 from jaxrl_tab.study.runs import Runs, with_numbers
@@ -103,9 +104,16 @@ class _Batch:
         self.functions, self.inputs, self.runs, self.state = functions, inputs, runs, None
 
     def call(self, stage: str, argument: int = 0, out: Any = None) -> Any:
-        state, outputs = self.functions[stage](*self.inputs, self.state, np.int32(argument))
+        with nans_reported(self._each_run() if stage == "start" else (), is_prepared=True):
+            state, outputs = self.functions[stage](*self.inputs, self.state, np.int32(argument))
         self.state = self.state if state is None else state
         outputs = jax.tree.map(lambda values: values[: len(self.runs)], jax.device_get(outputs))
         if out is not None:
             jax.tree.map(np.copyto, out, outputs)
         return outputs
+
+    def _each_run(self) -> Iterator[tuple[Task, jax.Array]]:
+        task, numbers, keys = self.inputs
+        for row in range(len(self.runs)):
+            agent = with_numbers(task.agent, [column[row] for column in numbers])
+            yield task.unchecked(agent=agent), keys[row]

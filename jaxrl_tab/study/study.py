@@ -15,6 +15,7 @@ from jaxrl_tab.loop import metrics as metrics_module
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.fused import ENGINE
 from jaxrl_tab.loop.metrics import Metric
+from jaxrl_tab.loop.own_code import check_pairing
 from jaxrl_tab.loop.task import Task, has_model
 from jaxrl_tab.study.blocks import Group, groups
 from jaxrl_tab.study.devices import device_kind
@@ -77,6 +78,8 @@ class Study:
                 raise ConfigError(f"seeds: make {self.runs:,} runs; the limit is {MOST_RUNS:,}")
             if self.grids[name].size > _MANY_SETTINGS:  # they take a while to build and check
                 check_memory(self.runs * self.budget.bins * _FEWEST_BYTES_A_BIN)
+            first = (0,) * len(self.grids[name].shape)  # its faults are named before any use
+            check_pairing(*(self.grids[name].variant(part, first) for part in ("env", "agent")))
             chosen = _default_metrics(self.grids[name], one) if metrics is None else asked
             self.groups[name] = groups(self.grids[name], self.budget, chosen)
 

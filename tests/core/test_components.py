@@ -1,3 +1,5 @@
+import inspect
+import itertools
 import subprocess
 import sys
 
@@ -7,7 +9,8 @@ import numpy as np
 import pytest
 
 import jaxrl_tab as rl
-from jaxrl_tab.agents import TD, MonteCarlo, NStepSarsa, QLearning, SarsaLambda
+from jaxrl_tab import agents
+from jaxrl_tab.agents import TD, MonteCarlo, NStepSarsa, QLearning, SarsaLambda, TDLambda
 from jaxrl_tab.features import TileCoding
 from jaxrl_tab.policies import EpsilonGreedy, Greedy, Uniform
 from tests.support import KEY, random_mdp
@@ -36,6 +39,50 @@ def test_components_are_frozen_and_copy_their_arrays():
 def test_a_component_can_be_built_from_tracers():
     doubled = jax.vmap(lambda epsilon: EpsilonGreedy(epsilon).epsilon * 2)(jnp.array([0.1, 0.2]))
     np.testing.assert_allclose(doubled, [0.2, 0.4])
+
+
+@pytest.mark.parametrize(
+    "bases",
+    [*itertools.permutations([agents.TraceAgent, agents.LinearPrediction, agents.Optimizable])],
+)
+def test_the_order_of_bases_does_not_matter(bases):
+    cls = type("Mine", bases, {})
+    assert isinstance(cls().policy, Uniform)
+    assert inspect.signature(cls).parameters.keys() == inspect.signature(TDLambda).parameters.keys()
+    with pytest.raises(rl.ConfigError, match="policy: must be a FixedPolicy"):
+        cls(policy=Greedy())
+    state = jax.eval_shape(lambda agent: agent.init(CLIFF, KEY), cls(optimizer="adam"))
+    assert isinstance(state.weights.weights, rl.weights.OptimizedWeights)
+
+
+def test_a_default_may_be_an_array_or_a_list():
+    class Mine(rl.Environment):
+        means: np.ndarray = rl.fields.array(np.zeros(3))
+        costs: np.ndarray = rl.fields.array([1, 2])
+        sizes: tuple = rl.fields.static([4, 5])
+        plain: jax.Array = jnp.ones(2)
+        needed: float = rl.fields.number()
+
+    class Heir(Mine):
+        extra = rl.fields.array(jnp.ones(1))
+
+    Heir(needed=1).means[0] = 7
+    for made in (Mine(needed=1), Heir(needed=1)):
+        found = made.means, made.costs, made.sizes, made.plain
+        assert [np.asarray(x).tolist() for x in found] == [[0, 0, 0], [1, 2], [4, 5], [1, 1]]
+    assert Heir(needed=1, extra=[2]).extra == [2]
+
+
+def test_a_plain_assignment_changes_a_default():
+    class Brief:
+        max_episode_steps = 5
+
+    class Mine(Brief, rl.envs.CliffWalking):
+        gamma = 0.5
+
+    assert (Mine().gamma, Mine().max_episode_steps, Mine(gamma=1).gamma) == (0.5, 5, 1)
+    with pytest.raises(rl.ConfigError, match=r"gamma: .*at most 1"):
+        Mine(gamma=2)
 
 
 def run(env, agent, **options):

@@ -80,6 +80,36 @@ def test_worked_regression():
     assert evidence == pytest.approx(-5.857376, abs=2e-6)
 
 
+@pytest.mark.parametrize("noise", [0.3, 1e-4])
+def test_regression_on_repeated_points(noise):
+    points = np.tile([0.0, 1, 2.5], 10)
+    targets = np.sin(points) + np.random.default_rng(0).normal(0, 0.1, 30)
+    fit = GaussianProcessRegressor(sk.RBF(1.0), alpha=noise**2, optimizer=None)
+    fit.fit(points[:, None], targets)
+    mean, spread = fit.predict(QUERIES[:, None], return_std=True)
+    *found, evidence = regression(Gaussian(), points, targets, noise, QUERIES)
+    np.testing.assert_allclose(found, [mean, spread**2], atol=1e-5)
+    assert evidence == pytest.approx(fit.log_marginal_likelihood_value_, rel=1e-4)
+
+
+@pytest.mark.parametrize("noise", [1e-4, 0.0])
+def test_regression_on_crowded_points(noise):
+    points, queries = np.linspace(0, 1, 30), np.array([0, 0.4, 0.9])
+    mean, variance, evidence = regression(Gaussian(), points, np.sin(points), noise, queries)
+    np.testing.assert_allclose([mean, variance], [np.sin(queries), np.zeros(3)], atol=2e-3)
+    assert np.isfinite(evidence)
+
+
+@both_models
+def test_gptd_on_repeated_steps_with_little_noise(model):
+    steps, states = steps_of([(np.array([0.0, 1]), [1, 2])] * 40, 0.5), np.array([0.0, 1])
+    for mean, *_ in (
+        batch(Gaussian(), steps, states, 1e-4, model),
+        online(Gaussian(), steps, states, 1e-4, model, 0.1, 8),
+    ):
+        np.testing.assert_allclose(mean, [2, 2], atol=1e-3)
+
+
 @both_models
 def test_worked_gptd(model):
     steps = steps_of(EPISODES, 0.9)

@@ -9,6 +9,7 @@ from jaxrl_tab.core.protocols import Decision
 from jaxrl_tab.features import Active
 from jaxrl_tab.loop.checker import check
 from tests.own_components import ClippedTD, Drift, Position, Waves, weight_norm
+from tests.support import KEY
 
 pytestmark = pytest.mark.quick_compile
 
@@ -70,6 +71,72 @@ def test_sound_components_pass():
 def test_faults(component, message):
     with pytest.raises(rl.ConfigError, match=message):
         check(component)
+
+
+class Halves(rl.policies.Policy):
+    def probabilities(self, situation):
+        return situation.values / 2 if situation.values[0] else situation.values
+
+
+class Idle(rl.Agent):
+    def init(self, env, key):
+        return jnp.zeros(1)
+
+    def act(self, env, state, key, observation, clock):
+        return Decision(0, 1.0)
+
+    def learn(self, env, state, key, step):
+        return state
+
+
+def unchanged(self, env, state, key, step):
+    return state
+
+
+WALK, TD, WEIGHED = rl.envs.RandomWalk(), rl.agents.TD(), {"weights": lambda self, state: state}
+
+
+@pytest.mark.parametrize(
+    ("env", "agent", "message"),
+    [
+        (WALK, Idle(), "^Idle.weights: is not written"),
+        (WALK, altered(Idle, weights=lambda *_: None), "Mine.weights: must return arrays"),
+        (WALK, altered(Idle, diagnostics=lambda *_: 0.0, **WEIGHED), "diagnostics: must give a"),
+        (WALK, altered(rl.agents.Sarsa, learn=unchanged), "^Mine.learn: is never called.*Sarsa"),
+        (WALK, altered(rl.agents.DynaQ, first_extra=lambda *_: 0), "first_extra: would be lost"),
+        (WALK, rl.agents.QLearning(policy=Halves()), "act: Halves.probabilities: uses a traced"),
+        (WALK, rl.agents.TD(policy=lambda state: 0 if state else 1), "TD.check: uses a traced"),
+        (altered(rl.envs.Boyan, step=lambda *_: 0), TD, "^Mine.step: is never called"),
+        (altered(rl.Environment), TD, "Mine.observation_space: is not written"),
+        (altered(Drift, __annotations__={"tag": object}, tag="a"), TD, "Mine.tag: holds a str"),
+        (stepping(lambda env, s: (X, s, np.random.rand(), False)), TD, "differs from one call"),
+    ],
+)
+def test_a_study_and_a_run_name_a_fault_as_the_checker_does(env, agent, message):
+    with pytest.raises(rl.ConfigError, match=message):
+        rl.Study(env, agent, steps=5)
+    with pytest.raises(rl.ConfigError, match=message):
+        rl.run(env, agent, KEY, steps=5)
+
+
+@pytest.mark.parametrize(
+    ("metric", "message"),
+    [
+        (lambda env, agent, state: state, r"mine.at_bin_end: .* a scalar; got float32\[1\]"),
+        (lambda env, agent, state: agent.values(env, state, 0), "Mine.values: is not written"),
+    ],
+)
+def test_a_study_names_a_fault_in_a_metric(metric, message):
+    with pytest.raises(rl.ConfigError, match=message):
+        rl.Study(WALK, altered(Idle, **WEIGHED), steps=5, metrics={"mine": metric}).plan()
+
+
+def test_learn_and_act_may_call_learn():
+    class Ahead(Idle):
+        def learn_and_act(self, env, state, key, step):
+            return self.learn(env, state, key, step), Decision(0, 1.0)
+
+    rl.Study(WALK, altered(Ahead, learn=unchanged, **WEIGHED), steps=5)
 
 
 def test_a_step_that_its_model_rules_out():

@@ -49,3 +49,31 @@ def test_a_metric_may_close_over_a_batched_value(budget):
     once, thrice = jax.vmap(scaled_sum)(jnp.array([1.0, 3]))
     assert once.min() > 1
     np.testing.assert_allclose(thrice, 3 * once, rtol=1e-6)
+
+
+class Counter(rl.Agent):
+    """Draws from a key that it keeps, and holds an empty array."""
+
+    def init(self, env, key):
+        return {"key": key, "empty": jnp.zeros((0, 3)), "w": (jnp.zeros(()), jnp.ones((1, 1, 2)))}
+
+    def act(self, env, state, key, observation, clock):
+        return rl.Decision(jnp.int32(0), jnp.ones(()))
+
+    def learn(self, env, state, key, step):
+        (total, other), (kept, own) = state["w"], jax.random.split(state["key"])
+        total += jax.random.poisson(own, 3.0) / 2000 + state["empty"].sum()
+        return {"key": kept, "empty": state["empty"] + 1, "w": (total, other)}
+
+    def weights(self, state):
+        return state
+
+
+@pytest.mark.quick_compile
+@pytest.mark.parametrize("engine", ["fused", "xla"])
+def test_a_state_and_its_weights_may_be_any_pytree(engine):
+    options = {"seeds": 2, "steps": 2000, "bins": 1, "keep": ["weights"], "engine": engine}
+    data = rl.Study(rl.envs.RandomWalk(), Counter(), **options).run().data
+    assert data.weights.dims == ("seed", "feature")
+    np.testing.assert_allclose(data.weights, [[3, 1, 1]] * 2, atol=0.16)  # 4 standard errors
+    assert not data.diverged.any()
