@@ -42,7 +42,7 @@ class Outcomes:
             if values is None or values.shape[1:] != array.shape[2:]:
                 array[settings, seed_positions] = _gap(array)
             elif is_everything:
-                self.arrays[name] = np.require(values, array.dtype, "CW").reshape(array.shape)
+                self.arrays[name] = np.require(values, array.dtype, ["C", "W"]).reshape(array.shape)
                 continue
             if values is not None:
                 array[settings, seed_positions, *map(slice, values.shape[1:])] = values
