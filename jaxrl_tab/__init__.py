@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from jaxrl_tab.core.spaces import Box, Discrete
     from jaxrl_tab.core.sweep import log_sweep, random_sweep, sweep
     from jaxrl_tab.loop import Metric, Run, check, run
-    from jaxrl_tab.study import Result, Study, load
+    from jaxrl_tab.study import Result, Study, load, withdraw
 
 __version__ = VERSION
 __all__ = [
@@ -59,6 +59,7 @@ __all__ = [
     "stats",
     "sweep",
     "weights",
+    "withdraw",
 ]
 
 _HOMES = {
@@ -81,7 +82,7 @@ _HOMES = {
     ".core.model": ("Model",),
     ".core.sweep": ("log_sweep", "random_sweep", "sweep"),
     ".loop": ("Metric", "Run", "check", "run"),
-    ".study": ("Result", "Study", "load"),
+    ".study": ("Result", "Study", "load", "withdraw"),
 }
 
 

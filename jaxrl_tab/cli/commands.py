@@ -104,6 +104,15 @@ def export(
 
 @app.command()
 @plain_messages()
+def withdraw(folder: Folder) -> None:
+    """Take back an unfinished folder's last request, such as a mistyped count of seeds."""
+    from jaxrl_tab.study import withdrawal
+
+    print(f"{folder} now holds a study of {withdrawal.withdraw(folder).runs:,} runs")
+
+
+@app.command()
+@plain_messages()
 def replay(
     folder: Folder,
     setting: Annotated[

@@ -43,8 +43,8 @@ class Program:
     """
 
     def __init__(self, stages: Mapping[str, Stage], inputs: Any) -> None:
-        leaves, self._structure = jax.tree.flatten(inputs)
-        self.inputs = [*map(_plain_value, leaves)]
+        self._structure: Any = jax.tree.structure(inputs)
+        self.inputs = [*map(_plain_value, jax.tree.leaves(inputs))]
         self.output_shapes: dict[str, Any] = {}
         self.graph = graph = Graph([*self.inputs, Value((), INT32)], [], {}, set())
         state, argument = None, jax.ShapeDtypeStruct((), INT32)

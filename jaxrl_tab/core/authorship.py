@@ -1,6 +1,7 @@
 """Telling this package's code from users'."""
 
 import functools
+from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
@@ -22,6 +23,12 @@ def is_ours(value: Any) -> bool:
 def has_users_code(tree: Any) -> bool:
     """Whether tracing with `tree` can reach a class or a function that is not built in."""
     return _in_structure(jax.tree.structure(tree))
+
+
+def jit_if_built_in[T](function: Callable[..., T]) -> Callable[..., T]:
+    """`function`, compiled for built-in arguments. Users' code is run as it now stands."""
+    compiled = jax.jit(function)
+    return lambda *args: (function if has_users_code(args) else compiled)(*args)
 
 
 @functools.lru_cache(1024)

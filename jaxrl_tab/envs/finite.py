@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array
 
 from jaxrl_tab.core import fields
+from jaxrl_tab.core.authorship import has_users_code, jit_if_built_in
 from jaxrl_tab.core.component import is_traced, naming, structure_of
 from jaxrl_tab.core.model import Model
-from jaxrl_tab.core.ownership import is_built_in, jit_if_built_in
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.kernels.actions import cumulative
@@ -33,7 +33,7 @@ class FiniteEnvironment(Environment, base=True):
 
     @property
     def _shape(self) -> tuple[int, ...]:
-        return (_built_in_shape if is_built_in(self) else _model_shape)(*structure_of(self))
+        return (_model_shape if has_users_code(self) else _built_in_shape)(*structure_of(self))
 
     def prepare(self) -> Sampler:
         model = self.model()

@@ -9,7 +9,8 @@ from typing import Any
 
 import jax
 
-from jaxrl_tab.core.component import Component, children, naming
+from jaxrl_tab.core.authorship import is_ours
+from jaxrl_tab.core.component import Component, naming
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.loop.metric import Metric
 
@@ -34,13 +35,6 @@ def expect(holds: Any, cause: str) -> None:
         raise ConfigError(cause)
 
 
-def has_own_code(value: Any) -> bool:
-    """Whether a component or a function is a user's, or has a part that is."""
-    if isinstance(value, Component):
-        return not _is_built_in(type(value)) or any(map(has_own_code, children(value).values()))
-    return callable(value) and not _is_built_in(value)
-
-
 @contextlib.contextmanager
 def blaming(owner: Any, part: str) -> Iterator[None]:
     """Turn whatever goes wrong inside into a `ConfigError` that names this part of `owner`."""
@@ -60,11 +54,6 @@ def explaining(owner: Any, part: str) -> Iterator[None]:
         raise ConfigError(": ".join([*names, _cause(error)])) from error
 
 
-def _is_built_in(class_or_function: Any) -> bool:
-    module = getattr(class_or_function, "__module__", None) or ""
-    return module.partition(".")[0] == "jaxrl_tab"
-
-
 def _name(owner: Any, part: str) -> str:
     return f"{owner.name if isinstance(owner, Metric) else type(owner).__name__}.{part}"
 
@@ -77,7 +66,7 @@ def _own_methods(error: Exception) -> list[str]:
         _name(owner, code.co_name)
         for owner, code in calls
         if isinstance(owner, Component)
-        and not _is_built_in(type(owner))
+        and not is_ours(type(owner))
         and hasattr(type(owner), code.co_name)
     ]
 

@@ -114,7 +114,8 @@ def _task_of(task: Any, runs: np.ndarray) -> Task:
     def own(leaf: PerRun) -> PerRun:
         if len(leaf.values) == 1:
             return PerRun(leaf.values, 0 * runs)
-        used, rows = np.unique(leaf.rows[runs], return_inverse=True)  # type: ignore[index]
+        assert leaf.rows is not None
+        used, rows = np.unique(leaf.rows[runs], return_inverse=True)
         return PerRun(leaf.values[used], rows)
 
     def of_agent(leaf: PerRun) -> Any:

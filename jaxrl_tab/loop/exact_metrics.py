@@ -54,9 +54,11 @@ def _optimal_action(env: Environment, env_state: Any, step: Transition, gaps: An
     return jnp.where(jnp.isnan(regret), jnp.nan, regret == 0)
 
 
+_OPTIMUM: Any = HeedingTimeLimit(references.optimum)
+_GAPS: Any = HeedingTimeLimit(references.gaps)
 METRICS = (
     Metric("value_error", at_bin_end=_value_error, solve=references.values_within_reach),
-    Metric("policy_loss", at_bin_end=_policy_loss, solve=HeedingTimeLimit(references.optimum)),
-    Metric("regret", each_step=_regret, solve=HeedingTimeLimit(references.gaps)),
-    Metric("optimal_action", each_step=_optimal_action, solve=HeedingTimeLimit(references.gaps)),
+    Metric("policy_loss", at_bin_end=_policy_loss, solve=_OPTIMUM),
+    Metric("regret", each_step=_regret, solve=_GAPS),
+    Metric("optimal_action", each_step=_optimal_action, solve=_GAPS),
 )

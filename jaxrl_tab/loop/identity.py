@@ -97,7 +97,7 @@ class Solver:
         solvers = [metric for metric in task.metrics if metric.solve]
         if not solvers or not has_users_code(task.unchecked(metrics=tuple(solvers))):
             return
-        self._shapes = signature(task).shapes
+        self._shapes = signature(task.with_horizon()).shapes
         try:
             with afresh(task):
                 self._problem = Traced(_problem, self._shapes)
@@ -106,9 +106,9 @@ class Solver:
         else:
             self._edition = self._problem.edition
 
-    def __call__(self, task: Task) -> Task:
+    def __call__(self, task: Task, in_outline: bool = False) -> Task:
         with in_edition(self._edition):
-            return task.solved()
+            return task.solved(in_outline)
 
     @functools.cached_property
     def digest(self) -> str:

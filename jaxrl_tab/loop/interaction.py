@@ -16,6 +16,7 @@ from jaxrl_tab.loop import upkeep
 from jaxrl_tab.loop.blame import watching
 from jaxrl_tab.loop.metrics import solve_references
 from jaxrl_tab.loop.record import Ending, Record
+from jaxrl_tab.loop.references import at_step
 from jaxrl_tab.loop.signatures import check_kind, measure
 from jaxrl_tab.loop.tally import Tally
 from jaxrl_tab.loop.task import Task
@@ -94,7 +95,8 @@ class Interaction:
         agent_state, next_decision = self._learn(agent_state, transition)
         next_decision = upkeep.handed_on(agent_state, next_decision)
         agent_state = upkeep.at_step_end(agent_state)
-        references = self.task.references or carry.own_references
+        elapsed = step - carry.tally.episode_began
+        references = at_step(self.task.references or carry.own_references, elapsed)
         measured = {
             metric.name: measure(metric, self.env, env_state, transition, references[metric.name])
             for metric in self.task.metrics

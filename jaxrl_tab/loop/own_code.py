@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import jax
 
+from jaxrl_tab.core.authorship import has_users_code
 from jaxrl_tab.core.component import structure_of
 from jaxrl_tab.core.protocols import Agent, Environment, Transition
 from jaxrl_tab.features import Features
 from jaxrl_tab.loop import signatures
-from jaxrl_tab.loop.blame import explaining, has_own_code
+from jaxrl_tab.loop.blame import explaining
 
 
 class Shapes(NamedTuple):
@@ -24,7 +25,7 @@ class Shapes(NamedTuple):
 def check_pairing(env: Environment, agent: Agent) -> None:
     """Refuse an agent that does not suit `env`, and any fault that tracing finds in users' code."""
     # Without `jit`, a component that is being debugged may branch on its values.
-    if jax.config.jax_disable_jit or not any(map(has_own_code, (env, agent))):
+    if jax.config.jax_disable_jit or not has_users_code((env, agent)):
         agent.check(env)
     else:
         traced_shapes(env, agent)

@@ -1,6 +1,5 @@
 """The exact answers that metrics compare a run with."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -20,8 +19,7 @@ from jaxrl_tab.planning.visits import reachable
 _MOST_GAPS = 2**25
 
 
-@dataclasses.dataclass(frozen=True)
-class HeedingTimeLimit:
+class HeedingTimeLimit(NamedTuple):
     """A metric's `solve`, whose answer has room for episodes of `horizon` steps; 0 for no limit.
 
     That fixes shapes, so it is settled before the environment is traced.
@@ -45,8 +43,8 @@ class Gaps(NamedTuple):
     elapsed: Any = None
 
     def at(self, env: Any, state: Array, action: Array) -> Array:
-        row = len(self.table) - 1
-        row = row and jnp.minimum(env.max_episode_steps - 1 - self.elapsed, row)
+        last = len(self.table) - 1
+        row = jnp.minimum(env.max_episode_steps - 1 - self.elapsed, last) if last else 0
         return jnp.asarray(self.table)[row, state, action]
 
 
@@ -158,15 +156,19 @@ def _solve(env: Environment, agent: Agent, policy: Any = None) -> Solution:
         return (planning.policy_iteration if is_traced(env) else planning.value_iteration)(env)
 
     solution = solve(env, policy)
-    if is_traced(solution) or np.isfinite(solution.values).all():
+    if is_traced(solution) or _is_finite(solution.values):
         return solution
     kept = _reach(env, agent, policy and followed_policy(agent), limited=False)
-    if not np.isfinite(solution.values[kept]).all():
+    if not _is_finite(solution.values[kept]):
         return solution
     with precision_for(env):
         whole = Tabulated.of(env)
         pruned = whole.replace(tables=whole.tables._replace(terminal=~kept))
         return solve(pruned, policy and tabulated(policy, env))
+
+
+def _is_finite(values: Any) -> bool:
+    return bool(np.isfinite(values).all())
 
 
 def _reach(env: Environment, agent: Agent, policy: Any, limited: bool) -> Array:
@@ -194,7 +196,7 @@ def _trusted(env: Environment, solution: Solution) -> Solution:
         return solution._replace(values=jnp.where(solution.converged, solution.values, jnp.nan))
     if solution.converged:
         return solution
-    if env.gamma == 1 and not np.isfinite(solution.values).all():
+    if env.gamma == 1 and not _is_finite(solution.values):
         cause = "are not finite: at gamma = 1 every episode must end"
     else:
         cause = f"were not found: at gamma = {env.gamma}, the horizon is too long for float64"

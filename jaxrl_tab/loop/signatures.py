@@ -8,12 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxrl_tab.core.authorship import has_users_code, is_ours
 from jaxrl_tab.core.component import Component, is_traced, settable
 from jaxrl_tab.core.model import Model
 from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition, model_or_none
 from jaxrl_tab.core.spaces import Box, Discrete
 from jaxrl_tab.features import Active, Features
-from jaxrl_tab.loop.blame import blaming, expect, has_own_code, watching
+from jaxrl_tab.loop.blame import blaming, expect, watching
 from jaxrl_tab.loop.metric import Metric
 from jaxrl_tab.policies import FixedPolicy
 
@@ -28,7 +29,7 @@ def traced(function: Callable[..., Any], *args: Any) -> Any:
         return jax.make_jaxpr(lambda *given: function(*given), return_shape=True)(*args)
 
     first, shapes = trace()
-    if not any(map(has_own_code, (function, *args))):
+    if is_ours(function) and not has_users_code(args):
         return shapes
     second, _ = trace()
     one, other = (re.sub(r"0x\w+", "", str(program)) for program in (first, second))

@@ -74,7 +74,8 @@ class Stages:
     def finish(self, inputs: Inputs, state: State, _: Array) -> tuple[None, dict[str, Any]]:
         run = self._resumed(inputs, state)
         curves, agent_state = run.finish(state.carry)
-        kept = {"weights": functools.partial(weights_array, run.agent), "agent_state": without_keys}
+        weights = functools.partial(weights_array, run.agent)
+        kept: dict[str, Any] = {"weights": weights, "agent_state": without_keys}
         return None, curves | {name: kept[name](agent_state) for name in self.keep}
 
     def _resumed(self, inputs: Inputs, state: State) -> Interaction:

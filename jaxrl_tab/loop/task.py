@@ -1,17 +1,17 @@
 """All that defines a run, except its key."""
 
-import dataclasses
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxrl_tab.core import fields
+from jaxrl_tab.core.authorship import is_ours
 from jaxrl_tab.core.component import Component
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Agent, Environment, model_or_none
 from jaxrl_tab.loop.budget import Budget
-from jaxrl_tab.loop.metrics import BUILT_IN, Metric, solve_references
+from jaxrl_tab.loop.metrics import Metric, solve_references
 from jaxrl_tab.loop.own_code import check_pairing
 from jaxrl_tab.loop.references import HeedingTimeLimit, ask, horizon_to_heed
 
@@ -33,43 +33,33 @@ class Task(Component):
                 cause = f"is exact, but {type(self.env).__name__} has no finite model"
                 raise ConfigError(f"metrics: {metric.name} {cause}")
 
-    def solved(self) -> Task:
-        """This task with the references that all its runs share worked out."""
-        return solved([self])[0]
+    def with_horizon(self) -> Task:
+        """This task with room in its metrics' references for any time limit that they heed."""
+        heeding = [m for m in self.metrics if isinstance(m.solve, HeedingTimeLimit)]
+        if not heeding or self.references is not None:
+            return self
+        horizon = horizon_to_heed(self.env)
 
+        def sized(metric: Any) -> Metric:
+            return metric._replace(solve=metric.solve._replace(horizon=horizon))
 
-def solved(tasks: list[Task], in_outline: bool = False) -> list[Task]:
-    """`tasks` that differ only in their numbers, with references of the same shapes.
+        return self.unchecked(metrics=tuple(sized(m) if m in heeding else m for m in self.metrics))
 
-    `in_outline`, the built-in metrics' references have their shapes but are not worked out.
-    """
-    first = tasks[0]
-    metrics = _with_horizon(first.metrics, [task.env for task in tasks])
-    if metrics and is_drawn(first.env):
-        return [task.unchecked(metrics=metrics) for task in tasks]
-    outlines: dict[str, Any] = {}
-    if in_outline:
-        ours = {metric.solve for metric in BUILT_IN.values()}
-        known = [new for new, old in zip(metrics, first.metrics, strict=True) if old.solve in ours]
-        shapes = jax.eval_shape(lambda env: solve_references(env, first.agent, known), first.env)
-        outlines = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
-    left = [metric for metric in metrics if metric.name not in outlines]
-    return [
-        task.unchecked(references=outlines | solve_references(task.env, task.agent, left))
-        for task in tasks
-    ]
+    def solved(self, in_outline: bool = False) -> Task:
+        """This task with the references that all its runs share worked out.
 
-
-def _with_horizon(metrics: tuple[Metric, ...], envs: list[Environment]) -> tuple[Metric, ...]:
-    if not any(isinstance(metric.solve, HeedingTimeLimit) for metric in metrics):
-        return metrics
-    horizon = max(map(horizon_to_heed, envs))
-    return tuple(
-        metric._replace(solve=dataclasses.replace(metric.solve, horizon=horizon))
-        if isinstance(metric.solve, HeedingTimeLimit)
-        else metric
-        for metric in metrics
-    )
+        `in_outline`, the built-in metrics' references have their shapes, and hold only zeros.
+        """
+        task, agent = self.with_horizon(), self.agent
+        if task.metrics and is_drawn(task.env):
+            return task
+        outlined = [m for m in task.metrics if in_outline and is_ours(m.solve)]
+        outlines = {}
+        if outlined:
+            shapes = jax.eval_shape(lambda env: solve_references(env, agent, outlined), task.env)
+            outlines = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+        others = [metric for metric in task.metrics if metric not in outlined]
+        return task.unchecked(references=outlines | solve_references(task.env, agent, others))
 
 
 def is_drawn(env: Environment) -> bool:

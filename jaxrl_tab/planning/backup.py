@@ -113,11 +113,12 @@ class Backup(Component):
         """The task in which, with probability ε, a random legal action replaces the chosen one."""
         if epsilon is None:
             return self
-        mixing = self.unchecked(exploring=epsilon * evenly(self.legal))
+        exploring = epsilon * evenly(self.legal)
+        mixing = self.unchecked(exploring=exploring)
         return mixing.unchecked(
             reward=mixing.mixed(self.reward),
             may_end=mixing.mixed(self.may_end.astype(float)) > 0,
-            cancelled=self.cancelled + 2 * total(mixing.exploring * abs(self.reward)),
+            cancelled=self.cancelled + 2 * total(exploring * abs(self.reward)),
         )
 
     def mixed(self, by_action: Array) -> Array:

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxrl_tab.core import fields
+from jaxrl_tab.core.authorship import jit_if_built_in
 from jaxrl_tab.core.component import check_one_setting, naming
 from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.core.ownership import jit_if_built_in
 from jaxrl_tab.core.protocols import Environment, state_count
 from jaxrl_tab.features import Features, as_vector
 from jaxrl_tab.kernels.bellman import total

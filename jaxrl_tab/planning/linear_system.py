@@ -71,8 +71,11 @@ def fixed_point(
 
             wanted = left(now.residual, now)
             scale = jnp.maximum(abs(wanted).max(), tiny)
-            correction = functools.partial(lax.cond, now.directs_turn, direct, krylov)
-            trial = now.guess + scale * (correction if direct else krylov)(wanted / scale)
+            if direct:
+                correction = lax.cond(now.directs_turn, direct, krylov, wanted / scale)
+            else:
+                correction = krylov(wanted / scale)
+            trial = now.guess + scale * correction
             residual = target - system(trial)
             share = abs(left(residual, now)).max() / scale
             is_better = (share < 1) & jnp.isfinite(residual).all()

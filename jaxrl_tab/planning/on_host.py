@@ -34,8 +34,12 @@ def looping(moves: Array, next_state: Array, allowed: Array) -> Array:
     def prune(moves: Any, next_state: Any, allowed: Any) -> np.ndarray:
         states, kept, options = allowed.shape[1], allowed.flatten(), allowed.sum(0)
         entering = _matrix(moves.reshape(len(moves), -1), next_state, True)
-        starts, pairs, is_kept, left = map(
-            memoryview, (entering.indptr, entering.indices, kept, options)
+        # Python reads single entries of a memoryview much faster than of an array.
+        starts, pairs, is_kept, left = (
+            entering.indptr.data,
+            entering.indices.data,
+            kept.data,
+            options.data,
         )
         stranded = np.flatnonzero((options == 0) & (np.diff(entering.indptr)[:states] > 0)).tolist()
         while stranded:

@@ -10,9 +10,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.core import fields
+from jaxrl_tab.core.authorship import has_users_code, jit_if_built_in
 from jaxrl_tab.core.component import check_one_setting, is_traced, naming
 from jaxrl_tab.core.model import Model
-from jaxrl_tab.core.ownership import is_built_in, jit_if_built_in
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.planning.backup import Backup
@@ -93,7 +93,7 @@ def precision_for(*inputs: Any) -> Iterator[None]:
 
 def tabulated(policy: FixedPolicy, env: Environment) -> FixedPolicy:
     """`policy` in a form that runs none of the user's code."""
-    if is_built_in(policy):
+    if not has_users_code(policy):
         return policy
     return Table([0]).unchecked(table=policy.tabulate(Tabulated.of(env)))
 
@@ -110,4 +110,4 @@ def checked(*, optional: tuple[str, ...] = ("epsilon",), **settings: Any) -> lis
 def _afresh(env: Environment, args: tuple[Any, ...]) -> tuple[Any, ...]:
     """Users' code runs outside the compiled solver, whose cache cannot see that code change."""
     args = tuple(tabulated(a, env) if isinstance(a, FixedPolicy) else a for a in args)
-    return env if is_built_in(env) else Tabulated.of(env), *args
+    return Tabulated.of(env) if has_users_code(env) else env, *args

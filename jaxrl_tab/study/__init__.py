@@ -3,5 +3,6 @@
 from jaxrl_tab.study.loading import load
 from jaxrl_tab.study.result import Result
 from jaxrl_tab.study.study import Study
+from jaxrl_tab.study.withdrawal import withdraw
 
-__all__ = ["Result", "Study", "load"]
+__all__ = ["Result", "Study", "load", "withdraw"]

@@ -34,9 +34,6 @@ class Group(NamedTuple):
         """One that stands for them all, in all but its values."""
         return self.tasks[0]
 
-    def solved(self) -> Group:
-        return self._replace(tasks=[task.solved() for task in self.tasks])
-
 
 class Block(NamedTuple):
     """Some runs of a group: for each, its row in the group and its position among the seeds."""
@@ -84,13 +81,28 @@ def groups(grid: Grid, budget: Budget, metrics: tuple[Metric, ...]) -> list[Grou
         [env_kinds.setdefault(structure_of(env), len(env_kinds)) for env in envs]
     )
     pairing = env_kind_of[env_of] * len(alike) + kind_of[agent_of]
-    order, found = np.lexsort((env_of, pairing)), []
+    order, found = np.lexsort((env_of, pairing)), list[Group]()
     for settings in np.split(order, np.flatnonzero(np.diff(pairing[order])) + 1):
         own, (used, variants) = agent_of[settings], np.unique(env_of[settings], return_inverse=True)
         tasks = [Task(envs[n], agents[own[0]], budget, metrics) for n in used]
         numbers = [column[row_of[own]] for column in columns[kind_of[own[0]]]]
-        found.append(Group(tasks, settings, variants, numbers))
+        found += _by_horizon(Group(tasks, settings, variants, numbers))
     return found
+
+
+def _by_horizon(group: Group) -> Iterator[Group]:
+    """A time limit that a metric heeds sets the shape of its reference, and so the program."""
+    alike = collections.defaultdict(list)
+    for position, task in enumerate(group.tasks):
+        alike[task.with_horizon().metrics].append(position)
+    for positions in alike.values():
+        rows = np.isin(group.variants, positions)
+        yield Group(
+            [group.tasks[n] for n in positions],
+            group.settings[rows],
+            np.searchsorted(positions, group.variants[rows]),
+            [column[rows] for column in group.numbers],
+        )
 
 
 def blocks(group: Group, wanted: np.ndarray, width: int) -> Iterator[Block]:

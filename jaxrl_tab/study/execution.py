@@ -62,11 +62,12 @@ class Execution:
         workers: int | None,
         device: str | None,
         cluster: Cluster | None = None,
+        only_plans: bool = False,
     ) -> None:
         self.study, self.device, self.cluster = study, device, cluster
         self.store = None if folder is None else Store(folder)
         self.engine = engine_now(study.engine)
-        self.snapshot = Snapshot(study.keep, self.engine)
+        self.snapshot = Snapshot(study.keep, self.engine, in_outline=only_plans)
         self.describers = {name: Describer() for name in study.agents}
         self.parts = [
             self._part(name, group) for name, groups in study.groups.items() for group in groups

@@ -23,7 +23,7 @@ def load(folder: str | Path) -> Result:
     """
     result = read_folder(store := Store(folder))
     if result.missing:
-        advice = ". rl.withdraw takes back a request that was a mistake"
+        advice = ". If the last request was a mistake, `jaxrl-tab withdraw` takes it back"
         message = f"{folder}: {result.progress}{advice if store.earlier_manifest() else ''}"
         warnings.warn(message, StoreWarning, stacklevel=2)
     return result

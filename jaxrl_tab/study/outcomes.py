@@ -45,7 +45,8 @@ class Outcomes:
                 self.arrays[name] = np.require(values, array.dtype, ["C", "W"]).reshape(array.shape)
                 continue
             if values is not None:
-                array[settings, seed_positions, *map(slice, values.shape[1:])] = values
+                own: Any = (settings, seed_positions, *map(slice, values.shape[1:]))
+                array[own] = values
         self.finished[settings, seed_positions] = True
 
     def put_stored(self, keys: np.ndarray, seeds: np.ndarray, outcome: Outcome) -> None:

@@ -15,15 +15,18 @@ from jaxrl_tab.study.program import Program, program_for
 
 
 class Snapshot:
-    """Programs, references and digests for tasks, which may be solved or not."""
+    """Programs, references and digests for tasks, which may be solved or not.
 
-    def __init__(self, keep: tuple[str, ...], engine: str) -> None:
-        self._options = keep, engine
+    One that is `in_outline` solves for no built-in metric, so it serves only for a plan.
+    """
+
+    def __init__(self, keep: tuple[str, ...], engine: str, in_outline: bool = False) -> None:
+        self._options, self._in_outline = (keep, engine), in_outline
         self._solvers: dict[Any, Solver] = {}
         self._programs: dict[Any, Program] = {}
 
     def solved(self, task: Task) -> Task:
-        return self._solver(task)(task) if task.references is None else task
+        return self._solver(task)(task, self._in_outline) if task.references is None else task
 
     def program(self, task: Task) -> Program:
         if (kind := _kind(task)) not in self._programs:
@@ -41,7 +44,7 @@ class Snapshot:
         """Of what is computed for this task, with the values that users' code derives for it."""
         values = jax.tree.leaves((task.env, task.agent)) if has_users_code(task) else []
         if not self._solver(task).is_traceable:  # in 32 bits, where machines agree more often
-            values += map(np.float32, jax.tree.leaves(self.solved(task).references))
+            values += map(np.float32, jax.tree.leaves(self._solver(task)(task).references))
         return combined(self.program_digest(task), *map(array_digest, values))
 
     def _solver(self, task: Task) -> Solver:
@@ -51,4 +54,4 @@ class Snapshot:
 
 
 def _kind(task: Task) -> Any:
-    return structure_of(task.unchecked(references=None))
+    return structure_of(task.with_horizon().unchecked(references=None))

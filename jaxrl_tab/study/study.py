@@ -95,8 +95,10 @@ class Study:
         workers: int | None = None,
         device: str | None = None,
     ) -> Plan:
-        """What `run` would take, or its refusal. Nothing is run or written."""
-        return Execution(self, folder, _workers(workers), device_kind(device)).plan()
+        """What `run` would take, or its refusal. Nothing is solved, run or written."""
+        return Execution(
+            self, folder, _workers(workers), device_kind(device), only_plans=True
+        ).plan()
 
     def run(
         self,

@@ -61,7 +61,7 @@ class StampedRows(Component, Upkeep, base=True):
         return memo._replace(rows=Cache(memo.rows.rows, self)) if _is_cached(memo) else memo
 
     def _with_room(self) -> Self:
-        def rewritten() -> Self:
+        def rewritten() -> Any:
             rows = self.settled(self.rows, self.ledger.owed(self.rows[:, -1]), 0)
             return self.unchecked(rows=rows, ledger=self.ledger.emptied())
 

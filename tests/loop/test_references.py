@@ -7,11 +7,11 @@ from numpy.testing import assert_allclose
 
 import jaxrl_tab as rl
 from jaxrl_tab.agents import TD, MonteCarloControl, QLearning
-from jaxrl_tab.core.component import structure_of
+from jaxrl_tab.core.component import is_traced, structure_of
 from jaxrl_tab.loop import references
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.metrics import resolve
-from jaxrl_tab.loop.task import Task, solved
+from jaxrl_tab.loop.task import Task
 from tests.support import KEY
 
 pytestmark = pytest.mark.quick_compile
@@ -58,14 +58,33 @@ def test_gaps_follow_the_steps_left_where_only_the_time_limit_ends_the_task():
         Task(INVESTING.replace(gamma=gamma), QLearning(), BUDGET, resolve(["regret"]))
         for gamma in (0.5, 1)
     ]
-    discounted, limited = (task.references["regret"].table[:, 0] for task in solved(tasks))
-    assert_allclose(discounted, [[0.5, 0]] * 4)
+    discounted, limited = (task.solved().references["regret"].table[:, 0] for task in tasks)
+    assert_allclose(discounted, [[0.5, 0]])
     # With 1, 2, 3 and 4 steps left, state 0 is worth 1, 3, 6 and 9.
     assert_allclose(limited, [[0, 1], [1, 0], [2, 0], [2, 0]])
 
 
 def test_an_outline_has_the_shapes_of_the_references():
     task = Task(INVESTING, QLearning(), BUDGET, resolve(["value_error", "regret", "policy_loss"]))
-    (outline,) = solved([task], in_outline=True)
+    outline = task.solved(in_outline=True)
     assert structure_of(outline) == structure_of(task.solved())
     assert not any(leaf.any() for leaf in jax.tree.leaves(outline.references))
+
+
+def test_a_sweep_of_time_limits_has_each_one_s_regret(tmp_path):
+    """Staying is right only on the last step, and costs 1 with two steps left and 2 with more."""
+    staying = QLearning(alpha=0, policy=rl.policies.Table(np.zeros(3, int)))
+    for limits, regrets in (([2, 4], [1 / 2, 5 / 4]), ([1, 2, 4], [0, 1 / 2, 5 / 4])):
+        env = INVESTING.replace(gamma=1, max_episode_steps=rl.sweep(limits))
+        study = rl.Study(env, staying, seeds=1, steps=4, bins=1, metrics=["regret"])
+        assert_allclose(study.run(tmp_path).data.regret.squeeze(), regrets)
+
+
+def test_a_plan_solves_nothing(monkeypatch):
+    def refuse_to_compute(env, policy):
+        assert is_traced(env)
+        return evaluate_policy(env, policy)
+
+    evaluate_policy = rl.planning.evaluate_policy
+    monkeypatch.setattr(rl.planning, "evaluate_policy", refuse_to_compute)
+    assert rl.Study(rl.envs.RandomWalk(states=100_000), TD(), steps=10).plan().runs == 30

@@ -7,14 +7,15 @@ import jax
 import numpy as np
 import pytest
 import xarray as xr
+from typer.testing import CliRunner
 
 import jaxrl_tab as rl
+from jaxrl_tab.cli import app
 from jaxrl_tab.compiler import Cpu
 from jaxrl_tab.study import files, limits
 from jaxrl_tab.study.block_files import StoredBlock
 from jaxrl_tab.study.program import Program
 from jaxrl_tab.study.store import Store, StoreWarning
-from jaxrl_tab.study.withdrawal import withdraw
 from tests.study.support import assert_same_bits, cliff, contents, count_runs
 
 
@@ -235,24 +236,25 @@ def test_requests_are_withdrawn_last_first_and_lose_no_earlier_run(stored, monke
     for mistake in ({"seeds": 3000}, {"agent": {"b": rl.agents.QLearning(0.5)}, "seeds": 2000}):
         with monkeypatch.context() as patch, stop_after(1, patch):
             cliff([0.1, 0.5], **mistake).run(stored, workers=1)
-    with pytest.warns(StoreWarning, match="rl.withdraw takes back"):
+    with pytest.warns(StoreWarning, match="`jaxrl-tab withdraw` takes it back"):
         assert rl.load(stored).runs == 8000
-    assert withdraw(stored).runs == 6000
-    assert_same_bits(withdraw(stored).data, data)
+    printed = CliRunner().invoke(app, ["withdraw", str(stored)]).output
+    assert printed == f"{stored} now holds a study of 6,000 runs\n"
+    assert_same_bits(rl.withdraw(stored).data, data)
     assert_same_bits(xr.load_dataset(stored / "data.nc"), data)
     assert contents(stored).keys() == before.keys()
     with pytest.raises(rl.ConfigError, match="holds only its first request"):
-        withdraw(stored)
+        rl.withdraw(stored)
     cliff([0.1, 0.5], seeds=6).run(stored)
     with pytest.raises(rl.ConfigError, match="all its runs are done"):
-        withdraw(stored)
+        rl.withdraw(stored)
 
 
 def test_a_withdrawn_request_keeps_what_it_did_for_an_earlier_one(tmp_path, monkeypatch):
     for seeds in (1500, 4000):
         with monkeypatch.context() as patch, stop_after(1, patch):
             cliff(seeds=seeds).run(tmp_path, workers=1)
-    assert_same_bits(withdraw(tmp_path).data, cliff(seeds=1500).run().data)
+    assert_same_bits(rl.withdraw(tmp_path).data, cliff(seeds=1500).run().data)
     assert sum(len(block.seeds) for _, block in Store(tmp_path).blocks()) == 1500
 
 
