@@ -226,4 +226,4 @@ def _could_go_further(dataset: xr.Dataset, name: str, value: Any) -> bool:
     if values.dtype.kind not in "if" or is_numbering(dataset, name) or name in task_fields(dataset):
         return False
     at_an_end = values.min() < values.max() and value in (values.min(), values.max())
-    return at_an_end and value not in range_ends(dataset.attrs, name)
+    return at_an_end and value not in range_ends(dataset[name])

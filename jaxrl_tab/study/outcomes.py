@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxrl_tab.study.layout import Layout
+from jaxrl_tab.study.ranges import with_ranges_on_labels
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -80,7 +81,8 @@ class Outcomes:
             variables[name] = (*runs, *own[: values.ndim - 2]), values.reshape(shape)
         labels = {k: v for d in layout.dimensions for k, v in d.coordinates().items()}
         labels |= {"seed": layout.seeds, budget.unit: budget.edges}
-        return xr.Dataset(variables, labels, layout.attributes | {"agent": layout.agent})
+        attributes = layout.attributes | {"agent": layout.agent}
+        return with_ranges_on_labels(xr.Dataset(variables, labels, attributes))
 
     @functools.cached_property
     def _key_order(self) -> np.ndarray:

@@ -1,14 +1,19 @@
 """Where a sweep cannot be widened, because the agent would accept nothing beyond its end."""
 
+import itertools
 import math
+from typing import TYPE_CHECKING
 
 from jaxrl_tab.study.grid import Axis, Grid, SweptField, filled
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _SIDES = (("least", min, -1), ("most", max, 1))
 
 
 def range_attributes(grid: Grid) -> dict[str, str]:
-    """For the dataset, such as `{"most_lam": "1.0"}` if the sweep of `lam` reaches its limit."""
+    """For the layout, such as `{"most_lam": "1.0"}` if the sweep of `lam` reaches its limit."""
     return {
         f"{word}_{field.name}": str(float(field.labels[position]))
         for axis in grid.axes
@@ -18,10 +23,17 @@ def range_attributes(grid: Grid) -> dict[str, str]:
     }
 
 
-def range_ends(attributes: dict[str, str], name: str) -> list[float]:
-    """The values of a swept field that a dataset's `attributes` give as its limits."""
-    keys = (f"{word}_{name}" for word, _, _ in _SIDES)
-    return [float(attributes[key]) for key in keys if key in attributes]
+def with_ranges_on_labels(data: xr.Dataset) -> xr.Dataset:
+    """Move those attributes to their coordinates, so that they go when a sweep is selected away."""
+    for name, (word, _, _) in itertools.product(data.coords, _SIDES):
+        if limit := data.attrs.pop(f"{word}_{name}", None):
+            data[name].attrs[word] = float(limit)
+    return data
+
+
+def range_ends(labels: xr.DataArray) -> list[float]:
+    """The values of a swept field that are its limits."""
+    return [labels.attrs[word] for word, _, _ in _SIDES if word in labels.attrs]
 
 
 def _is_a_number_of_the_agent(field: SweptField) -> bool:

@@ -11,7 +11,7 @@ import jaxrl_tab as rl
 from jaxrl_tab import stats
 from jaxrl_tab.analysis import summary
 from jaxrl_tab.study.grid import Grid
-from jaxrl_tab.study.ranges import range_attributes
+from jaxrl_tab.study.ranges import range_attributes, with_ranges_on_labels
 from tests.analysis.support import runs
 
 pytestmark = [
@@ -135,7 +135,7 @@ def test_the_end_of_a_declared_range_is_no_edge(make, values, on_edge):
     grid = Grid(rl.envs.CliffWalking(), make(rl.sweep(values)))
     data = runs([[1, 1], [2, 2]], **{grid.axes[0].name: values})
     with warnings.catch_warnings(record=True, action="always") as raised:
-        found = stats.best(data.assign_attrs(range_attributes(grid)))
+        found = stats.best(with_ranges_on_labels(data.assign_attrs(range_attributes(grid))))
     assert len(found.edges) == len(raised) == on_edge
 
 

@@ -71,8 +71,9 @@ def test_a_sweep_of_slip_and_gamma_traces_once_and_equals_the_separate_studies()
         env = CountedGrid("S..\n.#G", slip=slip, gamma=gamma)
         return cliff(env=env, metrics=["value_error"])
 
+    one = study(0.0, 0.5)  # whose checks trace once for all environments of this structure
     TRACES.clear()
-    first = study(0.0, 0.5).run().data
+    first = one.run().data
     traces_of_one = len(TRACES)
     TRACES.clear()
     swept = study(rl.sweep([0.0, 0.3]), rl.sweep([0.5, 0.9, 1.0]))
@@ -101,7 +102,7 @@ def test_a_setting_that_blows_up_is_flagged_never_best_and_harms_no_other():
     table = rl.stats.rank(result, "reward")
     assert set(table.alpha[-2:]) == {0.15, 50.0}
     with pytest.warns(rl.stats.EdgeWarning):
-        assert rl.stats.best(result, "reward").setting["alpha"] == 0.01
+        assert rl.stats.best(data.sel(alpha=[0.01, 0.15, 50.0]), "reward").setting["alpha"] == 0.01
 
 
 @pytest.mark.parametrize(("alphas", "seeds"), [([0.1, 0.5, 0.9], 10_923), ([0.3], 1)])

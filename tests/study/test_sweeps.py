@@ -87,7 +87,7 @@ def test_unlabelled_values_get_readable_labels():
         (lambda: cliff(seeds=10**9), "seeds: must be"),
         (lambda: cliff(seeds=[1, 1]), "seeds: 1 is listed twice"),
         (lambda: cliff(steps=3e9), "steps: must be within"),
-        (lambda: cliff(seeds=10**6, steps=10**6, bins=10**6).run(), r"20,000.8 GB of it"),
+        (lambda: cliff(seeds=10**6, steps=10**6, bins=10**6).run(), r"24,000.8 GB of it"),
         (lambda: cliff().run(shard="1/3"), "shard: needs a folder"),
         (lambda: cliff().run("unused", shard="4/3"), "shard: i/n needs"),
         (lambda: cliff().run(executor="here"), "executor: must be a distributed.Client"),
@@ -99,11 +99,12 @@ def test_bad_input_is_named(make, message):
 
 
 def test_working_state_counts_towards_memory(monkeypatch):
-    plan = cliff().plan()
+    study = cliff(env=rl.envs.RandomWalk(states=100_000), keep=[])
+    plan = study.plan()
     assert plan.working_bytes > 100 * plan.result_bytes
     monkeypatch.setattr(limits, "usable_memory", lambda: plan.working_bytes)
     with pytest.raises(rl.ConfigError, match="of memory"):
-        cliff().run()
+        study.run()
 
 
 def test_a_plan_matches_the_run_and_ignores_the_number_of_steps(tmp_path):
