@@ -1,5 +1,7 @@
 """Running a function of one run through the compiler, and comparing it with XLA."""
 
+import dataclasses
+
 import jax
 import numpy as np
 
@@ -27,3 +29,7 @@ def assert_agrees(function, *arrays, rtol=0, atol=0, shared=(), device=None):
             np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=atol, strict=True)
         else:
             np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+def with_lanes(lanes):
+    return dataclasses.replace(Cpu.host(), lanes=lanes)

@@ -12,7 +12,7 @@ from jax import lax, random
 from jax.extend.core import Primitive
 
 from jaxrl_tab.compiler import Cpu, UnsupportedError
-from tests.compiler.support import fused
+from tests.compiler.support import fused, with_lanes
 
 pytestmark = pytest.mark.quick_compile
 
@@ -155,7 +155,7 @@ def test_constants_give_what_variables_do(dtype):
         known, x = jnp.asarray(values), jnp.full(len(values), x)
         return binary(x, known), binary(known, x), elementwise(known, known[::-1])
 
-    right, left, both = fused(with_constants, values)
+    right, left, both = fused(with_constants, values, device=with_lanes(4))
     assert_same(right, {name: expected[name] for name in right})
     assert_same(left, {name: np.transpose(expected[name]) for name in left})
     across = {name: np.fliplr(x).diagonal() for name, x in expected.items()}

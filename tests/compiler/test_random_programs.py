@@ -1,7 +1,5 @@
 """Random programs give XLA's results, whatever the lanes and whatever the other runs do."""
 
-import dataclasses
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,15 +7,11 @@ import pytest
 
 from jaxrl_tab.compiler import Cpu, PerRun, Program, batches
 from tests.compiler.random_programs import RandomProgram
-from tests.compiler.support import assert_agrees, fused
+from tests.compiler.support import assert_agrees, fused, with_lanes
 
 pytestmark = pytest.mark.quick_compile
 
 RUNS = 19
-
-
-def with_lanes(lanes):
-    return dataclasses.replace(Cpu.host(), lanes=lanes)
 
 
 def stacked(runs):

@@ -12,6 +12,8 @@ from tests.engines.built_ins import study
 from tests.study.support import assert_same_bits, cliff
 from tests.support import KEY
 
+pytestmark = pytest.mark.quick_compile
+
 CLIFF = rl.envs.CliffWalking(max_episode_steps=20)
 
 
