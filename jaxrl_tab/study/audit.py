@@ -4,6 +4,7 @@ A folder keeps the digests of some settings' programs, its witnesses, which are 
 it is used. Where digests cannot settle the matter, stored runs are repeated.
 """
 
+import dataclasses
 import enum
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -12,12 +13,13 @@ import jax
 import numpy as np
 
 from jaxrl_tab.core.authorship import has_users_code
-from jaxrl_tab.core.component import structure_of
+from jaxrl_tab.core.component import Component, children, structure_of
 from jaxrl_tab.core.digest import array_digest
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.tracing import is_opaque
 from jaxrl_tab.loop.stages import Report
 from jaxrl_tab.loop.task import Task
+from jaxrl_tab.study.blocks import Group
 from jaxrl_tab.study.conditions import software
 from jaxrl_tab.study.description import Known, users_parts
 from jaxrl_tab.study.devices import devices_for
@@ -26,7 +28,7 @@ from jaxrl_tab.study.loading import StoredTasks
 from jaxrl_tab.study.manifest import Code, Manifest
 from jaxrl_tab.study.outcomes import Outcomes
 from jaxrl_tab.study.replay import first_difference
-from jaxrl_tab.study.runs import Runs
+from jaxrl_tab.study.runs import Runs, is_number
 from jaxrl_tab.study.snapshot import Snapshot
 from jaxrl_tab.study.store import Store
 from jaxrl_tab.study.workers import progress_bar, work_through
@@ -124,10 +126,8 @@ class Audit:
                     yield key, (layout, setting)
 
     def _asked_witnesses(self, agent: str) -> Iterator[tuple[str, Task]]:
-        """A setting for each program. With users' code, for each environment too."""
         for group in self._study.groups.get(agent, ()):
-            _, firsts = np.unique(group.variants, return_index=True)
-            for setting in group.settings[firsts if has_users_code(group.task) else firsts[:1]]:
+            for setting in group.settings[_rows_that_may_differ(group)]:
                 task = self._study.task(agent, self._layouts[agent].point(setting))
                 yield f"{self._keys[agent][setting]:016x}", task
 
@@ -172,10 +172,26 @@ class Audit:
             work_through(jobs(), work, workers, advance)
 
 
+def _rows_that_may_differ(group: Group) -> np.ndarray:
+    """The rows of `group` that may hold values which users' code gave, and no trace shows."""
+    if not has_users_code(group.task):
+        return np.zeros(1, int)
+    if any(map(is_number, _derived(group.task.agent))):  # a group's arrays are all alike
+        return np.arange(len(group.settings))
+    return np.unique(group.variants, return_index=True)[1]
+
+
 def _kind(task: Task) -> Any:
     """Tasks of one kind need only one witness."""
-    values = map(array_digest, jax.tree.leaves(task.env)) if has_users_code(task) else ()
-    return structure_of(task), *values
+    values = jax.tree.leaves((task.env, _derived(task.agent))) if has_users_code(task) else ()
+    return structure_of(task), *map(array_digest, values)
+
+
+def _derived(part: Any) -> list[Any]:
+    """The numbers and arrays that `validate` has set, which no description holds."""
+    declared = dataclasses.fields(part) if isinstance(part, Component) else ()  # type: ignore[arg-type]
+    own = jax.tree.leaves([getattr(part, field.name) for field in declared if not field.init])
+    return own + [value for child in children(part).values() for value in _derived(child)]
 
 
 def _doubt(task: Task, was: Code, key: str, digest: str, layout: Layout, setting: int) -> Repeat:

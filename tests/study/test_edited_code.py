@@ -58,6 +58,18 @@ class Loading(Paying):
         return self.loaded
 
 
+class LookingUp(Idle):
+    """Only its second setting reads the pay."""
+
+    row: float = 0.0
+    is_array: bool = False
+    loaded: object = rl.fields.declare(rl.fields.Spec(), None, init=False)
+
+    def validate(self):
+        pay = CONFIG["pay"] if self.row else 0.0
+        object.__setattr__(self, "loaded", np.full(1, pay) if self.is_array else pay)
+
+
 class Modelled(Paying):
     """Only its model reads the pay."""
 
@@ -117,6 +129,15 @@ def test_an_edit_changes_the_next_run_and_is_kept_out_of_a_folder(reader, tmp_pa
     refused(make(seeds=4), tmp_path, r"the code of .*env \(\w+\) or agent \(Idle\), or a")
     edit(1.0)
     assert make(seeds=4).run(tmp_path).data[curve].mean() == pytest.approx(factor)
+
+
+@pytest.mark.parametrize("is_array", [False, True])
+def test_what_an_agent_derives_is_checked_at_every_setting(is_array, tmp_path, edit):
+    agent = LookingUp(row=rl.sweep([0.0, 1.0]), is_array=is_array)
+    paying(agent=agent).run(tmp_path)
+    assert paying(agent=agent, seeds=4).plan(tmp_path).to_run == 4
+    edit(5.0)
+    refused(paying(agent=agent, seeds=4), tmp_path)
 
 
 @pytest.mark.parametrize("engine", ["auto", "xla"])
