@@ -3,6 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
+from jaxrl_tab.core.digest import digest_of
 from jaxrl_tab.study.conditions import NUMERICS
 from jaxrl_tab.study.layout import Layout
 from jaxrl_tab.study.merging import check_same_task, merged, refuse_differences
@@ -61,15 +62,22 @@ class Manifest(NamedTuple):
         table = {"format": FORMAT, "agents": [layout.to_json() for layout in self.layouts.values()]}
         table |= {"conditions": self.conditions, "versions": self.versions, "homes": self.homes}
         table["code"] = {agent: code._asdict() for agent, code in self.code.items()}
-        return json.dumps(table, indent=1) + "\n"
+        return json.dumps(table | {"checksum": _checksum(table)}, indent=1) + "\n"
 
     @classmethod
     def from_json(cls, table: dict[str, Any]) -> Manifest:
+        if "checksum" in table and table["checksum"] != _checksum(table):
+            raise ValueError("it fails its checksum")
         table = _from_format_1(table) if table["format"] == 1 else table
         layouts = {entry["agent"]: Layout.from_json(entry) for entry in table["agents"]}
         code = {agent: Code(**table["code"][agent]) for agent in layouts}
         homes = {agent: table["homes"][agent] for agent in layouts}
         return cls(layouts, table["conditions"], table["versions"], code, homes)
+
+
+def _checksum(table: dict[str, Any]) -> str:
+    """Damage that still parses would give runs other labels, or hide them."""
+    return digest_of(json.dumps({key: part for key, part in table.items() if key != "checksum"}))
 
 
 def _from_format_1(table: dict[str, Any]) -> dict[str, Any]:

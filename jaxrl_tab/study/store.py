@@ -48,7 +48,7 @@ class Store:
         if self.folder.exists() and not self.folder.is_dir():
             raise ConfigError(f"{self.folder}: is a file, not a folder")
         # In this order, since another process writes the manifest before any of these.
-        taken = [name for name in (BLOCKS, DATA) if (self.folder / name).exists()]
+        taken = [name for name in (BLOCKS, DATA, CHECKSUM) if (self.folder / name).exists()]
         if (self.folder / MANIFEST).exists():
             return self.manifest()
         if taken:
@@ -178,5 +178,9 @@ def read_manifest(path: Path) -> Manifest:
         if (found := table["format"]) in range(1, FORMAT + 1):
             return Manifest.from_json(table)
     except (ValueError, KeyError, TypeError) as error:
-        raise ConfigError(f"{path}: is damaged, or not a study's ({error!r})") from None
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ConfigError(
+            f"{path}: is damaged, or not a study's ({cause}). Restore it from a copy, or run into "
+            f"another folder. If the study had finished, xarray still opens its {DATA}"
+        ) from None
     raise ConfigError(f"{path}: has format {found!r}; this version reads {FORMAT}, so upgrade")

@@ -1,6 +1,5 @@
 import csv
 import errno
-import json
 import shutil
 
 import jax
@@ -111,10 +110,10 @@ def test_a_conflict_is_named_and_changes_nothing(stored, runs, changes, message)
 
 @pytest.mark.parametrize("name", ["numerics version", "engine", "matrix precision"])
 def test_what_was_computed_in_another_way_loads_but_is_not_extended(stored, name):
-    manifest = json.loads((stored / "study.json").read_text())
-    assert name in manifest["conditions"]
-    manifest["conditions"][name] = "other"
-    (stored / "study.json").write_text(json.dumps(manifest))
+    manifest = Store(stored).manifest()
+    assert name in manifest.conditions
+    manifest.conditions[name] = "other"
+    (stored / "study.json").write_text(manifest.text())
     with pytest.raises(rl.ConfigError, match=f"{name} is 'other' there"):
         cliff([0.1, 0.5], seeds=6).run(stored)
     assert rl.load(stored).runs == 10
@@ -222,6 +221,14 @@ def stop_after(blocks, monkeypatch):
     return pytest.raises(KeyboardInterrupt)
 
 
+@pytest.mark.parametrize(("old", "new"), [("0.5", "0.7"), ('"seeds": 5', '"seeds": 4')])
+def test_a_flipped_bit_in_the_manifest_neither_relabels_runs_nor_hides_them(stored, old, new):
+    path = stored / "study.json"
+    path.write_text(path.read_text().replace(old, new, 1))
+    with pytest.raises(rl.ConfigError, match=r"study.json: is damaged.*fails its checksum"):
+        rl.load(stored)
+
+
 def test_a_request_that_finished_nothing_leaves_no_trace(stored, monkeypatch):
     before = contents(stored)
     for folder in (stored, stored / "new"):
@@ -291,7 +298,8 @@ def test_too_little_disk_is_refused_with_the_estimate(tmp_path, monkeypatch):
     ("name", "content", "message"),
     [
         ("data.nc", "someone's", "has data.nc but no study.json"),
-        ("study.json", "{", "is damaged"),
+        ("data.nc.sha256", "someone's", "has data.nc.sha256 but no study.json"),
+        ("study.json", "{", "is damaged.*Restore it from a copy"),
         ("study.json", '{"format": 3}', "has format 3; this version reads 2"),
     ],
 )
