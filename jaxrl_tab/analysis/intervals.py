@@ -14,6 +14,7 @@ from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.errors import ConfigError, unknown
 
+SCORED_BY = "scored_by"  # the attribute that says what a held-out score measures
 _MOST_RESAMPLED = 2**23  # numbers held at once
 _FEWEST_TO_STUDENTIZE = 4  # with fewer seeds kept, too many resamples have no spread
 _TRIMMED = {"mean": 0, "iqm": 0.25}  # the share of seeds that each statistic drops at each end
@@ -89,6 +90,12 @@ def compare(
     """
     if set(_seeded(first).seed.values) != set(_seeded(second).seed.values):
         raise ConfigError("seed: a paired comparison needs the same seeds on both sides")
+    names = [side.attrs[SCORED_BY] for side in (first, second) if SCORED_BY in side.attrs]
+    if len(set(names)) > 1:  # each default follows from its own agent's data
+        raise ConfigError(
+            f"score: one side is scored by {names[0]} and the other by {names[1]}; "
+            "give best the same score for both"
+        )
     first, second = xr.align(first, second)
     difference = first.reset_coords(drop=True) - second.reset_coords(drop=True)
     if not difference.size:

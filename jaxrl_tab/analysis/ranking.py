@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxrl_tab.analysis.intervals import confidence_interval
+from jaxrl_tab.analysis.intervals import SCORED_BY, confidence_interval
 from jaxrl_tab.analysis.scores import Data, Score, as_score, by_agent, error_metric, only_predicts
 from jaxrl_tab.analysis.settings import describe, dimensions, is_numbering
 from jaxrl_tab.analysis.tasks import TaskData, all_task_fields, by_task, task_fields
@@ -174,7 +174,8 @@ def best_on_task(
     if len(leaders) == candidates > 1:
         raise ConfigError(
             f"score: {score.name} cannot tell the {candidates:,} settings apart, as it is "
-            f"{top * score.sign:g} for each; name another score or metric, or run for longer"
+            f"{top * score.sign:g} for each on the seeds that choose; "
+            "name another score or metric, or run for longer"
         )
     (agent, setting), *ties = [(a, _setting(merits[a], where)) for a, where in leaders]
     # A field that does as well elsewhere gains nothing from a wider sweep.
@@ -187,6 +188,7 @@ def best_on_task(
     ]
     scores = runs[agent][dict(zip(merits[agent].dims, leaders[0][1], strict=True))]
     held_out = scores.isel(seed=slice(scores.sizes["seed"] // 2, None))
+    held_out = held_out.assign_attrs({SCORED_BY: score.name})
     found = confidence_interval(held_out, **interval)
     estimate, low, high = (float(found[name]) for name in ("estimate", "low", "high"))
     count = int(scores.diverged.sum())

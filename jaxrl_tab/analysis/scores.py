@@ -143,7 +143,7 @@ def default_score(data: Data) -> Score:
 
     Where every step pays the same, reward says nothing, and terminations are counted: as goals
     reached if steps cost, and as failures if they pay. Where every episode does, its length counts.
-    Where steps only cost, reward favours wandering safely over ending, so the return is used.
+    Where runs only lose, reward favours wandering safely over ending, so the return is used.
     """
     datasets = list(by_agent(data).values())
     if only_predicts(data) and (error := error_metric(data)):
@@ -156,7 +156,7 @@ def default_score(data: Data) -> Score:
     if any((one["terminations"].values > 0).any() for one in datasets):
         if pay := _constant(datasets, "reward"):
             return Score("terminations", maximize=pay < 0)
-        if all(STEP_WEIGHTED in one and not (one["reward"].values > 0).any() for one in datasets):
+        if all(STEP_WEIGHTED in one for one in datasets) and _only_lose(datasets):
             return Score("episode_return", "step_weighted")
     return Score("reward")
 
@@ -209,6 +209,13 @@ def _constant(datasets: list[xr.Dataset], variable: str) -> float | None:
     ends = np.array([end.reduce(array, None) for array in arrays for end in (np.fmin, np.fmax)])
     ends = ends[~np.isnan(ends)]
     return float(ends[0]) if ends.size and np.allclose(ends, ends[0], rtol=1e-6, atol=0) else None
+
+
+def _only_lose(datasets: list[xr.Dataset]) -> bool:
+    """Whether some run's total reward is below 0, and none above. No choice of bins alters that."""
+    pairs = ((one["reward"].transpose(..., "step"), widths(one)) for one in datasets)
+    totals = np.concatenate([np.ravel(curve.values @ steps.values) for curve, steps in pairs])
+    return bool((totals < 0).any() and not (totals > 0).any())
 
 
 def _estimated_step_weighted_return(data: xr.Dataset) -> xr.DataArray:

@@ -20,6 +20,7 @@ from jaxrl_tab.analysis.scores import Data, Score, by_agent, whole_curves
 from jaxrl_tab.analysis.settings import all_swept, describe, dimensions, swept
 from jaxrl_tab.analysis.tasks import all_task_fields, common_score, task_dimensions, task_fields
 from jaxrl_tab.core.errors import ConfigError, unknown
+from jaxrl_tab.loop.tally import STEP_WEIGHTED
 
 _BANDS: dict[str, Any] = {"confidence": confidence_interval, "tolerance": tolerance_interval}
 _IS_A_TASK = "belongs to the environment, so it has no best value"
@@ -49,7 +50,7 @@ def learning_curves(
     """
     if band not in _BANDS:
         raise unknown("band", band, _BANDS)
-    datasets, score = by_agent(data), score or variable
+    datasets, score = by_agent(data), score or _score_of_curve(data, variable)
     shown, table = common_score(data, score), _ranked(data, score, diverged=diverged)
     variable = variable or shown.variable
     if tune is None:
@@ -195,6 +196,15 @@ def worth_tuning(data: Data, score: Score | str | None) -> str | None:
     return None if (name := _step_size(data)) in all_task_fields(data) else name
 
 
+def _score_of_curve(data: Data, variable: str | None) -> Score | str | None:
+    """The area under the curve as it is drawn, which a run has even if it ended no episode."""
+    datasets = by_agent(data).values()
+    is_weighted = all(time_of(one) == "step" and STEP_WEIGHTED in one for one in datasets)
+    if variable == "episode_return" and is_weighted:
+        return Score(variable, "step_weighted")
+    return variable
+
+
 def _ranked(data: Data, score: Score | str | None, **options: Any) -> pd.DataFrame:
     """The ranking's rows, numbered, with the tasks taking turns."""
     table = standings(data, score, **options)
@@ -276,5 +286,5 @@ def _finish(ax: Axes, note: str | None, diverged: int, mark: str = "") -> None:
 
 
 def _title(ax: Axes, note: str | None, diverged: int, mark: str) -> None:
-    notes = [note, f"{diverged:,} runs diverged{mark}" if diverged else None]
+    notes = [note, f"{diverged:,} run{'s' * (diverged > 1)} diverged{mark}" if diverged else None]
     ax.set_title(literal("; ".join(filter(None, notes))), loc="left", fontsize="medium")

@@ -1,6 +1,7 @@
 """Printing: tables, warnings, and errors as one message."""
 
 import contextlib
+import functools
 import os
 import re
 import sys
@@ -54,8 +55,9 @@ def check_suffix(path: Path, *allowed: str) -> str:
 def plain_messages() -> Iterator[None]:
     """Show each warning as a line, and end on any error with one message and a non-zero exit."""
     os.environ["MPLBACKEND"] = "agg"
+    say_once = functools.cache(lambda text: typer.echo(text, err=True))
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
+        warnings.showwarning = lambda message, *_, **__: say_once(f"Warning: {message}")
         try:
             yield
         except KeyboardInterrupt:

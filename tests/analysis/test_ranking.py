@@ -143,3 +143,38 @@ def test_a_stored_study_knows_where_its_ranges_end(two_tasks):
     data = rl.load(two_tasks).data.sel(env="windy")
     worst, best = (stats.best(data, f"{way}:terminations") for way in ("min", "max"))
     assert (worst.setting, worst.edges, best.edges) == ({"alpha": 0}, [], ["alpha"])
+
+
+def with_returns(data, returns):
+    ones = xr.ones_like(data.terminations)
+    return data.assign(terminations=ones, episodes=ones, step_weighted_return=ones * returns)
+
+
+def test_the_default_score_is_the_same_for_any_bins():
+    whole = with_returns(runs([-1, -2]), -5)
+    halves = xr.concat([whole.assign(reward=whole.reward + gap) for gap in (-3, 3)], "step", "all")
+    for data in (whole, halves.assign(diverged=whole.diverged).assign_coords(step=[5, 10])):
+        assert stats.default_score(data).name == "step-weighted return"
+    sparse = with_returns(runs([0, 0]), 0)  # as an agent that finds no reward has it
+    assert stats.default_score(sparse).name == "mean reward"
+
+
+def test_bests_by_different_default_scores_are_not_compared():
+    gaining, losing = (with_returns(runs([pay, pay, pay, 2 * pay]), 9) for pay in (1, -1))
+    with pytest.raises(rl.ConfigError, match="by mean reward and the other by step-weighted"):
+        stats.compare(stats.best(gaining).held_out, stats.best(losing).held_out)
+    sides = (stats.best(side, "reward").held_out for side in (gaining, losing))
+    assert stats.compare(*sides).estimate == 3
+
+
+def test_the_best_curve_of_returns_is_chosen_though_a_run_ended_no_episode():
+    data = runs([[-1, -1], [-1, -1]], alpha=[0.1, 0.2])
+    data = with_returns(data, xr.DataArray([-10, -5], dims="alpha"))
+    ended = (data.alpha == 0.1) | (data.seed == 0)
+    data = data.assign(
+        episodes=data.episodes * ended, episode_return=data.step_weighted_return.where(ended)
+    )
+    plt.switch_backend("agg")
+    (line,) = rl.plot.learning_curves(data, "episode_return", top=1).lines
+    plt.close("all")
+    assert line.get_label() == "alpha=0.2"
