@@ -12,6 +12,7 @@ from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.extras import import_extra
 from jaxrl_tab.study import Result
 from jaxrl_tab.study.files import whole_file
+from jaxrl_tab.study.loading import is_finished
 from jaxrl_tab.study.store import DATA, Store
 from jaxrl_tab.study.workers import while_compiling
 
@@ -46,6 +47,11 @@ def run(
         print(f"Shard {shard} is done. Other shards have yet to finish: {result.progress}.")
     else:
         _present(result, out, score, diverged)
+        if (asked := Store(out).manifest().runs) > study.runs and not is_finished(out):
+            print(
+                f"{DATA} has only these runs, as {out} was asked for {asked:,} and is unfinished. "
+                "If that was a mistake, `jaxrl-tab withdraw` takes the last request back."
+            )
 
 
 def plan(

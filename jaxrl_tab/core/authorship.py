@@ -17,7 +17,11 @@ def home(value: Any) -> str:
 
 
 def is_ours(value: Any) -> bool:
-    return home(value).startswith(_PACKAGE)
+    return is_our_module(home(value))
+
+
+def is_our_module(name: str) -> bool:
+    return name.startswith(_PACKAGE)
 
 
 def has_users_code(tree: Any) -> bool:

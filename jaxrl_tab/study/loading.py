@@ -5,13 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from jaxrl_tab.core.authorship import is_our_module
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.loop import metrics
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.study.description import Known, Rebuilder
+from jaxrl_tab.study.layout import Layout
 from jaxrl_tab.study.limits import check_memory
 from jaxrl_tab.study.manifest import Manifest
 from jaxrl_tab.study.outcomes import Outcomes
+from jaxrl_tab.study.ranges import stored_range_attributes
 from jaxrl_tab.study.result import Origin, Result
 from jaxrl_tab.study.store import Store, StoreWarning
 
@@ -33,10 +36,20 @@ def read_folder(store: Store) -> Result:
     """As `load`, without the warning."""
     manifest = store.manifest()
     check_memory(sum(layout.runs * layout.run_bytes for layout in manifest.layouts.values()))
-    outcomes = {name: Outcomes(layout) for name, layout in manifest.layouts.items()}
+    outcomes = {name: Outcomes(_with_ranges(store, manifest, name)) for name in manifest.layouts}
     store.read(outcomes, manifest.programs)
     tasks = StoredTasks(Store(store.folder.resolve()), manifest)
     return as_result(outcomes, Origin(tasks.for_replay, manifest.conditions))
+
+
+def is_finished(folder: str | Path) -> bool:
+    """Found with no room for the curves, since a mistaken request may be too large to load."""
+    layouts = (store := Store(folder)).manifest().layouts.items()
+    outcomes = {agent: Outcomes(layout._replace(variables={})) for agent, layout in layouts}
+    for _, block in store.blocks():
+        if block.agent in outcomes:
+            outcomes[block.agent].put_stored(block.keys, block.seeds, {})
+    return all(found.finished.all() for found in outcomes.values())
 
 
 def as_result(outcomes: Mapping[str, Outcomes], origin: Origin) -> Result:
@@ -77,3 +90,17 @@ class StoredTasks:
         }
         parts = (rebuild(described, part) for part in ("env", "agent"))
         return Task(*parts, layout.budget, metrics.resolve(chosen))
+
+
+def _with_ranges(store: Store, manifest: Manifest, agent: str) -> Layout:
+    """Format 1 has no record of where a sweep must end, so a built-in agent is asked again."""
+    layout = manifest.layouts[agent]
+    if not manifest.is_of_format_1:
+        return layout
+    ours = {key: home for key, home in manifest.homes[agent].items() if is_our_module(home)}
+    rebuild = Rebuilder(ours, store.array, {})
+    try:
+        ranges = stored_range_attributes(layout, lambda at: rebuild(layout.settings(at), "agent"))
+    except KeyError, ConfigError:  # it has a user's part, which loading never imports
+        return layout
+    return layout._replace(attributes=layout.attributes | ranges)

@@ -9,6 +9,7 @@ from jaxrl_tab.study.layout import Layout
 from jaxrl_tab.study.merging import check_same_task, merged, refuse_differences
 
 FORMAT = 2
+_UNNAMED = ""  # the program of a block in format 1
 
 
 class Code(NamedTuple):
@@ -41,6 +42,10 @@ class Manifest(NamedTuple):
     @property
     def programs(self) -> dict[str, list[str]]:
         return {agent: code.programs for agent, code in self.code.items()}
+
+    @property
+    def is_of_format_1(self) -> bool:
+        return all(programs == [_UNNAMED] for programs in self.programs.values())
 
     def extended(self, asked: Manifest) -> Manifest:
         """This manifest with the settings that `asked` adds. A conflict among them is refused."""
@@ -86,6 +91,6 @@ def _from_format_1(table: dict[str, Any]) -> dict[str, Any]:
     numerics = f"that of jaxrl_tab {table['versions']['jaxrl_tab']}"
     return table | {
         "conditions": {NUMERICS: numerics, "engine": "xla"} | table["conditions"],
-        "code": dict.fromkeys(agents, Code(table["versions"], {}, [""])._asdict()),
+        "code": dict.fromkeys(agents, Code(table["versions"], {}, [_UNNAMED])._asdict()),
         "homes": dict.fromkeys(agents, table["homes"]),
     }

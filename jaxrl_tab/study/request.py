@@ -10,12 +10,12 @@ from jaxrl_tab.study.conditions import versions
 from jaxrl_tab.study.description import Describer
 from jaxrl_tab.study.files import check_writable
 from jaxrl_tab.study.layout import Layout
-from jaxrl_tab.study.loading import read_folder
+from jaxrl_tab.study.loading import is_finished, read_folder
 from jaxrl_tab.study.manifest import Manifest
 from jaxrl_tab.study.outcomes import Outcomes
 from jaxrl_tab.study.result import Result
 from jaxrl_tab.study.snapshot import Snapshot
-from jaxrl_tab.study.store import Store
+from jaxrl_tab.study.store import DATA, Store
 
 if TYPE_CHECKING:
     from jaxrl_tab.study.study import Study
@@ -60,9 +60,14 @@ class Request:
     def finish(self, result: Result) -> None:
         """Join the folder's data, if the study's `result` is complete."""
         self._record()
-        if not result.missing and not self._store.has_data():
-            has_more = self._manifest.runs > self._study.runs
-            self._store.save_data(read_folder(Store(self._store.folder)) if has_more else result)
+        if result.missing or (store := self._store).has_data():
+            return
+        if self._manifest.runs == self._study.runs:
+            store.save_data(result)
+        elif is_finished(store.folder):
+            store.save_data(read_folder(Store(store.folder)))
+        else:  # with no checksum, so that the request which finishes the folder replaces it
+            result.to_netcdf(store.folder / DATA)
 
     def _admit(self, stored: Manifest | None) -> None:
         asked, store, self._stored = self._asked, self._store, stored

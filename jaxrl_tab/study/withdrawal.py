@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.study.loading import read_folder
-from jaxrl_tab.study.manifest import Code, Manifest
-from jaxrl_tab.study.outcomes import Outcomes
+from jaxrl_tab.study.loading import is_finished, read_folder
+from jaxrl_tab.study.manifest import Code
 from jaxrl_tab.study.result import Result
 from jaxrl_tab.study.store import SOURCE, Store, read_manifest
 
@@ -22,7 +21,7 @@ def withdraw(folder: str | Path) -> Result:
     now = store.manifest()
     if (path := store.earlier_manifest()) is None:
         raise ConfigError(f"{folder}: holds only its first request; to be rid of that, delete it")
-    if _is_finished(Store(folder), now):
+    if is_finished(folder):
         raise ConfigError(f"{folder}: all its runs are done, so there is nothing to withdraw")
     earlier = read_manifest(path)
     keys = {agent: layout.keys() for agent, layout in earlier.layouts.items()}
@@ -42,16 +41,6 @@ def withdraw(folder: str | Path) -> Result:
     if not (result := read_folder(Store(folder))).missing:
         store.save_data(result)
     return result
-
-
-def _is_finished(store: Store, manifest: Manifest) -> bool:
-    """Found with no room for the curves, since a mistaken request may be too large to load."""
-    layouts = manifest.layouts.items()
-    outcomes = {agent: Outcomes(layout._replace(variables={})) for agent, layout in layouts}
-    for _, block in store.blocks():
-        if block.agent in outcomes:
-            outcomes[block.agent].put_stored(block.keys, block.seeds, {})
-    return all(found.finished.all() for found in outcomes.values())
 
 
 def _of_settings(code: Code, keys: np.ndarray) -> Code:

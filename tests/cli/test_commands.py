@@ -1,6 +1,8 @@
 import csv
 import re
 import shlex
+import shutil
+import warnings
 from html.parser import HTMLParser
 
 import distributed
@@ -11,7 +13,7 @@ from typer.testing import CliRunner
 
 import jaxrl_tab as rl
 from jaxrl_tab.cli import app
-from jaxrl_tab.cli.console import assignments
+from jaxrl_tab.cli.console import assignments, plain_messages
 from jaxrl_tab.cli.study_file import load_environment
 from jaxrl_tab.study.store import Store, StoreWarning
 from tests.study.support import assert_same_bits, cliff, contents, count_runs, output, python
@@ -157,6 +159,21 @@ def test_a_report_says_when_the_last_command_made_only_some_of_its_runs(tmp_path
         call("run", study, "--out", tmp_path / "out", *more)
     call("report", tmp_path / "out")
     assert "That makes 6 of this page's 8 runs" in (tmp_path / "out/report.html").read_text()
+
+
+def test_a_run_beside_an_unfinished_request_points_to_withdraw(study, ran, tmp_path):
+    shutil.copytree(ran[0], tmp_path, dirs_exist_ok=True)
+    call("run", study, "--out", tmp_path, "--seeds", 7, "--shard", "0/2")
+    assert "`jaxrl-tab withdraw` takes" in call("run", study, "--out", tmp_path)
+    assert "now holds a study of 42 runs" in call("withdraw", tmp_path)
+
+
+def test_a_warning_is_printed_once(capsys):
+    with plain_messages():
+        warnings.simplefilter("always")
+        for text in ("one", "two", "one"):
+            warnings.warn(text, stacklevel=1)
+    assert capsys.readouterr().err == "Warning: one\nWarning: two\n"
 
 
 def test_ones_own_component_is_listed_by_its_import_name():

@@ -13,7 +13,9 @@ from jaxrl_tab.study.store import Store
 from tests.own_components import Drift, Waves, weight_norm
 from tests.study.support import assert_same_bits, contents
 
-FIRST, THIRD = (Path(__file__).with_name(name) for name in ("format-1", "release-0.3.0"))
+FIRST, THIRD, TASKS = (
+    Path(__file__).with_name(name) for name in ("format-1", "release-0.3.0", "release-0.3.0-tasks")
+)
 
 
 def third_study():
@@ -66,3 +68,12 @@ def test_its_numbers_are_not_mixed_with_this_releases(tmp_path):
     ):
         third_study().run(tmp_path)
     assert contents(tmp_path) == before
+
+
+def test_a_folder_of_0_3_0_has_a_best_for_each_task_and_knows_its_ranges():
+    """The fixture is SARSA at ε = 0 and 0.5 on the cliff and the windy grid."""
+    found = rl.stats.best(rl.load(TASKS))
+    assert [(one.setting, one.scored_by.name, one.edges) for one in found.values()] == [
+        ({"env": "cliff", "epsilon": 0}, "mean reward", []),
+        ({"env": "windy", "epsilon": 0}, "goals reached", []),
+    ]

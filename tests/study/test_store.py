@@ -119,6 +119,7 @@ def test_what_was_computed_in_another_way_loads_but_is_not_extended(stored, name
     assert rl.load(stored).runs == 10
 
 
+@pytest.mark.quick_compile
 def test_only_xla_ties_a_folder_to_a_machine_and_a_jax_release(stored, tmp_path, monkeypatch):
     cliff(engine="xla").run(on_xla := tmp_path / "xla")
     monkeypatch.setattr("platform.machine", lambda: "another")
@@ -236,6 +237,14 @@ def test_a_request_that_finished_nothing_leaves_no_trace(stored, monkeypatch):
             cliff([0.1, 0.5], seeds=20_000).run(folder)
     assert contents(stored) == before
     assert not (stored / "new").exists()
+
+
+def test_joined_data_never_holds_the_empty_runs_of_another_request(stored):
+    cliff([0.1, 0.5], seeds=2000).run(stored, shard=(0, 2))
+    asked = cliff([0.1, 0.5]).run(stored).data
+    assert_same_bits(xr.load_dataset(stored / "data.nc"), asked)
+    whole = cliff([0.1, 0.5], seeds=2000).run(stored).data
+    assert_same_bits(xr.load_dataset(stored / "data.nc"), whole)
 
 
 def test_requests_are_withdrawn_last_first_and_lose_no_earlier_run(stored, monkeypatch):
