@@ -26,7 +26,7 @@ from jaxrl_tab.study.remote import Cluster
 from jaxrl_tab.study.result import Result
 
 _MANY_SETTINGS = 10_000
-_FEWEST_BYTES_A_BIN = 12
+_FEWEST_BYTES_A_BIN = 16
 _KEEPABLE = ("weights",)
 _ENV, _AGENT = fields.PartSpec.of(Environment), fields.PartSpec.of(Agent)
 
