@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from jaxrl_tab.core.authorship import has_users_code
+from jaxrl_tab.core.authorship import has_users_code, is_ours
 from jaxrl_tab.core.component import Component, children, structure_of
 from jaxrl_tab.core.digest import array_digest
 from jaxrl_tab.core.errors import ConfigError
@@ -188,8 +188,9 @@ def _kind(task: Task) -> Any:
 
 
 def _derived(part: Any) -> list[Any]:
-    """The numbers and arrays that `validate` has set, which no description holds."""
-    declared = dataclasses.fields(part) if isinstance(part, Component) else ()  # type: ignore[arg-type]
+    """The numbers and arrays that users' `validate` has set, which no description holds."""
+    is_users = isinstance(part, Component) and not is_ours(part)
+    declared = dataclasses.fields(part) if is_users else ()
     own = jax.tree.leaves([getattr(part, field.name) for field in declared if not field.init])
     return own + [value for child in children(part).values() for value in _derived(child)]
 
