@@ -30,6 +30,7 @@ import signal, jaxrl_tab.cli
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 jaxrl_tab.cli.app()
 """
+ON_XLA = {"alpha": [0.1, 0.5, 0.9], "seeds": 2000, "bins": 3, "engine": "xla"}
 ON_TWO_DEVICES = f"""
 import sys, jax
 from jaxrl_tab.study.on_xla import OnXla
@@ -40,7 +41,7 @@ def watched(*arguments):
         yield batch
         used.update(d.id for leaf in jax.tree.leaves(batch.state) for d in leaf.devices())
 OnXla.batches = watched
-cliff(**{SIZE}, engine="xla").run(sys.argv[1])
+cliff(**{ON_XLA}).run(sys.argv[1])
 print(sorted(used))
 """
 
@@ -134,10 +135,12 @@ def test_shards_divide_the_runs_whatever_is_already_done(tmp_path):
     assert left == [4 * 1022, 4 * 1022, 2 * 1022, 0]  # a block for each setting
 
 
+@pytest.mark.quick_compile
 def test_two_devices_on_xla(tmp_path):
-    used = output(python("-c", ON_TWO_DEVICES, tmp_path, env={"JAX_NUM_CPU_DEVICES": "2"}))
+    env = {"JAX_NUM_CPU_DEVICES": "2", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+    used = output(python("-c", ON_TWO_DEVICES, tmp_path, env=env))
     assert used == "[0, 1]\n"
-    assert_same_bits(rl.load(tmp_path).data, cliff(**SIZE, engine="xla").run().data)
+    assert_same_bits(rl.load(tmp_path).data, cliff(**ON_XLA).run().data)
 
 
 @pytest.fixture(scope="module")

@@ -32,6 +32,10 @@ class CountedGrid(rl.envs.Grid):
         TRACES.append(None)
         return super().prepare()
 
+    @jax.jit  # a user's model is otherwise compiled operation by operation
+    def model(self):
+        return super().model()
+
 
 @pytest.fixture(scope="module", params=[cliff, car])
 def make(request):
@@ -57,6 +61,7 @@ def test_in_another_grid(make, alone):
     assert_same_bits(data.sel(alpha=0.05, seed=4321, drop=True), alone.drop_vars("seed"))
 
 
+@pytest.mark.quick_compile
 def test_with_other_bins_and_metrics(make, alone):
     median = rl.Metric("median", each_step=middle_of_step)
     metrics = [weight_sum, "value_error"] if make is cliff else [weight_sum, median]
@@ -66,6 +71,7 @@ def test_with_other_bins_and_metrics(make, alone):
     assert data.weight_sum[-1] == pytest.approx(alone.weights.sum().item(), rel=1e-4)
 
 
+@pytest.mark.quick_compile
 def test_a_sweep_of_slip_and_gamma_traces_once_and_equals_the_separate_studies():
     def study(slip, gamma):
         env = CountedGrid("S..\n.#G", slip=slip, gamma=gamma)
@@ -85,7 +91,7 @@ def test_a_sweep_of_slip_and_gamma_traces_once_and_equals_the_separate_studies()
         for gamma in (0.5, 0.9, 1.0):
             separate = study(slip, gamma).run().data
             assert_same_bits(data.sel(slip=slip, gamma=gamma, drop=True), separate)
-            truth = rl.planning.value_iteration(CountedGrid("S..\n.#G", slip=slip, gamma=gamma))
+            truth = rl.planning.value_iteration(rl.envs.Grid("S..\n.#G", slip=slip, gamma=gamma))
             errors = separate.weights.max("action").values[:, :4] - truth.values[:4]
             expected = np.sqrt(np.mean(errors**2, axis=1))
             np.testing.assert_allclose(separate.value_error[:, -1], expected, atol=1e-5)
