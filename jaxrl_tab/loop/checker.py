@@ -20,6 +20,7 @@ from jaxrl_tab.core.protocols import (
     weights_array,
 )
 from jaxrl_tab.core.spaces import Discrete
+from jaxrl_tab.core.tracing import afresh
 from jaxrl_tab.envs import FiniteMDP
 from jaxrl_tab.features import Active, Features
 from jaxrl_tab.loop import signatures
@@ -28,7 +29,7 @@ from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.interaction import Interaction
 from jaxrl_tab.loop.metric import Metric
 from jaxrl_tab.loop.metrics import resolve
-from jaxrl_tab.loop.own_code import traced_shapes
+from jaxrl_tab.loop.own_code import checking_once, traced_shapes
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.policies import Situation, Uniform
 
@@ -65,13 +66,14 @@ def check(component: Any, env: Environment | None = None, agent: Agent | None = 
     expect(
         not any(map(has_sweep, (env, agent, features))), "check takes one setting, with no sweep"
     )
-    _check_play(_traced_task(env, agent, features, metrics), features)
+    with checking_once(), afresh((env, agent, features, metrics)):
+        _check_play(_traced_task(env, agent, features, metrics), features)
 
 
 def _traced_task(
     env: Environment, agent: Agent, features: Features | None, metrics: tuple[Metric, ...]
 ) -> Task:
-    ready, env_state, state, step = traced_shapes(env, agent, afresh=True)
+    ready, env_state, state, step = traced_shapes(env, agent)
     if features is not None and features is not getattr(agent, "features", None):
         signatures.check_fields(features)
         signatures.check_features(features, ready, step.observation)

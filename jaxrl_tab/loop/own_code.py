@@ -1,6 +1,9 @@
 """Checking users' components before a study or a run takes them. Built-in ones cost nothing."""
 
+import contextlib
+import contextvars
 import functools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -8,9 +11,12 @@ import jax
 from jaxrl_tab.core.authorship import has_users_code
 from jaxrl_tab.core.component import structure_of
 from jaxrl_tab.core.protocols import Agent, Environment, Transition
+from jaxrl_tab.core.tracing import in_edition, new_edition
 from jaxrl_tab.features import Features
 from jaxrl_tab.loop import signatures
 from jaxrl_tab.loop.blame import explaining
+
+_shared_edition = contextvars.ContextVar[int | None]("shared_edition", default=None)
 
 
 class Shapes(NamedTuple):
@@ -22,38 +28,48 @@ class Shapes(NamedTuple):
     step: Transition
 
 
+@contextlib.contextmanager
+def checking_once() -> Iterator[None]:
+    """Inside, users' code is taken not to change, so components of one structure share a check."""
+    with _shared_edition.set(new_edition()):
+        yield
+
+
 def check_pairing(env: Environment, agent: Agent) -> None:
     """Refuse an agent that does not suit `env`, and any fault that tracing finds in users' code."""
-    # Without `jit`, a component that is being debugged may branch on its values.
-    if jax.config.jax_disable_jit or not has_users_code((env, agent)):
+    if not has_users_code((env, agent)):
+        agent.check(env)
+    elif jax.config.jax_disable_jit:  # a component that is being debugged may branch on its values
+        signatures.check_untraced(env, agent)
         agent.check(env)
     else:
         traced_shapes(env, agent)
 
 
-def traced_shapes(env: Environment, agent: Agent, afresh: bool = False) -> Shapes:
-    """Trace each method, unless that has been done for components of this structure."""
-    if afresh:
-        _environment.cache_clear()
-        _agent.cache_clear()
-    signatures.check_fields(env)
-    signatures.check_fields(agent)
-    env_structure = structure_of(env)
-    _environment(env_structure)
-    with explaining(agent, "check"):
-        agent.check(env)
-    return _agent(env_structure, structure_of(agent))
+def traced_shapes(env: Environment, agent: Agent) -> Shapes:
+    """Trace each method as it now stands, since what it reads may have been edited."""
+    signatures.check_untraced(env, agent)
+    edition = _shared_edition.get()
+    with in_edition(edition := new_edition() if edition is None else edition):
+        _environment_as_of(edition, env)
+        with explaining(agent, "check"):
+            agent.check(env)
+        return _agent(edition, structure_of(env), structure_of(agent))
+
+
+def _environment_as_of(edition: int, env: Environment) -> tuple[Any, Any, Any]:
+    return _environment(edition if has_users_code(env) else None, structure_of(env))
 
 
 @functools.lru_cache(256)
-def _environment(structure: Any) -> tuple[Any, Any, Any]:
+def _environment(edition: int | None, structure: Any) -> tuple[Any, Any, Any]:
     return signatures.check_environment(jax.tree.unflatten(*structure))
 
 
 @functools.lru_cache(256)
-def _agent(env_structure: Any, structure: Any) -> Shapes:
+def _agent(edition: int, env_structure: Any, structure: Any) -> Shapes:
     env, agent = jax.tree.unflatten(*env_structure), jax.tree.unflatten(*structure)
-    ready, observation, env_state = _environment(env_structure)
+    ready, observation, env_state = _environment_as_of(edition, env)
     if agent.predicts:
         signatures.check_model(env)
     ready = signatures.check_arrangement(agent, ready)

@@ -22,14 +22,14 @@ _KINDS = {"whole": "iu", "real": "f", "numeric": "iuf", "boolean": "b", "any": "
 _TAKEN_FROM_THE_PREPARED = ("reset", "step", "legal_actions", "events", "starting_anywhere")
 
 
-def traced(function: Callable[..., Any], *args: Any) -> Any:
-    """The shapes that `function` gives. Tracing it twice shows whether it is pure."""
+def traced(function: Callable[..., Any], owner: Any, *args: Any) -> Any:
+    """The shapes that `function(owner, *args)` gives. Tracing it twice shows whether it is pure."""
 
     def trace() -> tuple[Any, Any]:
-        return jax.make_jaxpr(lambda *given: function(*given), return_shape=True)(*args)
+        return jax.make_jaxpr(lambda *given: function(*given), return_shape=True)(owner, *args)
 
     first, shapes = trace()
-    if is_ours(function) and not has_users_code(args):
+    if is_ours(function) and not has_users_code(owner):
         return shapes
     second, _ = trace()
     one, other = (re.sub(r"0x\w+", "", str(program)) for program in (first, second))
@@ -40,6 +40,14 @@ def traced(function: Callable[..., Any], *args: Any) -> Any:
         "changes in the state",
     )
     return shapes
+
+
+def check_untraced(env: Environment, agent: Agent) -> None:
+    """The checks that call none of their methods."""
+    check_fields(env)
+    check_fields(agent)
+    if is_ours(_author(type(agent), "learn_and_act")):  # no built-in one calls `learn`
+        _refuse_an_idle_learn(agent)
 
 
 def check_fields(component: Component) -> None:
@@ -196,7 +204,7 @@ def measure(metric: Metric, *args: Any) -> Any:
 
 
 def _check_learn_and_act(agent: Agent, env: Any, state: Any, step: Any, decision: Any) -> None:
-    cls, calls = type(agent), []
+    calls = []
 
     def learn_and_act(agent: Agent, *args: Any) -> Any:
         def learn(*args: Any, **options: Any) -> Any:
@@ -210,8 +218,13 @@ def _check_learn_and_act(agent: Agent, env: Any, state: Any, step: Any, decision
         outcome = _parts(outcome, "state", "decision")
         _expect_alike("state", state, outcome[0])
         _expect_alike("decision", decision, outcome[1])
-    ahead = _author(cls, "learn_and_act")
-    if not calls and _author(cls, "learn") not in ahead.__mro__[1:]:
+    if not calls:
+        _refuse_an_idle_learn(agent)
+
+
+def _refuse_an_idle_learn(agent: Agent) -> None:
+    ahead, author = (_author(type(agent), name) for name in ("learn_and_act", "learn"))
+    if ahead is not Agent and author not in ahead.__mro__[1:]:
         cause = f"is never called, as the loop calls {ahead.__name__}.learn_and_act in its place"
         raise agent.error("learn", f"{cause}; write that, or subclass an agent that has none")
 

@@ -1,5 +1,6 @@
 """The checker passes sound components, and names the fault in each unsound one."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import jaxrl_tab as rl
 from jaxrl_tab.core.protocols import Decision
 from jaxrl_tab.features import Active
 from jaxrl_tab.loop.checker import check
+from jaxrl_tab.loop.own_code import check_pairing, checking_once
 from tests.own_components import ClippedTD, Drift, Position, Waves, weight_norm
 from tests.support import KEY
 
@@ -129,6 +131,63 @@ def test_a_study_and_a_run_name_a_fault_as_the_checker_does(env, agent, message)
 def test_a_study_names_a_fault_in_a_metric(metric, message):
     with pytest.raises(rl.ConfigError, match=message):
         rl.Study(WALK, altered(Idle, **WEIGHED), steps=5, metrics={"mine": metric}).plan()
+
+
+def test_a_learn_that_is_never_called_is_refused_without_jit_too():
+    with jax.disable_jit(), pytest.raises(rl.ConfigError, match=r"Mine\.learn: is never called"):
+        rl.run(WALK, altered(rl.agents.Sarsa, learn=unchanged), KEY, steps=5)
+
+
+def in_a_step(read):
+    return altered(Coin, step=lambda self, key, state, action: (0, 0, read(), False)), TD
+
+
+def in_a_jitted_helper(read):
+    return in_a_step(jax.jit(read))
+
+
+def in_an_agent(read):
+    return WALK, altered(Idle, diagnostics=lambda *_: {"read": read()}, **WEIGHED)
+
+
+def in_a_rule(read):
+    return WALK, rl.agents.TD(policy=lambda state: read())
+
+
+class Coin(rl.Environment):
+    observation_space, num_actions = rl.Discrete(1), 1
+
+    def reset(self, key):
+        return 0, 0
+
+
+@pytest.mark.parametrize(
+    ("place", "broken", "message"),
+    [
+        (in_a_step, np.random.rand, "step: differs from one call"),
+        (in_a_jitted_helper, lambda: np.zeros(2), "step: the reward must be a scalar"),
+        (in_an_agent, lambda: 1 / 0, "diagnostics: raised ZeroDivisionError"),
+        (in_a_rule, lambda: 7, "Rule.function: state 1 is not a distribution"),
+    ],
+)
+def test_a_check_follows_edits_to_what_the_code_reads(place, broken, message):
+    helpers = {}
+    env, agent = place(lambda: helpers["read"]())
+    for _ in range(2):
+        helpers["read"] = broken
+        with pytest.raises(rl.ConfigError, match=message):
+            rl.run(env, agent, KEY, steps=5)
+        helpers["read"] = lambda: 0
+        rl.Study(env, agent, steps=5, metrics=[])
+
+
+def test_components_of_one_structure_can_share_a_check():
+    calls = []
+    env, agent = in_a_step(lambda: calls.append(None) or 0)
+    with checking_once():
+        for gamma in (0.5, 0.6, 0.7):
+            check_pairing(env.replace(gamma=gamma), agent)
+    assert len(calls) == 2
 
 
 def test_learn_and_act_may_call_learn():
