@@ -11,7 +11,7 @@ from jaxrl_tab.kernels import accumulating_trace, replacing_trace
 from jaxrl_tab.weights.lazy_traces import LazyTraces
 from tests.support import KEY, final_weights
 
-pytestmark = pytest.mark.quick_compile
+pytestmark = pytest.mark.quick_compile(fused=True)
 
 SIZE, STEPS = 300, 100
 WALK = rl.envs.RandomWalk(states=19, left_reward=-1)
@@ -122,6 +122,23 @@ def changing_every_row(on, here, time, lam):
     return on.follow(on.read(time + 1), 0.05, 1.0, kept=0.95)[0]
 
 
+def in_numpy(script):
+    expected = Arrays()
+    for time in range(STEPS):
+        script(expected, expected.read(time), time, 0.9)
+    return expected.w
+
+
+def test_traces_need_no_agent():
+    def step(time, weights):
+        with_old_readings(on := Traced(weights), on.read(time), time, 0.9)
+        return on.weights
+
+    first = rl.weights.with_traces(jnp.zeros((SIZE, 1)), Active(indices(0)))
+    found = jax.jit(lambda: jax.lax.fori_loop(0, STEPS, step, first).table[:, 0])()
+    np.testing.assert_allclose(found, in_numpy(with_old_readings), atol=2e-5)
+
+
 @pytest.mark.parametrize("script", [with_old_readings, following_many_times, changing_every_row])
 def test_any_calls_on_a_large_table(script):
     class Scripted(rl.Agent):
@@ -140,8 +157,5 @@ def test_any_calls_on_a_large_table(script):
         def weights(self, state):
             return state.table[:, 0]
 
-    expected = Arrays()
-    for time in range(STEPS):
-        script(expected, expected.read(time), time, 0.9)
     found = final_weights(rl.envs.RandomWalk(max_episode_steps=9), Scripted(), steps=STEPS)
-    np.testing.assert_allclose(found, expected.w, atol=2e-5)
+    np.testing.assert_allclose(found, in_numpy(script), atol=2e-5)
