@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.linalg import block_diag
+from threadpoolctl import threadpool_limits
 
 
 def gaussian(variance, length):
@@ -25,6 +26,7 @@ def episodes_of(transitions, point=lambda s, a: s):
     return episodes
 
 
+@threadpool_limits.wrap(1)  # on matrices this small, further threads only spin
 def sparse_posterior(k, episodes, queries, gamma, noise, noise_model, threshold, capacity):
     """The means and the variances at `queries`, and the dictionary."""
     points = np.concatenate([points for points, _ in episodes])

@@ -16,7 +16,7 @@ from jaxrl_tab.study.runs import Runs
 from tests.compiled import loops_in_a_step
 from tests.support import KEY, random_mdp
 
-pytestmark = pytest.mark.quick_compile
+pytestmark = [pytest.mark.quick_compile(fused=True), pytest.mark.usefixtures("unedited_code")]
 
 every_agent = pytest.mark.parametrize(
     "agent", [cls() for cls in components(rl.agents).values()], ids=lambda a: type(a).__name__

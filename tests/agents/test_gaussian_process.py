@@ -12,6 +12,8 @@ from scripts.benchmarks import gp_numpy, gp_tasks
 from tests.gp_reference import episodes_of, gaussian, sparse_posterior
 from tests.support import KEY, chain, play, random_mdp
 
+pytestmark = [pytest.mark.quick_compile, pytest.mark.usefixtures("unedited_code")]
+
 NEAR_GOAL = rl.envs.ContinuousMaze(start=(0.5, 0.6), goal=(0, 0.8, 0.6, 1), max_episode_steps=12)
 QUERIES = np.random.default_rng(0).random((20, 2))
 

@@ -1,12 +1,15 @@
 """Whole learning curves against values simulated independently, or read from the textbooks."""
 
+import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import jaxrl_tab as rl
 from jaxrl_tab import agents, envs, policies, schedules, sweep
-from tests.support import KEY
+from tests.support import final_weights
+
+pytestmark = [pytest.mark.quick_compile, pytest.mark.usefixtures("unedited_code")]
 
 
 def study(env, agent, **options):
@@ -169,6 +172,7 @@ def test_q_learning_on_mountain_car_has_the_curve_of_a_numpy_run():
     assert theirs[:, -1].mean() > 4 * theirs[:, 0].mean()
 
 
+@pytest.mark.quick_compile(fused=True)
 def test_five_state_walk():
     learners = {
         "td": agents.TD(0.05, initial_value=0.5),
@@ -179,6 +183,7 @@ def test_five_state_walk():
     assert_means(last_bin(data.value_error), [0.035, 0.055, 0.095], 0.005)
 
 
+@pytest.mark.quick_compile(fused=True)
 def test_nineteen_state_walk():
     settings = [(1, 0.8), (2, 0.6), (4, 0.38), (8, 0.22)]
     learners = {f"n={n}": agents.NStepTD(alpha, n=n) for n, alpha in settings}
@@ -238,6 +243,16 @@ def test_importance_sampling_in_blackjack():
     assert_means(data.squared_error.sel(episode=100), 0.1, 0.06)
 
 
+def blackjack_return(choose):
+    """A hand's expected return, if `choose` turns action values into state values."""
+    model = jax.device_get(jax.jit(envs.Blackjack.model)(envs.Blackjack()))
+    values = np.zeros(model.num_states)
+    for _ in range(22):  # no hand is longer
+        onward = model.reward + ~model.terminated * values[model.next_state]
+        values = choose((model.probability * onward).sum(-1))
+    return model.start_probability @ values[model.start_states]
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -248,5 +263,8 @@ def test_importance_sampling_in_blackjack():
 )
 def test_monte_carlo_control_nears_optimal_blackjack(options):
     agent = agents.MonteCarloControl(**options)
-    run = rl.run(envs.Blackjack(), agent, KEY, episodes=200_000, bins=1, metrics=["policy_loss"])
-    assert 0 <= run.metrics["policy_loss"][0] < 0.01  # sticking only on 20 or 21 loses 0.307
+    table = final_weights(envs.Blackjack(), agent, episodes=200_000)
+    tied = table == table.max(1, keepdims=True)
+    best = blackjack_return(lambda values: values.max(1))
+    loss = best - blackjack_return(lambda values: values.mean(1, where=tied))
+    assert 0 <= loss < 0.01  # sticking only on 20 or 21 loses 0.307

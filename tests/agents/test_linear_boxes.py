@@ -19,7 +19,7 @@ from tests.support import (
     random_mdp,
 )
 
-pytestmark = pytest.mark.quick_compile
+pytestmark = [pytest.mark.quick_compile(fused=True), pytest.mark.usefixtures("unedited_code")]
 
 ENV = random_mdp(states=20, ending=0.05, max_episode_steps=17)
 LEGAL = legal_actions(ENV)
@@ -29,14 +29,6 @@ OFF_POLICY = {"policy": TARGET, "behavior": rl.policies.Uniform()}
 DENSE = rl.features.Matrix(np.random.default_rng(2).normal(0, 0.5, (20, 5)))
 LAZY = rl.features.HashedTileCoding(tilings=3, tiles=4, memory=300)  # neighbours share features
 SMALL = rl.features.TileCoding(tilings=2, tiles=3)
-
-
-@pytest.fixture(autouse=True, scope="module")
-def _compile_quickly():
-    """These runs are so short that optimizing them takes most of the time."""
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
 
 
 def experience(agent, steps=400):

@@ -7,6 +7,8 @@ import jaxrl_tab as rl
 from jaxrl_tab import agents
 from jaxrl_tab.cli.study_file import load_study
 
+pytestmark = [pytest.mark.quick_compile, pytest.mark.usefixtures("unedited_code")]
+
 
 def test_on_baird_td_diverges_and_tdc_does_not():
     env = rl.envs.Baird()

@@ -9,7 +9,7 @@ import pytest
 import jaxrl_tab as rl
 from tests.support import KEY, chain, final_weights
 
-pytestmark = pytest.mark.quick_compile
+pytestmark = [pytest.mark.quick_compile(fused=True), pytest.mark.usefixtures("unedited_code")]
 
 ONE_STEP, STEPS = chain([1.0]), 12
 

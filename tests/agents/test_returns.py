@@ -8,7 +8,7 @@ import jaxrl_tab as rl
 from jaxrl_tab import agents
 from tests.support import KEY, feature_vectors, legal_actions, play, random_mdp
 
-pytestmark = pytest.mark.quick_compile
+pytestmark = [pytest.mark.quick_compile(fused=True), pytest.mark.usefixtures("unedited_code")]
 
 TABLE = random_mdp(ending=0.15), rl.features.Tabular()
 TILES = rl.envs.MountainCar(max_episode_steps=170, gamma=0.99), rl.features.TileCoding(4, 4)

@@ -10,7 +10,7 @@ import jaxrl_tab as rl
 from jaxrl_tab import agents
 from tests.support import KEY, final_weights, play, random_mdp
 
-pytestmark = pytest.mark.quick_compile
+pytestmark = [pytest.mark.quick_compile(fused=True), pytest.mark.usefixtures("unedited_code")]
 
 BANDIT = rl.envs.Bandit(arms=4)
 

@@ -8,7 +8,7 @@ import jaxrl_tab as rl
 from jaxrl_tab import agents
 from tests.support import KEY, chain, final_weights
 
-pytestmark = pytest.mark.quick_compile
+pytestmark = [pytest.mark.quick_compile(fused=True), pytest.mark.usefixtures("unedited_code")]
 
 ONE_TILE = rl.features.TileCoding(1, 1)
 

@@ -7,6 +7,8 @@ import pytest
 
 import jaxrl_tab as rl
 
+pytestmark = pytest.mark.quick_compile(fused=True)
+
 
 def test_a_step_may_draw_by_rejection():
     class Skewed(rl.Environment):
@@ -69,7 +71,6 @@ class Counter(rl.Agent):
         return state
 
 
-@pytest.mark.quick_compile
 @pytest.mark.parametrize("engine", ["fused", "xla"])
 def test_a_state_and_its_weights_may_be_any_pytree(engine):
     options = {"seeds": 2, "steps": 2000, "bins": 1, "keep": ["weights"], "engine": engine}

@@ -11,7 +11,7 @@ from jaxrl_tab.agents import TD, NStepTD, QLearning, TDLambda
 from jaxrl_tab.weights import Weights
 from tests.support import KEY, chain, final_weights, play, random_mdp
 
-pytestmark = pytest.mark.quick_compile
+pytestmark = [pytest.mark.quick_compile(fused=True), pytest.mark.usefixtures("unedited_code")]
 
 ENV, AGENT = random_mdp(ending=0.2), QLearning(alpha=0.3)
 

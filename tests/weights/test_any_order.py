@@ -11,7 +11,7 @@ from jaxrl_tab.kernels import accumulating_trace, replacing_trace
 from jaxrl_tab.weights.lazy_traces import LazyTraces
 from tests.support import KEY, final_weights
 
-pytestmark = pytest.mark.quick_compile(fused=True)
+pytestmark = [pytest.mark.quick_compile(fused=True), pytest.mark.usefixtures("unedited_code")]
 
 SIZE, STEPS = 300, 100
 WALK = rl.envs.RandomWalk(states=19, left_reward=-1)
