@@ -172,6 +172,7 @@ def test_gpsarsa_solves_the_maze():
     assert found["random arrivals"] < 0.1
 
 
+@pytest.mark.quick_compile(False)
 def test_lookahead_teaches_the_arm_to_reach():
     found = gp_tasks.octopus(seeds=16)
     assert found["greedy arrivals"] >= 0.8

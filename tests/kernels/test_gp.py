@@ -16,6 +16,9 @@ from jaxrl_tab.covariances import Gaussian, Polynomial, StateAction
 from tests.gp_reference import gaussian, sparse_posterior
 from tests.support import KEY
 
+pytestmark = pytest.mark.quick_compile
+
+with_usual_rounding = pytest.mark.quick_compile(False)  # untuned code sums in another order
 both_models = pytest.mark.parametrize("model", ["deterministic", "monte_carlo"])
 QUERIES = np.array([0, 1.5, 4])
 EPISODES = [(np.array([0.0, 1, 2]), [1, 0, 2]), (np.array([0.1, 1.5, 3]), [-1, 1])]
@@ -81,6 +84,7 @@ def test_worked_regression():
 
 
 @pytest.mark.parametrize("noise", [0.3, 1e-4])
+@with_usual_rounding
 def test_regression_on_repeated_points(noise):
     points = np.tile([0.0, 1, 2.5], 10)
     targets = np.sin(points) + np.random.default_rng(0).normal(0, 0.1, 30)
@@ -131,6 +135,7 @@ def test_worked_gptd(model):
 @both_models
 @pytest.mark.parametrize("capacity", [20, 80])
 @pytest.mark.parametrize(("stride", "relative"), [(1.0, 0), (0.1, 1e-4)], ids=["spread", "crowded"])
+@with_usual_rounding
 def test_online_equals_the_sparse_batch_posterior_in_float32(model, capacity, stride, relative):
     """Short strides crowd the dictionary, and then rounding the covariances alone costs 8e-4."""
     for seed, gamma in enumerate([0.9, 1.0] * 3):
