@@ -11,6 +11,7 @@ from jaxrl_tab.core.component import is_traced
 from jaxrl_tab.core.model import Model
 from jaxrl_tab.core.protocols import Environment, discount
 from jaxrl_tab.core.spaces import Discrete
+from jaxrl_tab.envs.finite import check_step
 
 
 class Bandit(Environment):
@@ -56,6 +57,7 @@ class Bandit(Environment):
         return jnp.int32(0), jnp.asarray(self.draw(key).means, float)
 
     def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Array, Array, Array]:
+        check_step(self, action=action)
         noise = jnp.asarray(self._noise)[action]
         reward = jnp.asarray(state)[action] + noise * jax.random.normal(key)
         return jnp.int32(0), state, reward, jnp.bool_(False)

@@ -15,6 +15,7 @@ from jaxrl_tab.core import fields
 from jaxrl_tab.core.protocols import Environment, Transition, discount
 from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.envs import gridmap
+from jaxrl_tab.envs.finite import check_step
 from jaxrl_tab.envs.grid import KING_MOVES, MAP
 
 _HOUSE = """\
@@ -94,6 +95,7 @@ class CatAndMouse(Environment):
     def step(
         self, key: Array, state: Positions, action: Array
     ) -> tuple[Array, Positions, Array, Array]:
+        check_step(self, action=action)
         layout = _layout(self.map)
         wander, reappear = jax.random.uniform(key, (2,), jnp.float32)
         ahead = jnp.asarray(layout.neighbours)[state.mouse, action]

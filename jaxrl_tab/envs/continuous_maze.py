@@ -11,6 +11,7 @@ from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import is_traced
 from jaxrl_tab.core.protocols import Environment, discount, time_limit
 from jaxrl_tab.core.spaces import Box
+from jaxrl_tab.envs.finite import check_step
 
 
 class ContinuousMaze(Environment):
@@ -55,6 +56,7 @@ class ContinuousMaze(Environment):
         return state, state
 
     def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Array, Array, Array]:
+        check_step(self, action=action)
         astray = jax.random.uniform(key, dtype=jnp.float32, minval=-1).astype(float) * self.veer
         angle = np.pi / 180 * (jnp.asarray(action, float) * (360 / self.directions) + astray)
         aim = state + self.stride * jnp.stack([jnp.cos(angle), jnp.sin(angle)])

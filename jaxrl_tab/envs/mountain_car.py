@@ -7,6 +7,7 @@ from jax import Array
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.protocols import Environment, time_limit
 from jaxrl_tab.core.spaces import Box
+from jaxrl_tab.envs.finite import check_step
 
 LEFT_WALL, GOAL, TOP_SPEED = -1.2, 0.5, 0.07
 
@@ -36,6 +37,7 @@ class MountainCar(Environment):
         return state, state
 
     def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Array, Array, Array]:
+        check_step(self, action=action)
         position, velocity = state
         push = self.force * (jnp.asarray(action, float) - 1)
         velocity += push - self.gravity * jnp.cos(3 * position)

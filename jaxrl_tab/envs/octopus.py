@@ -10,6 +10,7 @@ from jax import Array
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.protocols import Environment, time_limit
 from jaxrl_tab.core.spaces import Box
+from jaxrl_tab.envs.finite import check_step
 from jaxrl_tab.envs.octopus_physics import COMPARTMENTS, REST, move
 
 _TURN = np.array([1.0, -1, 0, 0, 0, 0, 0, 0])
@@ -61,8 +62,12 @@ class OctopusArm(Environment):
         state = _flattened(position, jnp.zeros_like(position))
         return state, state
 
-    @jax.jit  # or each call from plain Python would compile the integration again
     def step(self, key: Array, state: Array, action: Array) -> tuple[Array, Array, Array, Array]:
+        check_step(self, action=action)
+        return self._moved(state, action)
+
+    @jax.jit  # or each call from plain Python would compile the integration again
+    def _moved(self, state: Array, action: Array) -> tuple[Array, Array, Array, Array]:
         turn, muscles, effort = (jnp.asarray(a, float)[action] for a in (_TURN, _MUSCLES, _EFFORT))
         masses = jnp.moveaxis(jnp.asarray(state, float).reshape(2, -1, 4), -1, 0)
         position, velocity = move(self, masses[:2], masses[2:], turn, muscles)

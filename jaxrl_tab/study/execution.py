@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxrl_tab.core.authorship import has_users_code
 from jaxrl_tab.core.version import VERSION
 from jaxrl_tab.loop import metrics
 from jaxrl_tab.loop.fused import Fused
 from jaxrl_tab.loop.identity import engine_now
+from jaxrl_tab.loop.own_code import check_pairing
 from jaxrl_tab.loop.stages import Report
 from jaxrl_tab.study.block_files import StoredBlock
 from jaxrl_tab.study.blocks import Block, Group, blocks
@@ -184,6 +186,8 @@ class Execution:
         return math.ceil(len(part.group.settings) * len(self.study.seeds) / part.width)
 
     def _part(self, agent: str, group: Group) -> Part:
+        if has_users_code(group.task):  # which may have been edited since the study was made
+            check_pairing(group.task.env, group.task.agent)
         solved = group._replace(tasks=[*map(self.snapshot.solved, group.tasks)])
         program = self.snapshot.program(solved.task)
         return Part(agent, solved, program, self._width(group, program, "cpu"))

@@ -15,7 +15,7 @@ from jaxrl_tab.loop import metrics as metrics_module
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.fused import ENGINE
 from jaxrl_tab.loop.metrics import Metric
-from jaxrl_tab.loop.own_code import check_pairing
+from jaxrl_tab.loop.own_code import check_pairing, checking_once
 from jaxrl_tab.loop.task import Task, has_model
 from jaxrl_tab.study.blocks import Group, groups
 from jaxrl_tab.study.devices import device_kind
@@ -50,6 +50,7 @@ class Study:
     Every setting is checked here, before anything compiles.
     """
 
+    @checking_once()
     def __init__(
         self,
         env: Environment,

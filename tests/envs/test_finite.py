@@ -145,6 +145,16 @@ def test_a_plain_step_out_of_range_is_refused(state, action, message):
         rl.envs.CliffWalking().step(KEY, state, action)
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["Bandit", "DriftingBandit", "CatAndMouse", "ContinuousMaze", "MountainCar", "OctopusArm"],
+)
+def test_other_tasks_refuse_a_plain_action_out_of_range(name):
+    env = getattr(rl.envs, name)()
+    with pytest.raises(rl.ConfigError, match=f"{name}: action: .*got {env.num_actions}"):
+        env.step(KEY, None, env.num_actions)
+
+
 def test_a_model_follows_changes_to_what_its_code_reads():
     settings = {"states": 2, "pay": 1.0}
 

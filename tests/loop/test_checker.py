@@ -181,6 +181,16 @@ def test_a_check_follows_edits_to_what_the_code_reads(place, broken, message):
         rl.Study(env, agent, steps=5, metrics=[])
 
 
+def test_a_study_checks_its_code_once_when_made_and_again_when_run():
+    rewards, calls = [0.0], []
+    env, agent = in_a_step(lambda: calls.append(None) or rewards[-1])
+    study = rl.Study(env.replace(gamma=rl.sweep([0.5, 0.6, 0.7])), agent, steps=5)
+    assert len(calls) == 2
+    rewards.append(np.zeros(2))
+    with pytest.raises(rl.ConfigError, match="step: the reward must be a scalar"):
+        study.run()
+
+
 def test_components_of_one_structure_can_share_a_check():
     calls = []
     env, agent = in_a_step(lambda: calls.append(None) or 0)
