@@ -29,10 +29,11 @@ def solve(world: str, fields: list[str], out: Path | None, seed: int) -> None:
         f"{type(env).__name__} (states: {model.num_states:,}, actions: {model.num_actions:,}, "
         f"gamma: {env.gamma:g})\n"
     )
+    shown = _actions_shown(env.gamma, solution)
     if grid is not None and grid.cells.shape[1] <= _MOST_COLUMNS and len(terminal) <= _MOST_STATES:
-        _print_on_grid(grid, solution, terminal)
+        _print_on_grid(grid, solution.values, shown, terminal)
     else:
-        _print_by_state(solution, terminal)
+        _print_by_state(solution.values, shown, terminal)
     if out and suffix:
         figure: Any = world_plots.values(env, solution).figure
         with whole_file(out) as file:
@@ -48,25 +49,37 @@ def solve(world: str, fields: list[str], out: Path | None, seed: int) -> None:
     )
 
 
-def _print_on_grid(grid: Any, solution: planning.Solution, terminal: np.ndarray) -> None:
+def _actions_shown(gamma: float, solution: planning.Solution) -> dict[str, np.ndarray]:
+    """`[state, action]` masks by title. At γ = 1, some choices among ties never end an episode."""
+    optimal = np.asarray(solution.optimal_actions)
+    shown = {"optimal actions": optimal}
+    if gamma == 1 and (optimal.sum(1) > 1).any():
+        shown["action to take"] = np.arange(optimal.shape[1]) == solution.actions[:, None]
+    return shown
+
+
+def _print_on_grid(
+    grid: Any, values: Any, shown: dict[str, np.ndarray], terminal: np.ndarray
+) -> None:
     arrows = _ARROWS[*(grid.moves.T + 1)]
-    values = [f"{value:.4g}" for value in solution.values]
-    policy = ["".join(arrows[best]) for best in solution.optimal_actions]
-    for title, texts in (("Values", values), ("Optimal actions", policy)):
+    panels = {"values": [f"{value:.4g}" for value in values]}
+    panels |= {title: ["".join(arrows[row]) for row in mask] for title, mask in shown.items()}
+    for title, texts in panels.items():
         cells = np.where(terminal, grid.cells.ravel(), texts).reshape(grid.cells.shape)
         width = max(map(len, cells.ravel()))
-        print(title, *(" ".join(cell.rjust(width) for cell in row) for row in cells), "", sep="\n")
+        rows = (" ".join(cell.rjust(width) for cell in row) for row in cells)
+        print(title.capitalize(), *rows, "", sep="\n")
 
 
-def _print_by_state(solution: planning.Solution, terminal: np.ndarray) -> None:
+def _print_by_state(values: Any, shown: dict[str, np.ndarray], terminal: np.ndarray) -> None:
     states = np.flatnonzero(~terminal)
     rows = [
         (
             state,
-            f"{solution.values[state]:.6g}",
-            ", ".join(map(str, np.flatnonzero(solution.optimal_actions[state]))),
+            f"{values[state]:.6g}",
+            *(", ".join(map(str, np.flatnonzero(mask[state]))) for mask in shown.values()),
         )
         for state in states[:_MOST_STATES]
     ]
-    print_table(("state", "value", "optimal actions"), rows)
+    print_table(("state", "value", *shown), rows)
     print(f"and {len(states) - len(rows):,} more states\n" if len(states) > len(rows) else "")

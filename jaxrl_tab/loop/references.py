@@ -67,7 +67,12 @@ def at_step(references: dict[str, Any], elapsed: Array) -> dict[str, Any]:
 def horizon_to_heed(env: Environment) -> int:
     """The time limit, if the optimum may depend on it; else 0. No value is solved for."""
     limit = env.max_episode_steps
-    if limit is None or is_traced((env.gamma, limit)) or env.gamma < 1 or hasattr(env, "regret"):
+    if limit is None or is_traced(limit) or hasattr(env, "regret"):
+        return 0
+    if is_traced(env.gamma):  # it may be 1, but room for every step is too dear to keep on a guess
+        env = env.unchecked(gamma=1.0)
+        return 0 if is_traced(env) else horizon_to_heed(env)
+    if env.gamma < 1:
         return 0
     with precision_for(env):
         matters = is_traced(env) or time_limit.endless(env.draw(jax.random.key(0))).perhaps

@@ -20,7 +20,8 @@ class Backup(Component):
 
     `continuing` and `next_state` are `[outcome, action, state]`; the rest are `[action, state]`,
     or by state. A terminal state has no legal action. `cancelled` is how much of a state's rewards
-    cancels in their means, which rounding still depends on.
+    cancels in their means, which rounding still depends on. So it does on `terms`: the outcomes
+    plus the actions, before any padding.
     """
 
     reward: Array
@@ -31,6 +32,7 @@ class Backup(Component):
     start: Array
     gamma: Array
     cancelled: Array
+    terms: Array
     exploring: Array | None
     discounted: bool | None = fields.static(doc="Whether γ < 1, if that is known when compiling.")
     calls_host: bool = fields.static(doc="Whether SciPy may help, as it cannot under `vmap`.")
@@ -52,6 +54,7 @@ class Backup(Component):
             start=model.start,
             gamma=jnp.asarray(env.gamma, float),
             cancelled=2 * largest(jnp.minimum(gains, losses)),
+            terms=jnp.asarray(sum(probability.shape[:2]), float),
             exploring=None,
             discounted=discounted,
             calls_host=calls_host,
@@ -64,7 +67,7 @@ class Backup(Component):
     @property
     def precision(self) -> Any:
         """The most that rounding, of the model too, changes a backup, as a share of its terms."""
-        operations = sum(self.continuing.shape[:2]) + (4 if self.exploring is None else 8)
+        operations = self.terms + (4 if self.exploring is None else 8)
         return operations * jnp.finfo(self.reward.dtype).eps
 
     def by_discount[T](self, below_one: Callable[[], T], at_one: Callable[[], T]) -> T:

@@ -15,7 +15,7 @@ from jaxrl_tab.planning.bounds import Accuracy
 from jaxrl_tab.planning.graph import leading_to
 from jaxrl_tab.planning.linear_system import fixed_point
 from jaxrl_tab.planning.solution import Solution
-from jaxrl_tab.planning.solver import MAX_ITERATIONS, checked, solver
+from jaxrl_tab.planning.solver import MAX_ITERATIONS, checked, padding_solver, solver
 from jaxrl_tab.policies import FixedPolicy, Uniform, as_policy
 
 _POLICY = fields.PartSpec.of(FixedPolicy, coerce=as_policy)
@@ -46,7 +46,7 @@ def fixed_policy(env: Environment, policy: Any) -> FixedPolicy:
     return fixed
 
 
-@solver
+@padding_solver
 def _evaluate_policy(backup: Backup, policy: Array, max_iterations: Any) -> Solution:
     return Solution.of(backup, *evaluate(backup, policy, max_iterations), policy)
 
@@ -72,7 +72,7 @@ def evaluate(backup: Backup, policy: Array, max_iterations: Any = MAX_ITERATIONS
         lambda: _known_without_solving(backup, policy > 0, reward),
     )
     policy = jnp.where(settled[None], 0, policy)
-    values, sweeps, residual = _solve(
+    values, sweeps, residual = returns(
         backup, policy, jnp.where(settled, 0, reward), max_iterations, each_state=True
     )
     horizon = backup.by_discount(
@@ -87,7 +87,7 @@ def evaluate(backup: Backup, policy: Array, max_iterations: Any = MAX_ITERATIONS
 def lengths(backup: Backup, policy: Array, max_iterations: Any) -> tuple[Array, Array]:
     """The expected steps from each state until `policy` has no action, and a bound on them all."""
     step = policy.any(0).astype(float)
-    steps, _, residual = _solve(backup, policy, step, max_iterations, tolerance=_LENGTH_TOLERANCE)
+    steps, _, residual = returns(backup, policy, step, max_iterations, tolerance=_LENGTH_TOLERANCE)
     return steps, length_bound(backup, steps, residual.max())
 
 
@@ -117,7 +117,7 @@ def _known_without_solving(backup: Backup, taken: Array, reward: Array) -> tuple
     return idle | gains | losses, jnp.where(gains, jnp.inf, 0) + jnp.where(losses, -jnp.inf, 0)
 
 
-def _solve(
+def returns(
     backup: Backup, policy: Array, reward: Array, max_iterations: Any, **options: Any
 ) -> tuple[Array, Array, Array]:
     """The return of a `reward` for each state, the sweeps taken and each state's residual."""

@@ -15,8 +15,7 @@ from jaxrl_tab.features import Features, as_vector
 from jaxrl_tab.kernels.bellman import total
 from jaxrl_tab.kernels.gp import product
 from jaxrl_tab.planning.backup import Backup
-from jaxrl_tab.planning.evaluation import evaluate_policy, fixed_policy
-from jaxrl_tab.planning.linear_system import fixed_point
+from jaxrl_tab.planning.evaluation import evaluate_policy, fixed_policy, returns
 from jaxrl_tab.planning.solver import MAX_ITERATIONS, precision_for, solver
 from jaxrl_tab.planning.visits import visitation
 
@@ -89,14 +88,16 @@ def _td_fixed_point(
         return backup.gamma * total(policy * backup.ahead(column))
 
     def along_trace(column: Array) -> Array:
-        summed, sweeps = fixed_point(lambda x: lam * ahead(x), column, MAX_ITERATIONS)
+        fading = backup.unchecked(gamma=lam * backup.gamma)
+        summed, sweeps, _ = returns(fading, policy, column, MAX_ITERATIONS)
         return jnp.where(sweeps < MAX_ITERATIONS, summed, jnp.nan)
 
     rewards = total(policy * backup.reward)
     falls = matrix - lax.map(ahead, matrix.T).T
     weighted, basis = matrix.T * shares[None], projection(matrix, shares)
-    a = product(weighted, lax.map(along_trace, falls.T).T)
-    b = product(weighted, along_trace(rewards))
+    # Both sides in one map, so that the linear solver is compiled once.
+    sides = product(weighted, lax.map(along_trace, jnp.vstack([falls.T, rewards])).T)
+    a, b = sides[:, :-1], sides[:, -1]
     slope, offset = product(basis, falls), product(basis, rewards)
     return FixedPoint(product(jnp.linalg.pinv(a), b), matrix, shares, values, a, b, slope, offset)
 

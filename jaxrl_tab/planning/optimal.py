@@ -13,7 +13,7 @@ from jaxrl_tab.planning.bounds import Accuracy, action_errors, greedy_part
 from jaxrl_tab.planning.evaluation import discounted_horizon, evaluate, fixed_policy
 from jaxrl_tab.planning.linear_system import SPAN
 from jaxrl_tab.planning.solution import Solution
-from jaxrl_tab.planning.solver import MAX_ITERATIONS, checked, solver
+from jaxrl_tab.planning.solver import MAX_ITERATIONS, checked, padding_solver
 from jaxrl_tab.planning.undiscounted import optimal_horizon, viable
 
 _MOST_CHANGES = 10_000
@@ -79,7 +79,7 @@ def policy_iteration(
     return _policy_iteration(env, first, None, *checked(max_iterations=max_iterations))
 
 
-@solver
+@padding_solver
 def _value_iteration(
     task: Backup, epsilon: Any, tolerance: Any, max_iterations: Any, *, hands_over: bool
 ) -> Solution:
@@ -92,7 +92,7 @@ def _value_iteration(
     return _solution(task, epsilon, start, found, is_rough=tolerance > 0)
 
 
-@solver
+@padding_solver
 def _policy_iteration(
     task: Backup, first: Array | None, epsilon: Any, max_iterations: Any
 ) -> Solution:

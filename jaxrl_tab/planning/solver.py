@@ -1,7 +1,7 @@
 """How a solver is called: its settings, its precision and its compiled form."""
 
 import contextlib
-import functools
+import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,7 +15,9 @@ from jaxrl_tab.core.component import check_one_setting, is_traced, naming
 from jaxrl_tab.core.model import Model
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.core.spaces import Discrete
+from jaxrl_tab.planning import padding
 from jaxrl_tab.planning.backup import Backup
+from jaxrl_tab.planning.solution import Solution
 from jaxrl_tab.policies import FixedPolicy, Table
 
 MAX_ITERATIONS = 100_000
@@ -25,6 +27,8 @@ _RANGES = {
     "horizon": fields.Range(1, whole=True),
     "epsilon": fields.Range(0, 1),
 }
+_UNTUNED = {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True}
+_backup = jax.jit(Backup.of, static_argnums=(1, 2))
 _model = jit_if_built_in(lambda env: env.model())
 
 
@@ -58,27 +62,23 @@ def solver[T](solve: Callable[..., T]) -> Callable[..., T]:
     An argument that is a `FixedPolicy` arrives as `[action, state]` probabilities. Keywords are
     static.
     """
+    return _on_environments(_compiled(solve))
 
-    @functools.partial(jax.jit, static_argnums=(0, 1))
-    def compiled(traits: tuple[Any, ...], static: Any, env: Environment, *args: Any) -> T:
-        backup = Backup.of(env, *traits)
 
-        def laid_out(policy: FixedPolicy) -> Array:
-            table = jnp.where(backup.legal, policy.tabulate(env).T, 0)
-            return table / jnp.where(backup.terminal, 1, table.sum(0))[None]
+def padding_solver(solve: Callable[..., Solution]) -> Callable[..., Solution]:
+    """A `solver` that takes far longer to compile than to solve a small task.
 
-        arguments = (laid_out(a) if isinstance(a, FixedPolicy) else a for a in args)
-        return solve(backup, *arguments, **dict(static))
+    So all small tasks share one shape, whose machine code is left untuned.
+    """
+    tuned, untuned = _compiled(solve), _compiled(solve, compiler_options=_UNTUNED)
 
-    def call(env: Environment, *args: Any, **static: Any) -> T:
-        check_one_setting("env", env, Environment)
-        discounted = None if is_traced(env.gamma) else float(env.gamma) < 1
-        is_known = not is_traced((env, args))
-        with precision_for(env, args):
-            found = compiled((discounted, is_known), tuple(static.items()), *_afresh(env, args))
-            return jax.device_get(found) if is_known else found
+    def by_size(backup: Backup, *args: Any, **static: Any) -> Solution:
+        if not (backup.calls_host and padding.is_small(backup)):
+            return tuned(backup, *args, **static)
+        solution = untuned(*padding.padded(backup, args), **static)
+        return padding.trimmed(jax.device_get(solution), backup)
 
-    return call
+    return _on_environments(by_size)
 
 
 @contextlib.contextmanager
@@ -111,3 +111,30 @@ def _afresh(env: Environment, args: tuple[Any, ...]) -> tuple[Any, ...]:
     """Users' code runs outside the compiled solver, whose cache cannot see that code change."""
     args = tuple(tabulated(a, env) if isinstance(a, FixedPolicy) else a for a in args)
     return Tabulated.of(env) if has_users_code(env) else env, *args
+
+
+def _compiled[T](solve: Callable[..., T], **options: Any) -> Callable[..., T]:
+    return jax.jit(solve, static_argnames=inspect.getfullargspec(solve).kwonlyargs, **options)
+
+
+def _on_environments[T](solve: Callable[..., T]) -> Callable[..., T]:
+    """The model is built apart from `solve`, which is thus compiled once for each shape."""
+
+    def call(env: Environment, *args: Any, **static: Any) -> T:
+        check_one_setting("env", env, Environment)
+        discounted = None if is_traced(env.gamma) else float(env.gamma) < 1
+        is_known = not is_traced((env, args))
+        with precision_for(env, args):
+            env, *given = _afresh(env, args)
+            backup = _backup(env, discounted, is_known)
+            given = [_laid_out(a, env, backup) if isinstance(a, FixedPolicy) else a for a in given]
+            found = solve(backup, *given, **static)
+            return jax.device_get(found) if is_known else found
+
+    return call
+
+
+@jax.jit
+def _laid_out(policy: FixedPolicy, env: Environment, backup: Backup) -> Array:
+    table = jnp.where(backup.legal, policy.tabulate(env).T, 0)
+    return table / jnp.where(backup.terminal, 1, table.sum(0))[None]

@@ -25,11 +25,19 @@ INVESTING = rl.envs.FiniteMDP(
     gamma=0.5,
     max_episode_steps=4,
 )
+STAYING = QLearning(alpha=0, policy=rl.policies.Table(np.zeros(3, int)))
 
 
 def test_value_error_leaves_out_states_that_no_run_reaches():
     run = rl.run(INVESTING, QLearning(alpha=0), KEY, steps=1, metrics=["value_error"])
     assert run.metrics["value_error"][0] == pytest.approx(np.sqrt((3**2 + 6**2) / 2))
+
+
+def test_a_learner_that_is_exact_wherever_the_taxi_can_go_has_no_error():
+    taxi = rl.envs.from_gymnasium("Taxi-v4").replace(gamma=0.9)
+    wandering = QLearning(alpha=1, policy=rl.policies.EpsilonGreedy(1))
+    run = rl.run(taxi, wandering, KEY, steps=300_000, bins=1, metrics=["value_error"])
+    assert run.metrics["value_error"][0] < 1e-5
 
 
 @pytest.mark.parametrize(
@@ -64,6 +72,19 @@ def test_gaps_follow_the_steps_left_where_only_the_time_limit_ends_the_task():
     assert_allclose(limited, [[0, 1], [1, 0], [2, 0], [2, 0]])
 
 
+def test_a_run_is_compared_with_the_best_that_its_time_limit_allows():
+    def measure(gamma):
+        names = ["regret", "optimal_action", "policy_loss"]
+        run = rl.run(INVESTING.replace(gamma=gamma), STAYING, KEY, steps=4, bins=1, metrics=names)
+        return [run.metrics[name][0] for name in names]
+
+    # All values are tied, so the greedy policy tosses a coin, and earns 117 / 16 of the best 9.
+    limited, discounted = [5 / 4, 1 / 4, 27 / 16], [1 / 2, 0, 1 / 3]
+    assert_allclose(measure(1), limited)
+    both = jax.jit(jax.vmap(measure))(np.array([1, 0.5]))
+    assert_allclose(np.transpose(both), [limited, discounted], rtol=1e-5)
+
+
 def test_an_outline_has_the_shapes_of_the_references():
     task = Task(INVESTING, QLearning(), BUDGET, resolve(["value_error", "regret", "policy_loss"]))
     outline = task.solved(in_outline=True)
@@ -73,10 +94,9 @@ def test_an_outline_has_the_shapes_of_the_references():
 
 def test_a_sweep_of_time_limits_has_each_one_s_regret(tmp_path):
     """Staying is right only on the last step, and costs 1 with two steps left and 2 with more."""
-    staying = QLearning(alpha=0, policy=rl.policies.Table(np.zeros(3, int)))
     for limits, regrets in (([2, 4], [1 / 2, 5 / 4]), ([1, 2, 4], [0, 1 / 2, 5 / 4])):
         env = INVESTING.replace(gamma=1, max_episode_steps=rl.sweep(limits))
-        study = rl.Study(env, staying, seeds=1, steps=4, bins=1, metrics=["regret"])
+        study = rl.Study(env, STAYING, seeds=1, steps=4, bins=1, metrics=["regret"])
         assert_allclose(study.run(tmp_path).data.regret.squeeze(), regrets)
 
 
@@ -88,3 +108,9 @@ def test_a_plan_solves_nothing(monkeypatch):
     evaluate_policy = rl.planning.evaluate_policy
     monkeypatch.setattr(rl.planning, "evaluate_policy", refuse_to_compute)
     assert rl.Study(rl.envs.RandomWalk(states=100_000), TD(), steps=10).plan().runs == 30
+
+
+@pytest.mark.quick_compile(False)
+def test_a_walk_too_long_for_sweeps_has_its_true_values():
+    values = references.true_values(rl.envs.RandomWalk(states=100_000), TD())
+    assert_allclose(values[:-1], np.arange(100_001) / 100_001, atol=1e-7)

@@ -5,10 +5,13 @@ import numpy as np
 import pytest
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from numpy.testing import assert_allclose
+from scipy.sparse import csc_array, eye_array
+from scipy.sparse.linalg import spsolve
 
 import jaxrl_tab as rl
 from jaxrl_tab import planning
 from jaxrl_tab.envs import FiniteMDP
+from tests.support import KEY
 
 pytestmark = pytest.mark.quick_compile
 
@@ -54,16 +57,39 @@ def test_a_forbidden_action_in_float32():
     assert solution.optimal_actions.tolist() == BEST[:1]
 
 
+build_model = jax.jit(lambda env: env.model())
+
+
 def lake_tables(lake):
     with jax.enable_x64(True):
-        model = jax.device_get(jax.jit(lambda env: env.model())(lake))
+        model = jax.device_get(build_model(lake))
     chance = model.probability * ~model.terminal[:, None, None]
     return chance * ~model.terminated, model.next_state, (chance * model.reward).sum(-1)
 
 
+def chances_of_the_goal(lake, policy):
+    """With no discount, by sparse LU. The system is singular if `policy` may never end."""
+    going_on, following, reward = lake_tables(lake)
+    states = np.indices(following.shape)[0].ravel()
+    moves = (going_on * policy[..., None]).ravel(), (states, following.ravel())
+    chain = csc_array(moves, (len(reward), len(reward)))
+    return spsolve(eye_array(len(reward)) - chain, (policy * reward).sum(1))
+
+
+@pytest.fixture(scope="module")
+def lake():
+    return rl.envs.from_gymnasium("FrozenLake-v1", desc=generate_random_map(50, 0.9, seed=0))
+
+
 @both_solvers
-def test_a_far_goal_is_found_from_every_state(solve):
-    lake = rl.envs.from_gymnasium("FrozenLake-v1", desc=generate_random_map(24, 0.9, seed=0))
+def test_the_policy_for_a_far_goal_reaches_it_as_often_as_it_should(solve, lake):
+    solution = solve(lake.replace(gamma=0.9))
+    for policy in (solution.policy, np.eye(4)[solution.actions]):
+        assert chances_of_the_goal(lake, policy)[0] == pytest.approx(0.276, abs=5e-5)
+
+
+@both_solvers
+def test_a_far_goal_is_found_from_every_state(solve, lake):
     going_on, following, reward = lake_tables(lake)
     values = np.zeros(len(reward))
     for _ in range(500):  # every term is positive, so each value is right to its own rounding
@@ -78,10 +104,8 @@ def test_a_far_goal_is_found_from_every_state(solve):
 
 def test_actions_reach_the_goal_at_gamma_one():
     lake = rl.envs.from_gymnasium("FrozenLake8x8-v1").replace(gamma=1)
-    solution, states, chain = planning.value_iteration(lake), np.arange(64), np.zeros((64, 64))
-    going_on, following, reward = (t[states, solution.actions] for t in lake_tables(lake))
-    np.add.at(chain, (states[:, None], following), going_on)
-    earned = np.linalg.solve(np.eye(64) - chain, reward)
+    solution = planning.value_iteration(lake)
+    earned = chances_of_the_goal(lake, np.eye(4)[solution.actions])
     assert earned[0] == pytest.approx(1)
     assert_allclose(earned, solution.values, atol=1e-9)
 
@@ -105,6 +129,10 @@ def test_a_discount_too_close_to_one_for_sweeps():
         solution.values, np.linalg.solve(np.eye(3) - 0.9999 * np.array(wait), [0, 0, 4])
     )
     assert solution.optimal_actions.tolist() == [[True, False]] * 3
+
+    cutting = rl.agents.QLearning(alpha=0, policy=rl.policies.Table(np.ones(3, int)))
+    run = rl.run(forest, cutting, KEY, steps=2, bins=1, metrics=["regret"])
+    assert run.metrics["regret"][0] == pytest.approx((1 - 0.9999) * solution.values[0])
 
 
 def test_a_long_walk():
