@@ -14,6 +14,8 @@ from jaxrl_tab.core.component import Component
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.kernels.bellman import MOST_TERMS, total
 
+_MOST_STATES_TO_ELIMINATE = 1024
+
 
 class Backup(Component):
     """The state is the last axis of every array, so sweeps vectorize. Policies are laid out alike.
@@ -63,6 +65,11 @@ class Backup(Component):
     @property
     def terminal(self) -> Array:
         return ~self.legal.any(0)
+
+    @property
+    def is_for_elimination(self) -> bool:
+        """Whether sparse LU solves a linear system sooner than sweeps could be compiled."""
+        return self.calls_host and len(self.start) <= _MOST_STATES_TO_ELIMINATE
 
     @property
     def precision(self) -> Any:

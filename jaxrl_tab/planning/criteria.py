@@ -12,7 +12,7 @@ from jaxrl_tab.planning.bounds import Accuracy, greedy_part
 from jaxrl_tab.planning.evaluation import discounted_horizon
 from jaxrl_tab.planning.linear_system import SPAN
 from jaxrl_tab.planning.solution import Solution
-from jaxrl_tab.planning.solver import MAX_ITERATIONS, checked, solver
+from jaxrl_tab.planning.solver import MAX_ITERATIONS, checked, padding_solver, solver
 
 
 def finite_horizon(env: Environment, horizon: int | None = None) -> Solution:
@@ -60,7 +60,7 @@ class _Relative(NamedTuple):
     sweeps: Any
 
 
-@solver
+@padding_solver
 def _average_reward(task: Backup, epsilon: Any, max_iterations: Any) -> Solution:
     # Relative values are finite and any greedy policy earns the average, as with a discount.
     task = task.unchecked(gamma=jnp.ones(()), discounted=True)

@@ -32,10 +32,11 @@ class Evaluation(NamedTuple):
 
 
 def evaluate_policy(
-    env: Environment, policy: Any = None, *, max_iterations: int = MAX_ITERATIONS
+    env: Environment, policy: Any = None, *, max_iterations: int | None = None
 ) -> Solution:
     """The values of `policy`: a table, a function, a `FixedPolicy` or a solution; else uniform."""
-    return _evaluate_policy(env, fixed_policy(env, policy), *checked(max_iterations=max_iterations))
+    limit = checked(max_iterations=max_iterations, optional=("max_iterations",))
+    return _evaluate_policy(env, fixed_policy(env, policy), *limit)
 
 
 def fixed_policy(env: Environment, policy: Any) -> FixedPolicy:
@@ -64,7 +65,7 @@ def shortfall(backup: Backup, policy: Array, optimal: Array, gaps: Array) -> Arr
     return jnp.where(is_discounted, 0 * optimal, optimal) - earned
 
 
-def evaluate(backup: Backup, policy: Array, max_iterations: Any = MAX_ITERATIONS) -> Evaluation:
+def evaluate(backup: Backup, policy: Array, max_iterations: Any = None) -> Evaluation:
     """Solve the Bellman equation of an `[action, state]` policy."""
     reward = total(policy * backup.reward)
     settled, settled_values = backup.by_discount(
@@ -120,7 +121,10 @@ def _known_without_solving(backup: Backup, taken: Array, reward: Array) -> tuple
 def returns(
     backup: Backup, policy: Array, reward: Array, max_iterations: Any, **options: Any
 ) -> tuple[Array, Array, Array]:
-    """The return of a `reward` for each state, the sweeps taken and each state's residual."""
+    """The return of a `reward` for each state, the sweeps taken and each state's residual.
+
+    With no `max_iterations`, a small system is solved without sweeps, so it must not be singular.
+    """
 
     def step(values: Array) -> Array:
         return backup.gamma * total(policy * backup.ahead(values))
@@ -128,7 +132,11 @@ def returns(
     def direct(constant: Array) -> Array:
         return on_host.eliminate(backup.gamma * backup.moves(policy), backup.next_state, constant)
 
-    values, sweeps = fixed_point(
-        step, reward, max_iterations, direct=direct if backup.calls_host else None, **options
-    )
+    if max_iterations is None and backup.is_for_elimination:
+        values, sweeps = direct(reward), jnp.int32(0)
+    else:
+        limit = MAX_ITERATIONS if max_iterations is None else max_iterations
+        values, sweeps = fixed_point(
+            step, reward, limit, direct=direct if backup.calls_host else None, **options
+        )
     return values, sweeps, abs(reward + step(values) - values)

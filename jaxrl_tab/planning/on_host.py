@@ -63,13 +63,16 @@ def eliminate(moves: Array, next_state: Array, constant: Array, transposed: bool
 
         chain = _matrix(moves.view(np.float64), next_state, transposed)
         system = (eye_array(chain.shape[0]) - chain).tocsc()
-        if _envelope(system) > _MOST_FILL:
+        if chain.shape[0] ** 2 > _MOST_FILL and _envelope(system) > _MOST_FILL:
             return np.zeros_like(constant)
         try:  # I − P needs no pivoting, and without it small entries stay accurate
             factors = splu(system, diag_pivot_thresh=0)
         except RuntimeError:
             return np.zeros_like(constant)
-        return factors.solve(constant.view(np.float64).copy()).view(np.uint32)
+        target = constant.view(np.float64).copy()
+        rough = factors.solve(target)
+        # One correction brings each entry's residual down to its own rounding.
+        return (rough + factors.solve(target - system @ rough)).view(np.uint32)
 
     # A callback may run on a thread where 64-bit types are off, so they travel as 32-bit halves.
     halves = constant.view(np.uint32)

@@ -56,7 +56,7 @@ def value_iteration(
     limits them. With `epsilon` it finds the best ε-greedy policy (Sutton and Barto, 2018, section
     5.4).
     """
-    settings = checked(
+    epsilon, tolerance, max_iterations = settings = checked(
         epsilon=epsilon,
         tolerance=tolerance,
         max_iterations=max_iterations,
@@ -64,10 +64,11 @@ def value_iteration(
     )
     may_hand_over = max_iterations is None and is_traced((env, settings))
     may_hand_over = may_hand_over and (is_traced(env.gamma) or env.gamma > _GAMMA_THAT_SWEEPS_SUIT)
-    swept = _value_iteration(env, *settings, hands_over=bool(may_hand_over))
+    limit = 0 if max_iterations is None else max_iterations  # `None` would compile apart
+    swept = _value_iteration(env, epsilon, tolerance, limit, hands_over=bool(may_hand_over))
     if max_iterations is not None or is_traced(swept) or swept.converged:
         return swept
-    solution = _policy_iteration(env, None, settings[0], _MOST_CHANGES)
+    solution = _policy_iteration(env, None, epsilon, _MOST_CHANGES)
     return solution._replace(iterations=swept.iterations + solution.iterations)
 
 
@@ -81,12 +82,11 @@ def policy_iteration(
 
 @padding_solver
 def _value_iteration(
-    task: Backup, epsilon: Any, tolerance: Any, max_iterations: Any, *, hands_over: bool
+    task: Backup, epsilon: Any, tolerance: Any, limit: Any, *, hands_over: bool
 ) -> Solution:
     start = _start(task.with_exploration(epsilon))
-    if max_iterations is None:
-        max_iterations = _SWEEPS_WHEN_TRACED if hands_over else _affordable_sweeps(task)
-    found = _sweep(start, tolerance, max_iterations)
+    usual = _SWEEPS_WHEN_TRACED if hands_over else _affordable_sweeps(task)
+    found = _sweep(start, tolerance, jnp.where(limit > 0, limit, usual))
     if hands_over:
         found = _improve(start, None, found.iterations + _MOST_CHANGES, found)
     return _solution(task, epsilon, start, found, is_rough=tolerance > 0)

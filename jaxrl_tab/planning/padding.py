@@ -6,7 +6,6 @@ import jax
 import numpy as np
 
 from jaxrl_tab.planning.backup import Backup
-from jaxrl_tab.planning.solution import Solution
 
 _OUTCOMES, _ACTIONS, _STATES = 4, 4, 128
 
@@ -31,7 +30,7 @@ def padded(backup: Backup, args: tuple[Any, ...]) -> tuple[Any, ...]:
     return jax.tree.map(pad, (backup, *args))
 
 
-def trimmed(solution: Solution, backup: Backup) -> Solution:
-    """The part of a padded task's `solution` that belongs to `backup`."""
+def trimmed[T](found: T, backup: Backup) -> T:
+    """The part that belongs to `backup` of what was `found`, by state or by `[state, action]`."""
     own = tuple(map(slice, backup.legal.shape[::-1]))
-    return jax.tree.map(lambda part: part[own[: part.ndim]] if part.ndim else part, solution)
+    return jax.tree.map(lambda part: part[own[: part.ndim]] if part.ndim else part, found)

@@ -17,7 +17,6 @@ from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.planning import padding
 from jaxrl_tab.planning.backup import Backup
-from jaxrl_tab.planning.solution import Solution
 from jaxrl_tab.policies import FixedPolicy, Table
 
 MAX_ITERATIONS = 100_000
@@ -27,7 +26,11 @@ _RANGES = {
     "horizon": fields.Range(1, whole=True),
     "epsilon": fields.Range(0, 1),
 }
-_UNTUNED = {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True}
+_UNTUNED = {
+    "xla_backend_optimization_level": 0,
+    "xla_llvm_disable_expensive_passes": True,
+    "xla_disable_hlo_passes": "tree_reduction_rewriter",  # it makes two kernels of each reduction
+}
 _backup = jax.jit(Backup.of, static_argnums=(1, 2))
 _model = jit_if_built_in(lambda env: env.model())
 
@@ -65,18 +68,18 @@ def solver[T](solve: Callable[..., T]) -> Callable[..., T]:
     return _on_environments(_compiled(solve))
 
 
-def padding_solver(solve: Callable[..., Solution]) -> Callable[..., Solution]:
+def padding_solver[T](solve: Callable[..., T]) -> Callable[..., T]:
     """A `solver` that takes far longer to compile than to solve a small task.
 
     So all small tasks share one shape, whose machine code is left untuned.
     """
     tuned, untuned = _compiled(solve), _compiled(solve, compiler_options=_UNTUNED)
 
-    def by_size(backup: Backup, *args: Any, **static: Any) -> Solution:
+    def by_size(backup: Backup, *args: Any, **static: Any) -> T:
         if not (backup.calls_host and padding.is_small(backup)):
             return tuned(backup, *args, **static)
-        solution = untuned(*padding.padded(backup, args), **static)
-        return padding.trimmed(jax.device_get(solution), backup)
+        found = untuned(*padding.padded(backup, args), **static)
+        return padding.trimmed(jax.device_get(found), backup)
 
     return _on_environments(by_size)
 

@@ -10,7 +10,7 @@ from jaxrl_tab.planning.backup import Backup
 from jaxrl_tab.planning.bounds import contending
 from jaxrl_tab.planning.graph import can_end, looping, steps_from
 from jaxrl_tab.planning.on_host import NEVER
-from jaxrl_tab.planning.solver import solver
+from jaxrl_tab.planning.solver import padding_solver, solver
 
 
 class Endless(NamedTuple):
@@ -20,7 +20,7 @@ class Endless(NamedTuple):
     perhaps: Array
 
 
-@solver
+@padding_solver
 def endless(backup: Backup) -> Endless:
     """What the paths from the start states show, without solving for any value."""
     reached = steps_from(backup, backup.start > 0, backup.legal) < NEVER

@@ -8,7 +8,6 @@ from jax import Array, lax
 from jaxrl_tab.planning.backup import Backup, evenly, largest
 from jaxrl_tab.planning.evaluation import idle_and_trapped, length_bound, lengths
 from jaxrl_tab.planning.graph import heading_for, leading_to, looping, settle
-from jaxrl_tab.planning.solver import MAX_ITERATIONS
 
 
 def viable(backup: Backup) -> tuple[Array, Array, Array]:
@@ -33,7 +32,7 @@ def optimal_horizon(backup: Backup, candidates: Array, max_sweeps: Any) -> Array
     earns = (candidates & (backup.reward != 0)).any(0)
     idle, trapped = idle_and_trapped(backup, candidates, earns)
     candidates &= ~idle[None]
-    steps, stand_in = lengths(backup, evenly(candidates & ~trapped[None]), MAX_ITERATIONS)
+    steps, stand_in = lengths(backup, evenly(candidates & ~trapped[None]), None)
 
     def sweep(now: Any) -> Any:
         steps, _, count = now

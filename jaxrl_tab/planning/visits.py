@@ -11,7 +11,7 @@ from jaxrl_tab.planning.backup import Backup
 from jaxrl_tab.planning.evaluation import fixed_policy
 from jaxrl_tab.planning.graph import can_end, leading_to, steps_from
 from jaxrl_tab.planning.linear_system import fixed_point
-from jaxrl_tab.planning.solver import MAX_ITERATIONS, solver
+from jaxrl_tab.planning.solver import MAX_ITERATIONS, padding_solver
 
 
 def visitation(env: Environment, policy: Any = None) -> Array:
@@ -23,7 +23,7 @@ def visitation(env: Environment, policy: Any = None) -> Array:
     return _visitation(env, fixed_policy(env, policy))
 
 
-@solver
+@padding_solver
 def reachable(backup: Backup, policy: Array | None, limit: Any, *, anywhere: bool) -> Array:
     """The states that `policy`, or else any policy, may act in during `limit` steps of an episode.
 
@@ -35,7 +35,7 @@ def reachable(backup: Backup, policy: Array | None, limit: Any, *, anywhere: boo
     return (steps < (on_host.NEVER if limit is None else limit)) & ~backup.terminal
 
 
-@solver
+@padding_solver
 def _visitation(backup: Backup, policy: Array) -> Array:
     taken, start = policy > 0, backup.start
 
@@ -46,6 +46,8 @@ def _visitation(backup: Backup, policy: Array) -> Array:
         def direct(constant: Array) -> Array:
             return on_host.eliminate(backup.moves(ending), backup.next_state, constant, True)
 
+        if backup.is_for_elimination:
+            return direct(start), jnp.int32(0)
         return fixed_point(
             lambda visits: backup.onward(policy, visits * ~trapped),
             start,

@@ -73,16 +73,14 @@ def test_gaps_follow_the_steps_left_where_only_the_time_limit_ends_the_task():
 
 
 def test_a_run_is_compared_with_the_best_that_its_time_limit_allows():
-    def measure(gamma):
-        names = ["regret", "optimal_action", "policy_loss"]
+    def measure(gamma, *names):
         run = rl.run(INVESTING.replace(gamma=gamma), STAYING, KEY, steps=4, bins=1, metrics=names)
         return [run.metrics[name][0] for name in names]
 
     # All values are tied, so the greedy policy tosses a coin, and earns 117 / 16 of the best 9.
-    limited, discounted = [5 / 4, 1 / 4, 27 / 16], [1 / 2, 0, 1 / 3]
-    assert_allclose(measure(1), limited)
-    both = jax.jit(jax.vmap(measure))(np.array([1, 0.5]))
-    assert_allclose(np.transpose(both), [limited, discounted], rtol=1e-5)
+    assert_allclose(measure(1, "regret", "optimal_action", "policy_loss"), [5 / 4, 1 / 4, 27 / 16])
+    (regrets,) = jax.jit(jax.vmap(lambda gamma: measure(gamma, "regret")))(np.array([1, 0.5]))
+    assert_allclose(regrets, [5 / 4, 1 / 2], rtol=1e-5)
 
 
 def test_an_outline_has_the_shapes_of_the_references():

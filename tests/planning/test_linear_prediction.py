@@ -77,8 +77,9 @@ def test_off_policy_with_redundant_features_against_dense_algebra():
 def test_the_metrics_follow_the_features_that_a_run_drew():
     env, agent = rl.envs.RandomMDP(), rl.agents.TD(0.02, rl.features.RandomMatrix(4, None))
     names = ["weighted_value_error", "projected_bellman_error"]
-    run = rl.run(env.draw(KEY), agent, jax.random.key(1), steps=200, bins=1, metrics=names)
-    point = td_fixed_point(env.draw(KEY), agent.features, drawn=run.agent_state.drawn)
+    env = jax.jit(env.draw)(KEY)
+    run = rl.run(env, agent, jax.random.key(1), steps=200, bins=1, metrics=names)
+    point = td_fixed_point(env, agent.features, drawn=run.agent_state.drawn)
     w = np.float64(agent.weights(run.agent_state))
     expected = [point.value_error(w), point.projected_bellman_error(w)]
     np.testing.assert_allclose([run.metrics[name][0] for name in names], expected, rtol=1e-4)

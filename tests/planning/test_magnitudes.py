@@ -53,6 +53,7 @@ def test_huge_rewards_under_the_other_criteria():
 def test_a_forbidden_action_in_float32():
     env = FiniteMDP(np.ones((1, 3, 1)), [[1, 0.5, -1e15]])
     solution = jax.jit(lambda r: planning.value_iteration(env.replace(reward=r)))(env.reward)
+    solution = jax.device_get(solution)
     assert abs(solution.values[0] - 100) <= solution.error_bound < 0.1
     assert solution.optimal_actions.tolist() == BEST[:1]
 

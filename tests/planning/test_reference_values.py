@@ -12,12 +12,13 @@ from jaxrl_tab.planning import evaluate_policy, policy_iteration, value_iteratio
 pytestmark = pytest.mark.quick_compile
 
 UP, RIGHT, DOWN, LEFT = range(4)
+start_of = jax.jit(lambda env: env.model().start)
 
 
 def start_value(env, solution):
     assert solution.converged
     with jax.enable_x64(True):
-        return solution.values @ np.asarray(jax.jit(lambda env: env.model().start)(env))
+        return solution.values @ np.asarray(start_of(env))
 
 
 @pytest.mark.parametrize(
@@ -154,7 +155,6 @@ def test_blackjack():
     assert cautious.values[game.state(13, 2, True)] == pytest.approx(-0.277204, abs=6e-7)
 
 
-@pytest.mark.quick_compile(False)
 def test_car_rental():
     solution = policy_iteration(envs.CarRental(), np.full(441, 5))
     assert solution.iterations == 4

@@ -3,7 +3,6 @@
 import itertools
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -48,9 +47,8 @@ def test_the_error_bound_is_true_in_both_precisions(solve):
     truth = np.array([brute_force(env) for env in tasks])
     exact = jax.tree.map(lambda *parts: np.array(parts), *map(solve, tasks))
     batch = [env.unchecked(start=np.full(4, 0.25)) for env in tasks]
-    rounded = jax.jit(jax.vmap(solve))(
-        jax.tree.map(lambda *parts: jnp.asarray(np.array(parts)), *batch)
-    )
+    stacked = jax.tree.map(lambda *parts: np.array(parts), *batch)
+    rounded = jax.device_get(jax.jit(jax.vmap(solve))(stacked))
     for solution, tightness in ((exact, 1e-9), (rounded, 0.2)):
         assert solution.converged.all()
         assert (abs(solution.values - truth).max(1) <= solution.error_bound).all()
@@ -64,6 +62,15 @@ def test_the_error_bound_is_true_when_stopped_early(gamma):
         for stop in ({"tolerance": 0.01}, {"max_iterations": 2}):
             solution = planning.value_iteration(env, **stop)
             assert abs(solution.values - brute_force(env)).max() <= solution.error_bound
+
+
+def test_a_limit_on_evaluation_counts_sweeps():
+    env = small(0, 0.9)
+    first = next(policies(env))
+    going_on, reward = (table[STATES, first] for table in tables(env))
+    solution = planning.evaluate_policy(env, np.array(first), max_iterations=2)
+    assert_allclose(solution.values, reward + 0.9 * going_on @ reward)
+    assert (solution.iterations, solution.converged) == (2, False)
 
 
 @pytest.mark.parametrize(
