@@ -33,4 +33,4 @@ def padded(backup: Backup, args: tuple[Any, ...]) -> tuple[Any, ...]:
 def trimmed[T](found: T, backup: Backup) -> T:
     """The part that belongs to `backup` of what was `found`, by state or by `[state, action]`."""
     own = tuple(map(slice, backup.legal.shape[::-1]))
-    return jax.tree.map(lambda part: part[own[: part.ndim]] if part.ndim else part, found)
+    return jax.tree.map(lambda part: part[own[: part.ndim]] if np.ndim(part) else part, found)

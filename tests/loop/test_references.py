@@ -112,3 +112,8 @@ def test_a_plan_solves_nothing(monkeypatch):
 def test_a_walk_too_long_for_sweeps_has_its_true_values():
     values = references.true_values(rl.envs.RandomWalk(states=100_000), TD())
     assert_allclose(values[:-1], np.arange(100_001) / 100_001, atol=1e-7)
+
+
+def test_true_values_are_found_while_debugging_without_jit():
+    with jax.disable_jit():
+        assert_allclose(references.true_values(INVESTING, TD(policy=np.zeros(3, int))), [2, 6, 100])

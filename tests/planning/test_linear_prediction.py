@@ -75,9 +75,10 @@ def test_off_policy_with_redundant_features_against_dense_algebra():
 
 
 def test_the_metrics_follow_the_features_that_a_run_drew():
-    env, agent = rl.envs.RandomMDP(), rl.agents.TD(0.02, rl.features.RandomMatrix(4, None))
+    # The shapes of the test above, whose compiled solvers it reuses.
+    env = jax.jit(rl.envs.RandomMDP(states=6, actions=3, branching=6).draw)(KEY)
+    agent = rl.agents.TD(0.02, rl.features.RandomMatrix(4, None))
     names = ["weighted_value_error", "projected_bellman_error"]
-    env = jax.jit(env.draw)(KEY)
     run = rl.run(env, agent, jax.random.key(1), steps=200, bins=1, metrics=names)
     point = td_fixed_point(env, agent.features, drawn=run.agent_state.drawn)
     w = np.float64(agent.weights(run.agent_state))
