@@ -16,9 +16,9 @@ def padded_length(row_length: int) -> int:
 
 
 @functools.cache
-def pieces(row_length: int, lanes: int) -> list[range]:
-    """The columns of a row that move together. Only wide vectors gain from more than four."""
-    columns, longest = range(padded_length(row_length)), 8 if lanes >= 16 else 4
+def pieces(row_length: int, longest: int) -> list[range]:
+    """The columns of a row that move together."""
+    columns = range(padded_length(row_length))
     return [columns[first : first + longest] for first in columns[::longest]]
 
 

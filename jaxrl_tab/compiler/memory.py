@@ -125,12 +125,16 @@ class Memory:
         differs = any(isinstance(i, Scalar) and i.varies for i in (*index, buffer.origins))
         return buffer.layout.strides[-1] == 1 and (differs or buffer.layout.is_by_rows)
 
+    def pieces(self, row_length: int) -> list[range]:
+        """Over four columns at once pay only with AVX-512, which is also what gathers well."""
+        return lanes.pieces(row_length, 8 if self.gathers and self.code.lanes >= 16 else 4)
+
     def piece_at(self, buffer: Buffer, index: Sequence[Index]) -> range | None:
         """The columns round `index` that are best loaded together, if any."""
         length, column = row_length(buffer.layout.shape), index[-1] if index else None
         if length == 1 or not isinstance(column, int) or not self.has_own_rows(buffer, index):
             return None
-        return next(piece for piece in lanes.pieces(length, self.code.lanes) if column in piece)
+        return next(piece for piece in self.pieces(length) if column in piece)
 
     def load_piece(self, buffer: Buffer, first: Sequence[Index], columns: range) -> list[Scalar]:
         """The entries at these `columns`, counted from the index `first`."""
@@ -161,7 +165,7 @@ class Memory:
         address = self._diverted(buffer, (*row, 0), self._flag(buffer, flag))
         stored = [self._storable(buffer, x) for x in entries]
         stored += [constant(0, buffer.layout.dtype)] * 3
-        for piece in lanes.pieces(len(entries), self.code.lanes):
+        for piece in self.pieces(len(entries)):
             places = self._places(buffer, address, piece.start)
             lanes.store_rows(self.code, stored[piece.start : piece.stop], places)
 

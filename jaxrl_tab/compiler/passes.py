@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from jaxrl_tab.compiler import lanes
 from jaxrl_tab.compiler.arithmetic import compute, extreme_of, identity
 from jaxrl_tab.compiler.arrays import (
     Array,
@@ -158,7 +157,7 @@ def scatter(memory: Memory, op: Op, result: Buffer, others: list[Array]) -> None
 def copy_rows(memory: Memory, op: Op, table: Buffer, offsets: list[Array], result: Buffer) -> None:
     """Gather long rows whose entries lie next to each other, loading several entries at a time."""
     code, (*rows, length) = memory.code, op.output.shape
-    size = len(lanes.pieces(length, code.lanes)[0])
+    size = len(memory.pieces(length)[0])
     for row in each_turn(code, tuple(rows)):
         *picked, _ = follow(code, op.params, offsets, (*row, 0))
 
