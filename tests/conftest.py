@@ -2,6 +2,11 @@ import gc
 
 import jax
 import pytest
+from llvmlite import binding
+
+from jaxrl_tab.compiler import llvm
+from jaxrl_tab.core import tracing
+from jaxrl_tab.loop import own_code
 
 
 def pytest_collection_finish():
@@ -14,6 +19,27 @@ def pytest_collection_finish():
 def _compile_quickly(request):
     """For short runs. XLA fuses and copies as usual, and only the machine code is left untuned."""
     quick = request.node.get_closest_marker("quick_compile", pytest.mark.quick_compile(False).mark)
+    if quick.kwargs.get("fused"):
+        request.getfixturevalue("untuned_fused_code")
     jax.config.update("jax_disable_most_optimizations", quick.args != (False,))
     yield
     jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.fixture
+def untuned_fused_code(monkeypatch):
+    """The compiler writes the same code, and only LLVM is hasty."""
+    create, optimized = binding.Target.create_target_machine, llvm.optimized
+
+    def untuned(*args, **options):
+        return create(*args, **options | {"opt": 0})
+
+    monkeypatch.setattr(binding.Target, "create_target_machine", untuned)
+    monkeypatch.setattr(llvm, "optimized", lambda text, machine, **_: optimized(text, machine))
+
+
+@pytest.fixture
+def unedited_code(monkeypatch):
+    """Lets JAX keep its traces, for tests whose components read nothing that changes."""
+    for module in (tracing, own_code):
+        monkeypatch.setattr(module, "new_edition", lambda: None)

@@ -26,7 +26,8 @@ def examples(language):
     """Each page's blocks. A page that uses gymnax also runs without those, on the latest JAX."""
     cases = []
     for page in PAGES:
-        every, quick = blocks(page, language), pytest.mark.quick_compile(page.stem in SHORT_RUNS)
+        every, is_short = blocks(page, language), page.stem in SHORT_RUNS
+        quick = pytest.mark.quick_compile(is_short, fused=is_short)
         plain = [text for text in every if "from_gymnax" not in text]
         if plain:
             cases.append(pytest.param(plain, id=page.stem, marks=quick))

@@ -43,35 +43,45 @@ def check_pairing(env: Environment, agent: Agent) -> None:
         signatures.check_untraced(env, agent)
         agent.check(env)
     else:
-        traced_shapes(env, agent)
+        with _as_it_stands(env, agent) as edition:
+            if has_users_code(agent) or env.events:  # which are checked on the agent's step
+                _agent(edition, structure_of(env), structure_of(agent))
 
 
 def traced_shapes(env: Environment, agent: Agent) -> Shapes:
-    """Trace each method as it now stands, since what it reads may have been edited."""
-    signatures.check_untraced(env, agent)
-    edition = _shared_edition.get()
-    with in_edition(edition := new_edition() if edition is None else edition):
-        _environment_as_of(edition, env)
-        with explaining(agent, "check"):
-            agent.check(env)
+    """Trace each method, of built-in components too."""
+    with _as_it_stands(env, agent) as edition:
         return _agent(edition, structure_of(env), structure_of(agent))
 
 
-def _environment_as_of(edition: int, env: Environment) -> tuple[Any, Any, Any]:
-    return _environment(edition if has_users_code(env) else None, structure_of(env))
+@contextlib.contextmanager
+def _as_it_stands(env: Environment, agent: Agent) -> Iterator[int]:
+    """Check `env` and the pairing in a new edition, since what they read may have been edited."""
+    signatures.check_untraced(env, agent)
+    edition = _shared_edition.get()
+    with in_edition(edition := new_edition() if edition is None else edition):
+        _environment_as_of(edition, env, agent)
+        with explaining(agent, "check"):
+            agent.check(env)
+        yield edition
+
+
+def _environment_as_of(edition: int, env: Environment, agent: Agent) -> tuple[Any, Any, Any]:
+    return _environment(edition if has_users_code(env) else None, structure_of(env), agent.predicts)
 
 
 @functools.lru_cache(256)
-def _environment(edition: int | None, structure: Any) -> tuple[Any, Any, Any]:
-    return signatures.check_environment(jax.tree.unflatten(*structure))
+def _environment(edition: int | None, structure: Any, with_model: bool) -> tuple[Any, Any, Any]:
+    shapes = signatures.check_environment(env := jax.tree.unflatten(*structure))
+    if with_model:
+        signatures.check_model(env)
+    return shapes
 
 
 @functools.lru_cache(256)
 def _agent(edition: int, env_structure: Any, structure: Any) -> Shapes:
     env, agent = jax.tree.unflatten(*env_structure), jax.tree.unflatten(*structure)
-    ready, observation, env_state = _environment_as_of(edition, env)
-    if agent.predicts:
-        signatures.check_model(env)
+    ready, observation, env_state = _environment_as_of(edition, env, agent)
     ready = signatures.check_arrangement(agent, ready)
     if isinstance(features := getattr(agent, "features", None), Features):
         signatures.check_features(features, ready, observation)

@@ -19,7 +19,7 @@ from tests.support import (
     random_mdp,
 )
 
-pytestmark = [pytest.mark.quick_compile(fused=True), pytest.mark.usefixtures("unedited_code")]
+pytestmark = [pytest.mark.quick_compile, pytest.mark.usefixtures("unedited_code")]
 
 ENV = random_mdp(states=20, ending=0.05, max_episode_steps=17)
 LEGAL = legal_actions(ENV)

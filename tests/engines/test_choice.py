@@ -12,7 +12,7 @@ from tests.engines.built_ins import study
 from tests.study.support import assert_same_bits, cliff
 from tests.support import KEY
 
-pytestmark = pytest.mark.quick_compile
+pytestmark = pytest.mark.quick_compile(fused=True)
 
 CLIFF = rl.envs.CliffWalking(max_episode_steps=20)
 

@@ -53,12 +53,19 @@ def test_other_digests_need_another_numerics_version():
     assert checksums(read(DIGESTS)).items() <= promised[str(NUMERICS)].items(), "raise NUMERICS"
 
 
-@pytest.mark.both_jax_releases
 @every_case
 @both_widths
 def test_on_this_processor(case, bits):
     with jax.enable_x64(bits == 64):
         assert study(case).plan().engines == ("fused",)
+    assert digest(case, bits) == recorded(case, bits)
+
+
+@pytest.mark.gymnax
+@pytest.mark.quick_compile(fused=True)
+@every_case
+@both_widths
+def test_on_the_older_jax_with_untuned_machine_code(case, bits):
     assert digest(case, bits) == recorded(case, bits)
 
 

@@ -14,7 +14,7 @@ from jaxrl_tab.loop.metrics import resolve
 from jaxrl_tab.loop.task import Task
 from tests.support import KEY
 
-pytestmark = pytest.mark.quick_compile
+pytestmark = pytest.mark.quick_compile(fused=True)
 
 BUDGET = Budget.of(1, None, 1)
 # State 0 stays for 1, or moves for 0 to state 1, which pays 3 for ever. Nothing leads to state 2.

@@ -77,9 +77,8 @@ def test_a_sweep_of_slip_and_gamma_traces_once_and_equals_the_separate_studies()
         env = CountedGrid("S..\n.#G", slip=slip, gamma=gamma)
         return cliff(env=env, metrics=["value_error"])
 
-    one = study(0.0, 0.5)  # whose checks trace once for all environments of this structure
     TRACES.clear()
-    first = one.run().data
+    first = study(0.0, 0.5).run().data
     traces_of_one = len(TRACES)
     TRACES.clear()
     swept = study(rl.sweep([0.0, 0.3]), rl.sweep([0.5, 0.9, 1.0]))

@@ -1,1 +1,0 @@
-from tests.loop.shortcuts import unedited_code, untuned_fused_code  # noqa: F401
