@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from jaxrl_tab.core.batching import when
 from jaxrl_tab.features import Active
 from jaxrl_tab.weights.cache import Cache, current
 from jaxrl_tab.weights.dense_traces import DenseTraces
@@ -61,5 +62,5 @@ class HeldWeights(NamedTuple):
     def released(self, ended: Array) -> HeldWeights:
         """If the episode has `ended`, and so its trace is 0, show what it taught."""
         if self.copied is None:
-            return self._replace(held=jnp.where(ended, self.live.table, self.held))
+            return self._replace(held=when(ended, lambda: self.live.table, self.held))
         return self._replace(episode=self.episode + ended.astype(jnp.int32))

@@ -52,7 +52,7 @@ def timed(function, *args, **options):
 def speeds():
     """The two take turns, and each gets its best round."""
     workloads = {
-        "Octopus arm, random actions": arm(seeds=64, steps=60),
+        "Octopus arm, random actions": arm(seeds=256, steps=600),
         "GPTD, dictionary of 64": gptd(64, 0.1, seeds=32, steps=10_000),
         "GPTD, dictionary of 256": gptd(256, 0.05, seeds=8, steps=5000),
     }
