@@ -17,15 +17,20 @@ if TYPE_CHECKING:
         schedules,
         weights,
     )
-    from jaxrl_tab.analysis import plot, stats
+    from jaxrl_tab.analysis import plots as plot
+    from jaxrl_tab.analysis import stats
+    from jaxrl_tab.checking.trial_runs import check
     from jaxrl_tab.core import fields
     from jaxrl_tab.core.errors import ConfigError
     from jaxrl_tab.core.model import Model
     from jaxrl_tab.core.protocols import Agent, Decision, Environment, Transition
     from jaxrl_tab.core.spaces import Box, Discrete
     from jaxrl_tab.core.sweep import log_sweep, random_sweep, sweep
-    from jaxrl_tab.loop import Metric, Run, check, run
+    from jaxrl_tab.engines.single import run
+    from jaxrl_tab.loop.interaction import Run
+    from jaxrl_tab.metrics.metric import Metric
     from jaxrl_tab.study import Result, Study, load, withdraw
+    from jaxrl_tab.study_files import load_study
 
 __version__ = VERSION
 __all__ = [
@@ -49,6 +54,7 @@ __all__ = [
     "fields",
     "kernels",
     "load",
+    "load_study",
     "log_sweep",
     "planning",
     "plot",
@@ -62,38 +68,42 @@ __all__ = [
     "withdraw",
 ]
 
-_HOMES = {
-    "": (
-        "agents",
-        "covariances",
-        "envs",
-        "features",
-        "kernels",
-        "planning",
-        "policies",
-        "schedules",
-        "weights",
-    ),
-    ".analysis": ("plot", "stats"),
-    ".core": ("fields",),
-    ".core.errors": ("ConfigError",),
-    ".core.protocols": ("Agent", "Decision", "Environment", "Transition"),
-    ".core.spaces": ("Box", "Discrete"),
-    ".core.model": ("Model",),
-    ".core.sweep": ("log_sweep", "random_sweep", "sweep"),
-    ".loop": ("Metric", "Run", "check", "run"),
-    ".study": ("Result", "Study", "load", "withdraw"),
+_SOURCES = {
+    **{name: name for name in ("agents", "covariances", "envs", "features", "kernels")},
+    **{name: name for name in ("planning", "policies", "schedules", "weights")},
+    "fields": "core.fields",
+    "plot": "analysis.plots",
+    "stats": "analysis.stats",
+    "Agent": "core.protocols:Agent",
+    "Box": "core.spaces:Box",
+    "ConfigError": "core.errors:ConfigError",
+    "Decision": "core.protocols:Decision",
+    "Discrete": "core.spaces:Discrete",
+    "Environment": "core.protocols:Environment",
+    "Metric": "metrics.metric:Metric",
+    "Model": "core.model:Model",
+    "Result": "study:Result",
+    "Run": "loop.interaction:Run",
+    "Study": "study:Study",
+    "Transition": "core.protocols:Transition",
+    "check": "checking.trial_runs:check",
+    "load": "study:load",
+    "load_study": "study_files:load_study",
+    "log_sweep": "core.sweep:log_sweep",
+    "random_sweep": "core.sweep:random_sweep",
+    "run": "engines.single:run",
+    "sweep": "core.sweep:sweep",
+    "withdraw": "study:withdraw",
 }
 
 
 def __getattr__(name: str) -> Any:
     import pkgutil
 
-    for home, names in _HOMES.items():
-        if name in names:
-            globals()[name] = pkgutil.resolve_name(f"{__name__}{home}.{name}")
-            return globals()[name]
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _SOURCES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = pkgutil.resolve_name(f"{__name__}.{_SOURCES[name]}")
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

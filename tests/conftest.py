@@ -4,9 +4,9 @@ import jax
 import pytest
 from llvmlite import binding
 
+from jaxrl_tab.checking import pairing
 from jaxrl_tab.compiler import llvm
 from jaxrl_tab.core import tracing
-from jaxrl_tab.loop import own_code
 
 
 def pytest_collection_finish():
@@ -41,5 +41,5 @@ def untuned_fused_code(monkeypatch):
 @pytest.fixture
 def unedited_code(monkeypatch):
     """Lets JAX keep its traces, for tests whose components read nothing that changes."""
-    for module in (tracing, own_code):
+    for module in (tracing, pairing):
         monkeypatch.setattr(module, "new_edition", lambda: None)

@@ -7,7 +7,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
-from jaxrl_tab.cli.study_file import load_study
+from jaxrl_tab.study_files import load_study
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -37,7 +37,7 @@ def examples(language):
     return pytest.mark.parametrize("texts", cases)
 
 
-@pytest.mark.filterwarnings("ignore::jaxrl_tab.analysis.ranking.EdgeWarning")
+@pytest.mark.filterwarnings("ignore::jaxrl_tab.analysis.stats.ranking.EdgeWarning")
 @examples("python")
 def test_python_examples_run(texts, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

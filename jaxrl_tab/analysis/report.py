@@ -9,16 +9,17 @@ from typing import Any
 import jinja2
 import matplotlib.pyplot as plt
 
-from jaxrl_tab.analysis import study_plots, summary
-from jaxrl_tab.analysis.ranking import lacks_a_score
-from jaxrl_tab.analysis.scores import Score
-from jaxrl_tab.analysis.settings import all_swept, dimensions
-from jaxrl_tab.analysis.tasks import task_dimensions
+from jaxrl_tab.analysis import summary
+from jaxrl_tab.analysis.plots import study_plots
+from jaxrl_tab.analysis.stats.ranking import lacks_a_score
+from jaxrl_tab.analysis.stats.scores import Score
+from jaxrl_tab.analysis.stats.settings import all_swept, dimensions
+from jaxrl_tab.analysis.stats.tasks import task_dimensions
+from jaxrl_tab.store.description import shown
+from jaxrl_tab.store.folder import Store
+from jaxrl_tab.store.layout import Layout
 from jaxrl_tab.study import Result
-from jaxrl_tab.study.description import shown
-from jaxrl_tab.study.layout import Layout
 from jaxrl_tab.study.loading import read_folder
-from jaxrl_tab.study.store import Store
 
 _MOST_ROWS, _MOST_FIGURES_OF_A_KIND, _MOST_VALUES = 100, 8, 50
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxrl_tab.analysis.intervals import compare
-from jaxrl_tab.analysis.ranking import (
+from jaxrl_tab.analysis.stats.intervals import compare
+from jaxrl_tab.analysis.stats.ranking import (
     COLUMNS,
     NEEDS_A_METRIC,
     Best,
@@ -17,9 +17,9 @@ from jaxrl_tab.analysis.ranking import (
     standings,
     tasks_in_turn,
 )
-from jaxrl_tab.analysis.scores import Score, as_score
-from jaxrl_tab.analysis.settings import describe, swept
-from jaxrl_tab.analysis.tasks import by_task, task_fields
+from jaxrl_tab.analysis.stats.scores import Score, as_score
+from jaxrl_tab.analysis.stats.settings import describe, swept
+from jaxrl_tab.analysis.stats.tasks import by_task, task_fields
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.study import Result
 

@@ -7,16 +7,16 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from jaxrl_tab.cli import names
 from jaxrl_tab.cli.console import print_table
-from jaxrl_tab.cli.study_file import allow_imports
 from jaxrl_tab.core.component import settable
 from jaxrl_tab.core.fields import PartSpec
 from jaxrl_tab.core.protocols import Agent, Environment
-from jaxrl_tab.loop.metrics import BUILT_IN
+from jaxrl_tab.metrics.names import BUILT_IN
 from jaxrl_tab.reproductions import REPRODUCTIONS, heading
-from jaxrl_tab.studies import description, ready_made
 from jaxrl_tab.study.labels import label
+from jaxrl_tab.study_files import names
+from jaxrl_tab.study_files.reading import allow_imports
+from jaxrl_tab.study_files.ready_made import description, ready_made
 
 FIELD_COLUMNS = "field", "default", "takes", "meaning"
 _WIDTH = 100

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.study.store import MANIFEST, SOURCE
+from jaxrl_tab.store.folder import MANIFEST, SOURCE
 
 FIGURE, RANKING, REPORT, TABLE = "figure.png", "ranking.csv", "report.html", "data.csv"
 

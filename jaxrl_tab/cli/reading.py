@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from jaxrl_tab.analysis import animations
 from jaxrl_tab.analysis import report as reports
-from jaxrl_tab.analysis.scores import as_score
+from jaxrl_tab.analysis.plots import animations
+from jaxrl_tab.analysis.stats.scores import as_score
 from jaxrl_tab.cli.console import assignments, check_suffix, print_table
 from jaxrl_tab.cli.folder import REPORT, TABLE
-from jaxrl_tab.cli.study_file import allow_imports, load_study
 from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.store.export import as_text
+from jaxrl_tab.store.files import whole_file
 from jaxrl_tab.study import Result, load
-from jaxrl_tab.study.export import as_text
-from jaxrl_tab.study.files import whole_file
+from jaxrl_tab.study_files import load_study
+from jaxrl_tab.study_files.reading import allow_imports
 
 _PRINTED_AT_EACH_END = 20
 _PLACES = {"worst": 0, "best": -1}

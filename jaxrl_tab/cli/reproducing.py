@@ -8,14 +8,13 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import typer
 
-from jaxrl_tab.cli import names
 from jaxrl_tab.cli.console import print_table
-from jaxrl_tab.cli.study_file import load_study
 from jaxrl_tab.reproductions import REPRODUCTIONS, heading
 from jaxrl_tab.reproductions.checks import Check
-from jaxrl_tab.studies import ready_made
+from jaxrl_tab.store.files import whole_file
 from jaxrl_tab.study import Result
-from jaxrl_tab.study.files import whole_file
+from jaxrl_tab.study_files import load_study, names
+from jaxrl_tab.study_files.ready_made import ready_made
 
 _STUDIES_AT_ONCE = 2  # compiling leaves cores idle, which another study can use
 _INTERRUPTED = 130

@@ -7,14 +7,15 @@ from typing import Any
 
 from jaxrl_tab.cli.console import print_table
 from jaxrl_tab.cli.folder import FIGURE, RANKING, check_free
-from jaxrl_tab.cli.study_file import load_study, locate
+from jaxrl_tab.cli.study_file import load_with_text
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.extras import import_extra
+from jaxrl_tab.store.files import whole_file
+from jaxrl_tab.store.folder import DATA, Store
 from jaxrl_tab.study import Result
-from jaxrl_tab.study.files import whole_file
+from jaxrl_tab.study.execution.workers import while_compiling
 from jaxrl_tab.study.loading import is_finished
-from jaxrl_tab.study.store import DATA, Store
-from jaxrl_tab.study.workers import while_compiling
+from jaxrl_tab.study_files import load_study
 
 _MOST_PRINTED = 40
 _CONNECT_SECONDS = 10
@@ -31,13 +32,13 @@ def run(
     shard: str | None,
     scheduler: str | None,
 ) -> None:
-    study, text = load_study(name, seeds), locate(name).read_text(encoding="utf-8-sig")
+    study, text = load_with_text(name, seeds)
     check_free(out := out.expanduser())
     if score is not None:
-        from jaxrl_tab.analysis.scores import parse_score
+        from jaxrl_tab.analysis.stats.scores import parse_score
 
         parse_score(score)
-    while_compiling.extend(["h5netcdf", "jaxrl_tab.analysis.study_plots"])
+    while_compiling.extend(["h5netcdf", "jaxrl_tab.analysis.plots.study_plots"])
     with _client(scheduler) as executor:
         result = study.run(out, workers=workers, device=device, executor=executor, shard=shard)
     command = ["jaxrl-tab", "run", name, "--out", str(out)]
@@ -74,8 +75,9 @@ def _client(address: str | None) -> Any:
 
 
 def _present(result: Result, out: Path, score: str | None, diverged: float | None) -> None:
-    from jaxrl_tab.analysis import study_plots, summary
-    from jaxrl_tab.study.export import as_text
+    from jaxrl_tab.analysis import summary
+    from jaxrl_tab.analysis.plots import study_plots
+    from jaxrl_tab.store.export import as_text
 
     table, basis = summary.ranking(result, score, diverged)
     print(f"{result.runs:,} runs, {basis}\n")

@@ -7,12 +7,12 @@ import jax
 import numpy as np
 
 from jaxrl_tab import planning
-from jaxrl_tab.analysis import maps, world_plots
+from jaxrl_tab.analysis.plots import maps, world_plots
 from jaxrl_tab.cli.console import assignments, check_suffix, print_table
 from jaxrl_tab.cli.study_file import load_environment
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.random import Purpose, streams, with_key
-from jaxrl_tab.study.files import whole_file
+from jaxrl_tab.store.files import whole_file
 
 _ARROWS = np.array([list("↖↑↗"), list("←·→"), list("↙↓↘")])
 _MOST_COLUMNS, _MOST_STATES = 40, 1000

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxrl_tab.compiler.gpu import WARP, Architecture, PtxModule, kernel_name
+from jaxrl_tab.compiler.gpu import WARP, Architecture, PtxModule, entry_name
 from jaxrl_tab.compiler.graph import Value
 from jaxrl_tab.compiler.memory import ALIGNMENT
 from jaxrl_tab.compiler.program import Program
@@ -164,8 +164,8 @@ class _Workspace:
     def open(self, shared: np.ndarray, groups: int) -> None:
         with self.gpu.current() as driver:
             code = _machine_code(self.gpu, self.module)
-            self.kernels = {
-                stage: driver("cuModuleGetFunction", code, kernel_name(stage).encode())
+            self.entry_points = {
+                stage: driver("cuModuleGetFunction", code, entry_name(stage).encode())
                 for stage in self.module.outputs
             }
             untimed = driver.bindings.CUevent_flags.CU_EVENT_DISABLE_TIMING
@@ -183,7 +183,7 @@ class _Workspace:
         values = (*(int(self.pointers[segment]) for segment in NAMES), groups, int(argument))
         grid, block, parameters = (groups, 1, 1), (WARP, 1, 1), (values, _PARAMETER_TYPES)
         with self.gpu.current() as driver:
-            driver("cuLaunchKernel", self.kernels[stage], *grid, *block, 0, 0, parameters, 0)
+            driver("cuLaunchKernel", self.entry_points[stage], *grid, *block, 0, 0, parameters, 0)
             self._wait()
 
     def fetch(self, offset: int, into: np.ndarray) -> None:
@@ -195,7 +195,7 @@ class _Workspace:
         """Statuses are ignored: after a fault every call fails, and would hide the first error."""
         with contextlib.suppress(DriverError), self.gpu.current() as driver:
             try:
-                if self.finished is not None:  # an interrupted kernel may still use the memory
+                if self.finished is not None:  # an interrupted launch may still use the memory
                     driver.bindings.cuStreamSynchronize(0)
                     driver.bindings.cuEventDestroy(self.finished)
             finally:

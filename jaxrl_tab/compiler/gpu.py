@@ -22,7 +22,7 @@ _MOST_BYTES_AN_ARRAY = 2**31 // WARP  # so that offsets within a group's array f
 _READ_ONLY = ("shared", "inputs")
 
 
-def kernel_name(stage: str) -> str:
+def entry_name(stage: str) -> str:
     """A stage's own name might be one of PTX's words."""
     return f"stage_{stage}"
 
@@ -72,7 +72,7 @@ class Architecture:
         return Scalar(vote, BOOL)
 
     def wrap(self, name: str, code: Code, record_bytes: dict[str, int]) -> str:
-        """A kernel, to be launched with exactly one block for each group."""
+        """An entry point, to be launched with exactly one block for each group."""
         for register in ("tid", "ctaid"):
             code.declare("i32", f"llvm.nvvm.read.ptx.sreg.{register}.x", [])
         steps = record_bytes | {"shared": 0, "outputs": 0}
@@ -82,7 +82,7 @@ class Architecture:
             f"%{s} = getelementptr [{steps[s]} x i8], ptr %{s}.all, i32 %group" for s in NAMES
         )
         attributes = f'convergent nounwind "nvvm.reqntid"="{WARP}"'
-        return f"""define ptx_kernel void @{kernel_name(name)}({parameters}) {attributes} {{
+        return f"""define ptx_kernel void @{entry_name(name)}({parameters}) {attributes} {{
 %thread.narrow = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
 %thread = zext i32 %thread.narrow to i64
 %group = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()

@@ -2,7 +2,9 @@
 
 import functools
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
+
+import numpy as np
 
 from jaxrl_tab.compiler import passes
 from jaxrl_tab.compiler.arithmetic import compute
@@ -12,20 +14,33 @@ from jaxrl_tab.compiler.entries import ENTRIES
 from jaxrl_tab.compiler.fusion import picks_long_rows
 from jaxrl_tab.compiler.graph import BOOL, Block, Op, Value, row_length
 from jaxrl_tab.compiler.memory import Buffer, Memory
-from jaxrl_tab.compiler.segments import Slot
+from jaxrl_tab.compiler.segments import Segment, Slot
 from jaxrl_tab.compiler.storage import Analysis, Storage
-
-if TYPE_CHECKING:
-    from jaxrl_tab.compiler.module import Module
+from jaxrl_tab.compiler.target import Target
 
 _MOST_CHOICES = 64  # a scatter into a small array that needs more goes through memory
 _MOST_INLINED = 2  # copies of a costly function in one operation
 
 
+class Surroundings(Protocol):
+    """What a function's code needs of the `Module` that it is written into."""
+
+    target: Target
+    scratch: Segment
+
+    def constant(self, value: Value) -> Slot: ...
+
+    def is_costly(self, name: str, dtype: np.dtype) -> bool: ...
+
+    def call(
+        self, code: Code, name: str, operands: list[Scalar], dtype: np.dtype, inlined: bool
+    ) -> Scalar: ...
+
+
 class Lowering:
     """Writes one graph's operations into `code`."""
 
-    def __init__(self, module: Module, code: Code, analysis: Analysis) -> None:
+    def __init__(self, module: Surroundings, code: Code, analysis: Analysis) -> None:
         self.module, self.code, self.schedule = module, code, analysis.schedule
         self.memory = Memory(code, module.target.gathers)
         self.storage = Storage(code, analysis, module.target, module.scratch)

@@ -1,4 +1,4 @@
-"""The stretches of memory that a stage is given, and the places of arrays in them."""
+"""The regions of memory that a stage is given, and the places of arrays in them."""
 
 from typing import NamedTuple
 

@@ -11,13 +11,13 @@ _PACKAGE = "jaxrl_tab."
 _PLAIN = (bool, int, float, str, bytes, type(None))
 
 
-def home(value: Any) -> str:
+def module_of(value: Any) -> str:
     """The module that defines a class or a function, or an object's class."""
     return getattr(value, "__module__", None) or type(value).__module__
 
 
 def is_ours(value: Any) -> bool:
-    return is_our_module(home(value))
+    return is_our_module(module_of(value))
 
 
 def is_our_module(name: str) -> bool:

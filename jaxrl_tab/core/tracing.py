@@ -14,7 +14,7 @@ import jax
 import numpy as np
 from jax.extend.core import Jaxpr, JaxprEqn, Literal, jaxprs_in_params
 
-from jaxrl_tab.core.authorship import has_users_code, home, is_ours
+from jaxrl_tab.core.authorship import has_users_code, is_ours, module_of
 from jaxrl_tab.core.digest import array_digest, digest_of
 
 in_edition = jax.make_user_context(None)
@@ -111,7 +111,7 @@ def _equation(eqn: JaxprEqn, inputs: list[str]) -> list[str]:
 def _is_of_jax(primitive: Any) -> bool:
     """Whether its name says what it does."""
     rule = getattr(primitive.impl, "func", primitive.impl)
-    is_known = is_ours(rule) or home(rule).startswith("jax.")
+    is_known = is_ours(rule) or module_of(rule).startswith("jax.")
     return is_known and primitive.name != "ffi_call" and "callback" not in primitive.name
 
 

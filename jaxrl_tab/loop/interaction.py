@@ -8,18 +8,17 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxrl_tab.core.batching import in_any_run, select, update_if, when
-from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.blame import watching
 from jaxrl_tab.core.flagged import only_where
 from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition, weights_array
 from jaxrl_tab.core.random import Purpose, streams, with_key
 from jaxrl_tab.loop import upkeep
-from jaxrl_tab.loop.blame import watching
-from jaxrl_tab.loop.metrics import solve_references
 from jaxrl_tab.loop.record import Ending, Record
-from jaxrl_tab.loop.references import at_step
-from jaxrl_tab.loop.signatures import check_kind, measure
 from jaxrl_tab.loop.tally import Tally
 from jaxrl_tab.loop.task import Task
+from jaxrl_tab.metrics.metric import measure
+from jaxrl_tab.metrics.names import check_names, solve_references
+from jaxrl_tab.metrics.references import at_step
 
 
 class Run(NamedTuple):
@@ -69,11 +68,8 @@ class Interaction:
         env, agent, metrics = self.env, self.agent, self.task.metrics
         agent_state, shared = self.first_agent_state(), self.task.references is not None
         events = list(env.events)
-        curves = [*(metric.name for metric in metrics), *events, *agent.diagnostics(agent_state)]
-        for metric in metrics:
-            check_kind(metric)
-            if curves.count(metric.name) > 1:
-                raise ConfigError(f"metrics: the name {metric.name!r} is already taken")
+        check_names(metrics, taken=(others := [*events, *agent.diagnostics(agent_state)]))
+        curves = [*(metric.name for metric in metrics), *others]
         carry = Carry(
             upcoming=self._begin_episode(agent_state, Clock(jnp.int32(0), jnp.int32(0))),
             agent_state=agent_state,
@@ -124,7 +120,7 @@ class Interaction:
         """
         bins_before = carry.record.opening.bins_filled
 
-        def stretch(now: tuple[Carry, Array]) -> tuple[Carry, Array]:
+        def to_next_pause(now: tuple[Carry, Array]) -> tuple[Carry, Array]:
             # Pauses are rare, so they stay out of the inner loop.
             edge = self._next_edge(*now)
             stop = jnp.minimum(until, upkeep.next_due(now[0].agent_state, now[1]))
@@ -140,7 +136,7 @@ class Interaction:
             has_closed = now[0].record.opening.bins_filled > bins_before
             return going & ~in_any_run(has_closed) if one_bin else going
 
-        return lax.while_loop(unfinished, stretch, (carry, step))
+        return lax.while_loop(unfinished, to_next_pause, (carry, step))
 
     def scan(self, carry: Carry, steps: int) -> tuple[Carry, Transition]:
         """Take the first `steps` steps and list them. Slower, but reverse mode can follow it."""

@@ -8,7 +8,8 @@ from jax import Array
 from jaxrl_tab.core.batching import in_any_run, select, update_if, when
 from jaxrl_tab.loop.backfill import Unsettled, presumed_return, spread
 from jaxrl_tab.loop.budget import Budget
-from jaxrl_tab.loop.tally import STEP_WEIGHTED, Opening, Tally, close_bin
+from jaxrl_tab.loop.tally import Opening, Tally, close_bin
+from jaxrl_tab.metrics.names import STEP_WEIGHTED
 
 # Weights count as diverged at this many times the largest return that the rewards could sum to.
 DIVERGENCE_MARGIN = 1e4

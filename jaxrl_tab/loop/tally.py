@@ -7,8 +7,7 @@ from jax import Array
 
 from jaxrl_tab.core.batching import when
 from jaxrl_tab.core.protocols import Transition
-
-STEP_WEIGHTED = "step_weighted_return"
+from jaxrl_tab.metrics.names import STEP_WEIGHTED
 
 
 class Sum(NamedTuple):

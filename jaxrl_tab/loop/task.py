@@ -11,9 +11,9 @@ from jaxrl_tab.core.component import Component
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Agent, Environment, model_or_none
 from jaxrl_tab.loop.budget import Budget
-from jaxrl_tab.loop.metrics import Metric, solve_references
-from jaxrl_tab.loop.own_code import check_pairing
-from jaxrl_tab.loop.references import HeedingTimeLimit, ask, horizon_to_heed
+from jaxrl_tab.metrics.metric import Metric
+from jaxrl_tab.metrics.names import solve_references
+from jaxrl_tab.metrics.references import HeedingTimeLimit, ask, horizon_to_heed
 
 
 class Task(Component):
@@ -27,7 +27,6 @@ class Task(Component):
 
     def validate(self) -> None:
         self.budget.check(self.env)
-        check_pairing(self.env, self.agent)
         for metric in self.metrics:
             if metric.solve and not has_model(self.env):
                 cause = f"is exact, but {type(self.env).__name__} has no finite model"

@@ -10,7 +10,7 @@ import numpy as np
 from jaxrl_tab.core.component import Component, children
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.sweep import MOST_SETTINGS, Sweep
-from jaxrl_tab.loop.metrics import RESERVED
+from jaxrl_tab.metrics.names import RESERVED
 from jaxrl_tab.study.labels import labels_for
 
 Path = tuple[str, ...]

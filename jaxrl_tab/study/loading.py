@@ -5,18 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from jaxrl_tab.checking.pairing import checked_task
 from jaxrl_tab.core.authorship import is_our_module
 from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.loop import metrics
 from jaxrl_tab.loop.task import Task
-from jaxrl_tab.study.description import Known, Rebuilder
-from jaxrl_tab.study.layout import Layout
+from jaxrl_tab.metrics.names import resolve
+from jaxrl_tab.store.description import Known, Rebuilder
+from jaxrl_tab.store.folder import Store, StoreWarning
+from jaxrl_tab.store.layout import Layout
+from jaxrl_tab.store.manifest import Manifest
+from jaxrl_tab.store.outcomes import Outcomes
 from jaxrl_tab.study.limits import check_memory
-from jaxrl_tab.study.manifest import Manifest
-from jaxrl_tab.study.outcomes import Outcomes
 from jaxrl_tab.study.ranges import stored_range_attributes
 from jaxrl_tab.study.result import Origin, Result
-from jaxrl_tab.study.store import Store, StoreWarning
 
 
 def load(folder: str | Path) -> Result:
@@ -82,14 +83,14 @@ class StoredTasks:
     def _task(self, agent: str, point: Sequence[int], with_users_metrics: bool) -> Task:
         layout = self.manifest.layouts[agent]
         described = layout.settings(point)
-        rebuild = Rebuilder(self.manifest.homes[agent], self.store.array, self.known)
+        rebuild = Rebuilder(self.manifest.modules[agent], self.store.array, self.known)
         chosen = {
             name: rebuild(described, f"metrics.{name}")
             for name in described["metrics"]
             if with_users_metrics or described[f"metrics.{name}"] == name
         }
-        parts = (rebuild(described, part) for part in ("env", "agent"))
-        return Task(*parts, layout.budget, metrics.resolve(chosen))
+        env, learner = (rebuild(described, part) for part in ("env", "agent"))
+        return checked_task(env, learner, layout.budget, resolve(chosen))
 
 
 def _with_ranges(store: Store, manifest: Manifest, agent: str) -> Layout:
@@ -97,7 +98,7 @@ def _with_ranges(store: Store, manifest: Manifest, agent: str) -> Layout:
     layout = manifest.layouts[agent]
     if not manifest.is_of_format_1:
         return layout
-    ours = {key: home for key, home in manifest.homes[agent].items() if is_our_module(home)}
+    ours = {key: module for key, module in manifest.modules[agent].items() if is_our_module(module)}
     rebuild = Rebuilder(ours, store.array, {})
     try:
         ranges = stored_range_attributes(layout, lambda at: rebuild(layout.settings(at), "agent"))

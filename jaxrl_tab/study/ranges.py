@@ -4,16 +4,13 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from jaxrl_tab.store.layout import RANGE_ENDS, Layout
 from jaxrl_tab.study.grid import Axis, Grid, SweptField, filled
-from jaxrl_tab.study.layout import Layout
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 type AgentAt = Callable[[Sequence[int]], Any]
-_SIDES = (("least", min, -1), ("most", max, 1))
+_SIDES = tuple(zip(RANGE_ENDS, (min, max), (-1, 1), strict=True))
 
 
 def range_attributes(grid: Grid) -> dict[str, str]:
@@ -36,19 +33,6 @@ def stored_range_attributes(layout: Layout, agent_at: AgentAt) -> dict[str, str]
         ]
         axes.append(Axis(name, fields))
     return _attributes(axes, agent_at)
-
-
-def with_ranges_on_labels(data: xr.Dataset) -> xr.Dataset:
-    """Move those attributes to their coordinates, so that they go when a sweep is selected away."""
-    for name, (word, _, _) in itertools.product(data.coords, _SIDES):
-        if limit := data.attrs.pop(f"{word}_{name}", None):
-            data[name].attrs[word] = float(limit)
-    return data
-
-
-def range_ends(labels: xr.DataArray) -> list[float]:
-    """The values of a swept field that are its limits."""
-    return [labels.attrs[word] for word, _, _ in _SIDES if word in labels.attrs]
 
 
 def _attributes(axes: Sequence[Axis], agent_at: AgentAt) -> dict[str, str]:

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.loop.identity import Solver
-from jaxrl_tab.loop.stages import LISTED
+from jaxrl_tab.engines.devices import devices_for
+from jaxrl_tab.engines.identity import Solver
+from jaxrl_tab.engines.program import Program, program_for
+from jaxrl_tab.engines.runs import Outcome, Runs
+from jaxrl_tab.engines.stages import LISTED
 from jaxrl_tab.loop.task import Task
-from jaxrl_tab.study.devices import devices_for
-from jaxrl_tab.study.outcomes import Outcome
-from jaxrl_tab.study.program import Program, program_for
-from jaxrl_tab.study.runs import Runs
 
 if TYPE_CHECKING:
     import xarray as xr

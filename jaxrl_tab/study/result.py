@@ -10,8 +10,8 @@ import numpy as np
 from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.loop.task import Task
-from jaxrl_tab.study import export
-from jaxrl_tab.study.conditions import as_under
+from jaxrl_tab.store import export
+from jaxrl_tab.store.conditions import as_under
 from jaxrl_tab.study.replay import replay
 
 if TYPE_CHECKING:

@@ -1,28 +1,29 @@
 """The study: a grid of settings, times seeds."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from jaxrl_tab.checking.pairing import check_pairing, checking_once
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import clean, naming
 from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.core.sweep import Sweep
-from jaxrl_tab.loop import metrics as metrics_module
+from jaxrl_tab.engines.devices import device_kind
+from jaxrl_tab.engines.fused import engine_named
 from jaxrl_tab.loop.budget import Budget
-from jaxrl_tab.loop.fused import ENGINE
-from jaxrl_tab.loop.metrics import Metric
-from jaxrl_tab.loop.own_code import check_pairing, checking_once
-from jaxrl_tab.loop.task import Task, has_model
-from jaxrl_tab.study.blocks import Group, groups
-from jaxrl_tab.study.devices import device_kind
-from jaxrl_tab.study.execution import Execution
+from jaxrl_tab.loop.task import has_model
+from jaxrl_tab.metrics.metric import Metric
+from jaxrl_tab.metrics.names import resolve
+from jaxrl_tab.study.design import Design
+from jaxrl_tab.study.execution.cluster import Cluster
+from jaxrl_tab.study.execution.execution import Execution
 from jaxrl_tab.study.grid import Grid
+from jaxrl_tab.study.groups import groups
 from jaxrl_tab.study.limits import MOST_RUNS, Plan, check_memory
-from jaxrl_tab.study.remote import Cluster
 from jaxrl_tab.study.result import Result
 
 _MANY_SETTINGS = 10_000
@@ -64,30 +65,28 @@ class Study:
         keep: Iterable[str] = (),
         engine: str = "auto",
     ) -> None:
-        with naming("engine"):
-            self.engine = ENGINE.clean(engine)
+        engine = engine_named(engine)
         with naming("env"):
             self.env = clean(_ENV, env)
         self.agents = _named(agent)
         self.seeds, self.budget = _seeds(seeds), Budget.of(steps, episodes, bins)
-        self.keep, asked = _kept(keep), metrics_module.resolve(metrics or ())
-        self.grids: dict[str, Grid] = {}
-        self.groups: dict[str, list[Group]] = {}
+        self.design = design = Design({}, {}, self.seeds, _kept(keep), engine)
+        asked = resolve(metrics or ())
         for name, one in self.agents.items():
-            self.grids[name] = Grid(self.env, one, [metric.name for metric in asked])
+            design.grids[name] = grid = Grid(self.env, one, [metric.name for metric in asked])
             if self.runs > MOST_RUNS:
                 raise ConfigError(f"seeds: make {self.runs:,} runs; the limit is {MOST_RUNS:,}")
-            if self.grids[name].size > _MANY_SETTINGS:  # they take a while to build and check
+            if grid.size > _MANY_SETTINGS:  # they take a while to build and check
                 check_memory(self.runs * self.budget.bins * _FEWEST_BYTES_A_BIN)
-            first = (0,) * len(self.grids[name].shape)  # its faults are named before any use
-            check_pairing(*(self.grids[name].variant(part, first) for part in ("env", "agent")))
-            chosen = _default_metrics(self.grids[name], one) if metrics is None else asked
-            self.groups[name] = groups(self.grids[name], self.budget, chosen)
+            first = (0,) * len(grid.shape)  # its faults are named before any use
+            check_pairing(grid.variant("env", first), grid.variant("agent", first))
+            chosen = _default_metrics(grid, one) if metrics is None else asked
+            design.groups[name] = groups(grid, self.budget, chosen)
 
     @property
     def runs(self) -> int:
         """The number of runs."""
-        return len(self.seeds) * sum(grid.size for grid in self.grids.values())
+        return self.design.runs
 
     def plan(
         self,
@@ -98,7 +97,7 @@ class Study:
     ) -> Plan:
         """What `run` would take, or its refusal. Nothing is solved, run or written."""
         return Execution(
-            self, folder, _workers(workers), device_kind(device), only_plans=True
+            self.design, folder, _workers(workers), device_kind(device), only_plans=True
         ).plan()
 
     def run(
@@ -123,13 +122,10 @@ class Study:
             shard: `(i, n)` or `"i/n"`: do only the i-th of n shares, counted from 0 or from 1.
         """
         share, device = _shard(shard, folder), device_kind(device)
-        cluster = None if executor is None else Cluster(executor, self.keep, device)
-        return Execution(self, folder, _workers(workers), device, cluster).run(share, progress)
-
-    def task(self, agent: str, point: Sequence[int]) -> Task:
-        """The task of one agent at one point of its grid."""
-        parts = {part: self.grids[agent].variant(part, point) for part in ("env", "agent")}
-        return self.groups[agent][0].task.replace(**parts)
+        cluster = None if executor is None else Cluster(executor, self.design.keep, device)
+        return Execution(self.design, folder, _workers(workers), device, cluster).run(
+            share, progress
+        )
 
 
 def _kept(keep: Any) -> tuple[str, ...]:
@@ -194,4 +190,4 @@ def _seeds(seeds: Any) -> np.ndarray:
 
 def _default_metrics(grid: Grid, agent: Agent) -> tuple[Metric, ...]:
     exact = agent.predicts and all(map(has_model, grid.variants("env")))
-    return metrics_module.resolve(["value_error"] if exact else [])
+    return resolve(["value_error"] if exact else [])

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.store.folder import SOURCE, Store, read_manifest
+from jaxrl_tab.store.manifest import Code
 from jaxrl_tab.study.loading import is_finished, read_folder
-from jaxrl_tab.study.manifest import Code
 from jaxrl_tab.study.result import Result
-from jaxrl_tab.study.store import SOURCE, Store, read_manifest
 
 
 def withdraw(folder: str | Path) -> Result:

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxrl_tab as rl
-from jaxrl_tab.cli.study_file import load_study
 from jaxrl_tab.covariances import Gaussian
+from jaxrl_tab.study_files import load_study
 from scripts.benchmarks.harness import print_header, print_row
 
 _KEY = jax.random.key(2**31)  # for measuring; no run has this seed

@@ -24,7 +24,7 @@ def measure(family, budget):
     import jax
 
     import jaxrl_tab as rl
-    from jaxrl_tab.cli.study_file import load_study
+    from jaxrl_tab.study_files import load_study
     from scripts.benchmarks.families import study_file
 
     by_run, by_study, by_command = [], [], []

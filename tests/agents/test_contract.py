@@ -8,11 +8,11 @@ import pytest
 import jaxrl_tab as rl
 from jaxrl_tab.core.component import settable
 from jaxrl_tab.core.listing import components
+from jaxrl_tab.engines.program import program_for
+from jaxrl_tab.engines.runs import Runs
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.interaction import Interaction
 from jaxrl_tab.loop.task import Task
-from jaxrl_tab.study.program import program_for
-from jaxrl_tab.study.runs import Runs
 from tests.compiled import loops_in_a_step
 from tests.support import KEY, random_mdp
 
@@ -127,7 +127,7 @@ def test_a_sweep_traces_once_acts_legally_spares_the_tables_and_lowers_for_cuda(
     assert not data.diverged.any()
     assert data.episodes.sum("step").min() >= 70 // 11
 
-    ((name, (group, *_)),) = study.groups.items()
+    ((name, (group, *_)),) = study.design.groups.items()
     # A long sum takes eight entries a turn.
     passes = [n for n in lengths if n % STATES == 0 or n == STATES // 8]
     assert bool(passes) == (name in PASS_OVER_EVERYTHING), passes

@@ -5,7 +5,7 @@ import pytest
 
 import jaxrl_tab as rl
 from jaxrl_tab import agents
-from jaxrl_tab.cli.study_file import load_study
+from jaxrl_tab.study_files import load_study
 
 pytestmark = [pytest.mark.quick_compile, pytest.mark.usefixtures("unedited_code")]
 

@@ -10,13 +10,14 @@ import xarray as xr
 import jaxrl_tab as rl
 from jaxrl_tab import stats
 from jaxrl_tab.analysis import summary
+from jaxrl_tab.store.outcomes import with_ranges_on_labels
 from jaxrl_tab.study.grid import Grid
-from jaxrl_tab.study.ranges import range_attributes, with_ranges_on_labels
+from jaxrl_tab.study.ranges import range_attributes
 from tests.analysis.support import runs
 
 pytestmark = [
     pytest.mark.quick_compile,
-    pytest.mark.filterwarnings("ignore::jaxrl_tab.analysis.ranking.EdgeWarning"),
+    pytest.mark.filterwarnings("ignore::jaxrl_tab.analysis.stats.ranking.EdgeWarning"),
 ]
 
 

@@ -194,7 +194,7 @@ def test_the_best_warns_only_on_the_edge():
         assert stats.best(data.assign_coords(alpha=[0.1, 0.2, 0.4])).setting == {"alpha": 0.2}
 
 
-@pytest.mark.filterwarnings("ignore::jaxrl_tab.analysis.ranking.EdgeWarning")
+@pytest.mark.filterwarnings("ignore::jaxrl_tab.analysis.stats.ranking.EdgeWarning")
 def test_a_setting_with_a_diverged_run_ranks_last_unless_given_a_score():
     data = runs(
         [[9, 9, 9, 9], [1, 1, 1, 1], [2, 2, 2, 2]], [[0, 0, 0, 1], [0] * 4, [0] * 4], k=[1, 2, 3]

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 import jaxrl_tab as rl
 from jaxrl_tab import stats
 from jaxrl_tab.analysis import report
-from jaxrl_tab.analysis.scores import whole_curves
+from jaxrl_tab.analysis.stats.scores import whole_curves
 from tests.support import KEY, chain, random_mdp
 
 pytestmark = pytest.mark.quick_compile

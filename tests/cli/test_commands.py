@@ -15,7 +15,7 @@ import jaxrl_tab as rl
 from jaxrl_tab.cli import app
 from jaxrl_tab.cli.console import assignments, plain_messages
 from jaxrl_tab.cli.study_file import load_environment
-from jaxrl_tab.study.store import Store, StoreWarning
+from jaxrl_tab.store.folder import Store, StoreWarning
 from tests.study.support import assert_same_bits, cliff, contents, count_runs, output, python
 
 NAME = "<b>=1+1"

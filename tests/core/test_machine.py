@@ -6,7 +6,7 @@ import pytest
 import jaxrl_tab as rl
 from jaxrl_tab.compiler import Cpu
 from jaxrl_tab.core import machine
-from jaxrl_tab.study.devices import default_workers
+from jaxrl_tab.engines.devices import default_workers
 from tests.study.support import cliff
 
 GB = 10**9

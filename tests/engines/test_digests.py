@@ -12,8 +12,8 @@ from jaxrl_tab.compiler.gpu import Architecture
 from jaxrl_tab.core.component import Component, children
 from jaxrl_tab.core.listing import components
 from jaxrl_tab.core.version import NUMERICS
-from jaxrl_tab.study.program import program_for
-from jaxrl_tab.study.runs import Runs
+from jaxrl_tab.engines.program import program_for
+from jaxrl_tab.engines.runs import Runs
 from tests.compiler import ptx
 from tests.engines.built_ins import (
     CASES,
@@ -82,7 +82,7 @@ def test_with_other_lanes_or_instructions(case, monkeypatch):
 @both_widths
 def test_the_ptx_is_exact_and_assembles(case, bits):
     with jax.enable_x64(bits == 64):
-        task = study(case).task(type(CASES[case][1]).__name__, ()).solved()
+        task = study(case).design.task(type(CASES[case][1]).__name__, ()).solved()
         fused, run = program_for(task, ("weights",), "auto").engine, Runs.one(task, seed=0)
         own = fused.program.own(fused.inputs(run.for_compiler(), run.keys))
     text = Architecture(90).module(fused.program, own).ptx

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 import jaxrl_tab as rl
 from jaxrl_tab.cli import app
-from jaxrl_tab.study.program import Program
+from jaxrl_tab.engines.program import Program
 from tests.compiler import stand_in
 from tests.study.support import assert_same_bits, cliff
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binom
 
 import jaxrl_tab as rl
-from jaxrl_tab.analysis.world_plots import model_of
+from jaxrl_tab.analysis.plots.world_plots import model_of
 from tests.support import KEY
 
 pytestmark = pytest.mark.quick_compile

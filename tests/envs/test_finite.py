@@ -5,7 +5,7 @@ import pytest
 import scipy.stats
 
 import jaxrl_tab as rl
-from jaxrl_tab.analysis.world_plots import model_of
+from jaxrl_tab.analysis.plots.world_plots import model_of
 from jaxrl_tab.envs import FiniteMDP, Grid
 from tests.support import KEY, random_mdp
 

@@ -5,7 +5,7 @@ import pytest
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
 import jaxrl_tab as rl
-from jaxrl_tab.analysis.world_plots import model_of
+from jaxrl_tab.analysis.plots.world_plots import model_of
 from tests.support import KEY
 
 pytestmark = pytest.mark.quick_compile

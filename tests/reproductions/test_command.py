@@ -13,7 +13,7 @@ from jaxrl_tab.cli import app, reproducing
 from jaxrl_tab.reproductions import REPRODUCTIONS
 from jaxrl_tab.reproductions.checks import within
 from jaxrl_tab.reproductions.drawing import panels
-from jaxrl_tab.studies import ready_made
+from jaxrl_tab.study_files.ready_made import ready_made
 
 pytestmark = pytest.mark.quick_compile
 

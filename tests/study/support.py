@@ -8,7 +8,7 @@ from pathlib import Path
 import xarray as xr
 
 import jaxrl_tab as rl
-from jaxrl_tab.study.program import Program
+from jaxrl_tab.engines.program import Program
 
 ROOT = Path(__file__).parents[2]
 

@@ -9,7 +9,7 @@ import pytest
 
 import jaxrl_tab as rl
 from jaxrl_tab.core.listing import components
-from jaxrl_tab.study.description import Describer, Rebuilder
+from jaxrl_tab.store.description import Describer, Rebuilder
 from tests.support import random_mdp
 
 
@@ -24,7 +24,7 @@ class Config:
 
 
 def rebuilt(described, describer):
-    return Rebuilder(describer.homes, describer.arrays.__getitem__, {})(described, "it")
+    return Rebuilder(describer.modules, describer.arrays.__getitem__, {})(described, "it")
 
 
 @pytest.mark.parametrize(

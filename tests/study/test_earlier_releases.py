@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import jaxrl_tab as rl
-from jaxrl_tab.study.store import Store
+from jaxrl_tab.store.folder import Store
 from tests.own_components import Drift, Waves, weight_norm
 from tests.study.support import assert_same_bits, contents
 

@@ -14,12 +14,12 @@ import jaxrl_tab as rl
 from jaxrl_tab.core import version
 from jaxrl_tab.core.authorship import has_users_code
 from jaxrl_tab.core.tracing import Traced, in_edition, is_opaque, new_edition
+from jaxrl_tab.engines.identity import Programs
+from jaxrl_tab.engines.program import Program
 from jaxrl_tab.loop.budget import Budget
-from jaxrl_tab.loop.identity import Programs
-from jaxrl_tab.loop.metrics import BUILT_IN
 from jaxrl_tab.loop.task import Task
-from jaxrl_tab.study import snapshot
-from jaxrl_tab.study.program import Program
+from jaxrl_tab.metrics.names import BUILT_IN
+from jaxrl_tab.study.execution import snapshot
 from jaxrl_tab.study.replay import ReplayError
 from tests.engines.built_ins import CASES
 from tests.study.paying import CONFIG, Idle, Paying, pay

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 import jaxrl_tab as rl
-from jaxrl_tab.cli.study_file import load_study
+from jaxrl_tab.study_files import load_study
 
 STUDY = """
 steps = 200

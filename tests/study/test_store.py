@@ -11,10 +11,11 @@ from typer.testing import CliRunner
 import jaxrl_tab as rl
 from jaxrl_tab.cli import app
 from jaxrl_tab.compiler import Cpu
-from jaxrl_tab.study import files, limits
-from jaxrl_tab.study.block_files import StoredBlock
-from jaxrl_tab.study.program import Program
-from jaxrl_tab.study.store import Store, StoreWarning
+from jaxrl_tab.engines.program import Program
+from jaxrl_tab.store import files
+from jaxrl_tab.store.block_files import StoredBlock
+from jaxrl_tab.store.folder import Store, StoreWarning
+from jaxrl_tab.study import limits
 from tests.study.support import assert_same_bits, cliff, contents, count_runs
 
 
@@ -320,7 +321,7 @@ def test_a_foreign_folder_is_left_alone(tmp_path, name, content, message):
 
 
 def test_csv_is_tidy_and_keeps_text_as_text(tmp_path, monkeypatch):
-    monkeypatch.setattr("jaxrl_tab.study.export._ROWS_AT_ONCE", 7)
+    monkeypatch.setattr("jaxrl_tab.store.export._ROWS_AT_ONCE", 7)
     agents = {
         "<b>=1+1": rl.agents.QLearning(alpha=rl.sweep({'@a,"b"': 0.1, "=1+1": 0.5})),
         "=2+2": rl.agents.QLearning(alpha=0.5, initial_value=rl.sweep([-1.5])),

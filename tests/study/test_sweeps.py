@@ -8,7 +8,7 @@ from tests.study.support import assert_same_bits, cliff
 
 
 def labels(study):
-    (grid,) = study.grids.values()
+    (grid,) = study.design.grids.values()
     return {field.name: field.labels for axis in grid.axes for field in axis.fields}
 
 
@@ -124,4 +124,4 @@ def test_a_plan_matches_the_run_and_ignores_the_number_of_steps(tmp_path):
 def test_metrics_from_an_iterator_reach_every_agent():
     agents = dict.fromkeys("ab", rl.agents.QLearning())
     study = cliff(agent=agents, metrics=iter(["regret"]))
-    assert [len(study.groups[name][0].task.metrics) for name in agents] == [1, 1]
+    assert [len(study.design.groups[name][0].task.metrics) for name in agents] == [1, 1]

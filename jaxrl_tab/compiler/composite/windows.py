@@ -93,8 +93,8 @@ def conv_general_dilated(
 ) -> Array:
     dtype = lhs.dtype if preferred_element_type is None else preferred_element_type
     signal = lhs.transpose(dimension_numbers.lhs_spec).astype(dtype)
-    kernel = rhs.transpose(dimension_numbers.rhs_spec).astype(dtype)
-    outputs, inputs, *window = kernel.shape
+    filters = rhs.transpose(dimension_numbers.rhs_spec).astype(dtype)
+    outputs, inputs, *window = filters.shape
     windows = Windows(
         signal,
         jnp.zeros((), dtype),
@@ -106,7 +106,7 @@ def conv_general_dilated(
     )
     batch, space = len(signal) // batch_group_count, windows.shape[2:]
     groups = batch_group_count * feature_group_count  # one of the two is 1
-    taps = kernel.reshape(groups, outputs // groups, inputs, math.prod(window)).transpose(
+    taps = filters.reshape(groups, outputs // groups, inputs, math.prod(window)).transpose(
         3, 0, 1, 2
     )
 

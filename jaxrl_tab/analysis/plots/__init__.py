@@ -1,0 +1,19 @@
+"""Plots. Each draws on the `ax` that it is given, or on new axes, and returns them."""
+
+from jaxrl_tab.analysis.plots.animations import animation, arm_animation
+from jaxrl_tab.analysis.plots.gp_plots import posterior, posterior_band
+from jaxrl_tab.analysis.plots.study_plots import heat_map, learning_curves, overview, sensitivity
+from jaxrl_tab.analysis.plots.world_plots import cost_to_go, values
+
+__all__ = [
+    "animation",
+    "arm_animation",
+    "cost_to_go",
+    "heat_map",
+    "learning_curves",
+    "overview",
+    "posterior",
+    "posterior_band",
+    "sensitivity",
+    "values",
+]

@@ -1,0 +1,1 @@
+"""Finding the faults in users' components, and naming the method that has each."""

@@ -1,0 +1,103 @@
+"""Checking users' components before a study or a run takes them. Built-in ones cost nothing."""
+
+import contextlib
+import contextvars
+import functools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import jax
+
+from jaxrl_tab.checking import signatures
+from jaxrl_tab.core.authorship import has_users_code
+from jaxrl_tab.core.blame import explaining
+from jaxrl_tab.core.component import check_one_setting, structure_of
+from jaxrl_tab.core.protocols import Agent, Environment, Transition
+from jaxrl_tab.core.tracing import in_edition, new_edition
+from jaxrl_tab.features import Features
+from jaxrl_tab.loop.budget import Budget
+from jaxrl_tab.loop.task import Task
+from jaxrl_tab.metrics.metric import Metric
+
+_shared_edition = contextvars.ContextVar[int | None]("shared_edition", default=None)
+
+
+class Shapes(NamedTuple):
+    """What the loop passes between an environment and an agent. `env` is as the agent meets it."""
+
+    env: Environment
+    env_state: Any
+    agent_state: Any
+    step: Transition
+
+
+@contextlib.contextmanager
+def checking_once() -> Iterator[None]:
+    """Inside, users' code is taken not to change, so components of one structure share a check."""
+    with _shared_edition.set(new_edition()):
+        yield
+
+
+def checked_task(
+    env: Environment, agent: Agent, budget: Budget, metrics: tuple[Metric, ...]
+) -> Task:
+    """The task of these parts, once they are known to work together."""
+    check_one_setting("env", env, Environment)
+    check_one_setting("agent", agent, Agent)
+    check_pairing(env, agent)
+    return Task(env, agent, budget, metrics)
+
+
+def check_pairing(env: Environment, agent: Agent) -> None:
+    """Refuse an agent that does not suit `env`, and any fault that tracing finds in users' code."""
+    if not has_users_code((env, agent)):
+        agent.check(env)
+    elif jax.config.jax_disable_jit:  # a component that is being debugged may branch on its values
+        signatures.check_untraced(env, agent)
+        agent.check(env)
+    else:
+        with _as_it_stands(env, agent) as edition:
+            if has_users_code(agent) or env.events:  # which are checked on the agent's step
+                _agent(edition, structure_of(env), structure_of(agent))
+
+
+def traced_shapes(env: Environment, agent: Agent) -> Shapes:
+    """Trace each method, of built-in components too."""
+    with _as_it_stands(env, agent) as edition:
+        return _agent(edition, structure_of(env), structure_of(agent))
+
+
+@contextlib.contextmanager
+def _as_it_stands(env: Environment, agent: Agent) -> Iterator[int]:
+    """Check `env` and the pairing in a new edition, since what they read may have been edited."""
+    signatures.check_untraced(env, agent)
+    edition = _shared_edition.get()
+    with in_edition(edition := new_edition() if edition is None else edition):
+        _environment_as_of(edition, env, agent)
+        with explaining(agent, "check"):
+            agent.check(env)
+        yield edition
+
+
+def _environment_as_of(edition: int, env: Environment, agent: Agent) -> tuple[Any, Any, Any]:
+    return _environment(edition if has_users_code(env) else None, structure_of(env), agent.predicts)
+
+
+@functools.lru_cache(256)
+def _environment(edition: int | None, structure: Any, with_model: bool) -> tuple[Any, Any, Any]:
+    shapes = signatures.check_environment(env := jax.tree.unflatten(*structure))
+    if with_model:
+        signatures.check_model(env)
+    return shapes
+
+
+@functools.lru_cache(256)
+def _agent(edition: int, env_structure: Any, structure: Any) -> Shapes:
+    env, agent = jax.tree.unflatten(*env_structure), jax.tree.unflatten(*structure)
+    ready, observation, env_state = _environment_as_of(edition, env, agent)
+    ready = signatures.check_arrangement(agent, ready)
+    if isinstance(features := getattr(agent, "features", None), Features):
+        signatures.check_features(features, ready, observation)
+    state, step = signatures.check_agent(agent, ready, observation)
+    signatures.check_events(env, ready, step)
+    return Shapes(ready, env_state, state, step)

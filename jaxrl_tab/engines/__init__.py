@@ -1,0 +1,1 @@
+"""Compiling the loop and calling it: by this package's compiler, or by XLA."""

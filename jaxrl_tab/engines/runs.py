@@ -1,0 +1,76 @@
+"""What an engine is given to do: some runs that share a program."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxrl_tab.compiler import PerRun
+from jaxrl_tab.core.protocols import Agent
+from jaxrl_tab.loop.task import Task
+
+type Outcome = dict[str, np.ndarray]
+"""What some runs recorded, by name. Each array has a first axis of runs."""
+
+
+class Runs(NamedTuple):
+    """Runs of solved `tasks` that differ only in their environment's values.
+
+    The rest have an entry for each run: its task's position, in rising order; a column for each of
+    the agent's numbers; and its seed.
+    """
+
+    tasks: list[Task]
+    variants: np.ndarray
+    numbers: list[np.ndarray]
+    seeds: np.ndarray
+
+    @classmethod
+    def one(cls, task: Task, seed: int) -> Runs:
+        numbers = [canonical((leaf,)) for leaf in jax.tree.leaves(task.agent) if is_number(leaf)]
+        return cls([task], np.zeros(1, int), numbers, np.array([seed], np.uint32))
+
+    @property
+    def keys(self) -> np.ndarray:
+        """The words of each `jax.random.key(seed)`."""
+        return np.stack([np.zeros_like(self.seeds), self.seeds], axis=1)
+
+    def chosen(self, positions: np.ndarray) -> Runs:
+        """Some of these runs, with only the tasks that they need."""
+        used, variants = np.unique(self.variants[positions], return_inverse=True)
+        numbers = [column[positions] for column in self.numbers]
+        return Runs([self.tasks[n] for n in used], variants, numbers, self.seeds[positions])
+
+    def padded_batches(self, positions: np.ndarray, width: int) -> Iterator[tuple[Any, Runs]]:
+        """These rising `positions` in batches of one task, whose last run repeats to `width`."""
+        for alike in np.split(positions, np.flatnonzero(np.diff(self.variants[positions])) + 1):
+            for first in range(0, len(alike), width):
+                own = alike[first : first + width]
+                yield own, self.chosen(own[np.minimum(np.arange(width), len(own) - 1)])
+
+    def for_compiler(self) -> Task:
+        """One task whose leaves hold every run's."""
+        first = self.tasks[0]
+        env, references = jax.tree.map(
+            lambda *leaves: PerRun(np.stack(leaves), self.variants),
+            *((task.env, task.references) for task in self.tasks),
+        )
+        agent = with_numbers(first.agent, [*map(PerRun, self.numbers)])
+        return first.unchecked(env=env, agent=agent, references=references)
+
+
+def is_number(leaf: Any) -> bool:
+    return not np.ndim(leaf)
+
+
+def with_numbers(agent: Agent, numbers: list[Any]) -> Agent:
+    """`agent` with its scalar leaves replaced, in order."""
+    replacements = iter(numbers)
+    return jax.tree.map(lambda leaf: next(replacements) if is_number(leaf) else leaf, agent)
+
+
+def canonical(column: tuple[Any, ...]) -> np.ndarray:
+    """Some numbers as an array of the type that JAX would give them."""
+    values = np.array(column)
+    return values.astype(jax.dtypes.canonicalize_dtype(values.dtype))

@@ -1,0 +1,1 @@
+"""What a run measures besides its rewards: exact metrics, and users' own."""

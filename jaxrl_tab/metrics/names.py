@@ -1,0 +1,79 @@
+"""From the names and functions that users give to the metrics of a run."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from jax import Array
+
+from jaxrl_tab.core.component import naming
+from jaxrl_tab.core.errors import ConfigError, unknown
+from jaxrl_tab.core.protocols import Agent, Environment
+from jaxrl_tab.metrics import exact, linear
+from jaxrl_tab.metrics.metric import Metric, check_kind
+
+STEP_WEIGHTED = "step_weighted_return"
+RESERVED = (
+    *("reward", "episodes", "terminations", "episode_return", "episode_length", STEP_WEIGHTED),
+    *("diverged", "weights", "seed", "step", "episode", "agent", "feature", "action"),
+)
+
+
+BUILT_IN = {metric.name: metric for metric in (*exact.METRICS, *linear.METRICS)}
+
+
+@dataclass(frozen=True)
+class _UserFunction:
+    """Equal for the same function, so that naming it again compiles nothing."""
+
+    function: Callable[[Environment, Agent, Any], Array]
+
+    def __call__(self, env: Environment, agent: Agent, state: Any, reference: Any) -> Array:
+        return self.function(env, agent, state)
+
+
+def resolve(metrics: Any) -> tuple[Metric, ...]:
+    """The metrics for a list of names and functions, or a mapping from names to functions."""
+    if isinstance(metrics, Mapping):
+        named = list(metrics.items())
+    else:
+        many = isinstance(metrics, Iterable) and not isinstance(metrics, str | Metric)
+        named = [(None, metric) for metric in (metrics if many else [metrics])]
+    with naming("metrics"):
+        resolved = [_one(metric, name) for name, metric in named]
+    check_names(resolved, taken=RESERVED)
+    for metric in resolved:
+        check_kind(metric)
+    return tuple(resolved)
+
+
+def check_names(metrics: Iterable[Metric], taken: Iterable[str]) -> None:
+    """Refuse a name that cannot label a curve, or that another curve has."""
+    names = set(taken)
+    with naming("metrics"):
+        for name in (metric.name for metric in metrics):
+            if not str(name).isidentifier():
+                raise ConfigError(f"{name!r} is no name; write metrics={{'name': function}}")
+            if name in names:
+                raise ConfigError(f"the name {name!r} is already taken")
+            names.add(name)
+
+
+def _one(metric: Any, name: str | None) -> Metric:
+    if callable(metric):
+        metric = Metric(getattr(metric, "__name__", repr(metric)), _UserFunction(metric))
+    elif not isinstance(metric, Metric):
+        if not isinstance(metric, str) or metric not in BUILT_IN:
+            raise unknown("metric", metric, BUILT_IN)
+        metric = BUILT_IN[metric]
+    return metric if name is None else metric._replace(name=name)
+
+
+def solve_references(env: Environment, agent: Agent, metrics: Iterable[Metric]) -> dict[str, Any]:
+    """Each metric's exact reference on this task. Metrics that share a solver share its answer."""
+    solved: dict[Any, Any] = {None: None}
+    for metric in metrics:
+        if metric.solve is not None and metric.solve not in solved:
+            with naming(f"metrics: {metric.name}"):
+                solved[metric.solve] = metric.solve(env, agent)
+    return {metric.name: solved[metric.solve] for metric in metrics}

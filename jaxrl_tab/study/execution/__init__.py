@@ -1,0 +1,1 @@
+"""Doing a study's runs in blocks, on this machine's workers or on a Dask cluster."""

@@ -1,0 +1,260 @@
+"""Doing a study's runs: finding what is missing, running it in blocks, and saving each."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxrl_tab.checking.pairing import check_pairing
+from jaxrl_tab.core.authorship import has_users_code
+from jaxrl_tab.core.version import VERSION
+from jaxrl_tab.engines.devices import default_workers, devices_for, platform_of, run_checked
+from jaxrl_tab.engines.fused import Fused
+from jaxrl_tab.engines.identity import engine_now
+from jaxrl_tab.engines.program import Program
+from jaxrl_tab.engines.stages import Report
+from jaxrl_tab.metrics.names import BUILT_IN
+from jaxrl_tab.store.block_files import StoredBlock
+from jaxrl_tab.store.conditions import conditions
+from jaxrl_tab.store.description import Describer, Description
+from jaxrl_tab.store.folder import DATA, Store
+from jaxrl_tab.store.layout import Dimension, Layout, Point, Variable
+from jaxrl_tab.store.outcomes import Outcomes
+from jaxrl_tab.study.design import Design
+from jaxrl_tab.study.execution.blocks import Block, blocks
+from jaxrl_tab.study.execution.cluster import Cluster
+from jaxrl_tab.study.execution.request import Request
+from jaxrl_tab.study.execution.snapshot import Snapshot
+from jaxrl_tab.study.execution.workers import progress_bar, work_through
+from jaxrl_tab.study.groups import Group
+from jaxrl_tab.study.limits import Plan, check_disk, check_memory
+from jaxrl_tab.study.loading import as_result
+from jaxrl_tab.study.ranges import range_attributes
+from jaxrl_tab.study.result import Origin, Result
+
+# XLA holds a block's state as the loop's input, its output and its scratch space.
+_COPIES_OF_STATE = 3
+_MOST_TABLE_BYTES = 2**28  # of the environments that one block's runs are in
+_BYTES_NAMING_A_RUN, _BYTES_A_FILE = 16, 4096
+
+
+class Part(NamedTuple):
+    """A group of one agent's settings, with its references solved.
+
+    `width` is the runs in a block on a CPU, by which shards divide the work.
+    """
+
+    agent: str
+    group: Group
+    program: Program
+    width: int
+
+
+class Execution:
+    """A study, set against what its folder already holds. Until `run`, nothing is written."""
+
+    def __init__(
+        self,
+        design: Design,
+        folder: str | Path | None,
+        workers: int | None,
+        device: str | None,
+        cluster: Cluster | None = None,
+        only_plans: bool = False,
+    ) -> None:
+        self.design, self.device, self.cluster = design, device, cluster
+        self.store = None if folder is None else Store(folder)
+        self.engine = engine_now(design.engine)
+        self.snapshot = Snapshot(design.keep, self.engine, in_outline=only_plans)
+        self.describers = {name: Describer() for name in design.grids}
+        self.parts = [
+            self._part(name, group) for name, groups in design.groups.items() for group in groups
+        ]
+        programs = dict.fromkeys(part.program for part in self.parts)
+        if cluster:
+            for program in programs:
+                cluster.admit(program)
+        # A cluster's workers find their own devices, which this machine need not have.
+        self.devices = {p: devices_for(p, None if cluster else device) for p in programs}
+        usual = max(map(default_workers, self.devices.values()))
+        usual = 1 if jax.config.jax_disable_jit else usual  # one thread, for a debugger
+        self.workers = 0 if cluster else workers or usual
+        self.layouts = {name: self._layout(name) for name in design.grids}
+        self.request = self.store and Request(
+            self.store, design, self.layouts, self.describers, self.snapshot, self._conditions()
+        )
+        check_memory(self.result_bytes, self.working_bytes)
+        self.outcomes = {name: Outcomes(layout) for name, layout in self.layouts.items()}
+        if self.request:
+            self.request.read(self.outcomes)
+
+    @property
+    def result_bytes(self) -> int:
+        return sum(layout.runs * layout.run_bytes for layout in self.layouts.values())
+
+    @property
+    def working_bytes(self) -> int:
+        largest = max(  # only XLA pads a block
+            program.run_bytes * (min(width, self.design.runs) if program.is_fused else width)
+            for _, _, program, width in self.parts
+        )
+        at_once = sum(self._all_blocks(part) for part in self.parts)
+        joining = self.result_bytes if self.store and len(self.layouts) > 1 else 0
+        return max(_COPIES_OF_STATE * largest * min(self.workers, at_once), joining)
+
+    def plan(self, shard: tuple[int, int] = (0, 1)) -> Plan:
+        """The work that is left for `shard`. It is refused if the disk cannot take it."""
+        left = [(part, int(wanted.sum())) for part, wanted in self._wanted(shard) if wanted.any()]
+        count = sum(math.ceil(runs / self._block_size(part)) for part, runs in left)
+        disk = count * _BYTES_A_FILE + sum(
+            runs * (self.layouts[part.agent].run_bytes + _BYTES_NAMING_A_RUN) for part, runs in left
+        )
+        if left or not (self.store and (self.store.folder / DATA).exists()):
+            disk += self.result_bytes
+        if self.store:
+            check_disk(self.store.folder, disk)
+        return Plan(
+            settings=self.design.runs // len(self.design.seeds),
+            runs=self.design.runs,
+            to_run=sum(runs for _, runs in left),
+            blocks=count,
+            compiles=len({part.program for part, _ in left}),
+            result_bytes=self.result_bytes,
+            working_bytes=self.working_bytes,
+            disk_bytes=disk,
+            engines=self._engines(),
+        )
+
+    def run(self, shard: tuple[int, int], progress: bool | None) -> Result:
+        design, request, cluster = self.design, self.request, self.cluster
+        to_run, conditions = self.plan(shard).to_run, self._conditions()
+        if request:
+            request.begin(to_run > 0, self.workers or 1, progress)
+
+        def work(job: tuple[Part, Block], worker: int, report: Report) -> None:
+            ((name, group, program, _), block), reported = job, [0.0]
+
+            def report_share(share: float) -> None:
+                report((min(share, 1) - reported[0]) * len(block.rows))
+                reported[0] = min(share, 1)
+
+            runs, devices = block.runs(design.seeds), self.devices[program]
+            if cluster:
+                outcome = cluster.run(program, runs, conditions, report_share)
+            else:
+                outcome = run_checked(program, runs, devices[worker % len(devices)], report_share)
+            if request:
+                digest = self.snapshot.program_digest(group.task)
+                keys = self.outcomes[name].keys[block.settings]
+                request.save(
+                    StoredBlock(name, digest, keys, design.seeds[block.seed_positions], outcome)
+                )
+            self.outcomes[name].put(block.settings, block.seed_positions, outcome)
+
+        jobs = (
+            (part, block)
+            for part, wanted in self._wanted(shard)
+            for block in blocks(part.group, wanted, self._block_size(part))
+        )
+        with progress_bar(to_run, progress) as advance:
+            threads = cluster.in_flight if cluster else self.workers
+            work_through(jobs, work, threads, advance)
+        if request:
+            request.read(self.outcomes)  # what other shards have done meanwhile
+        result = as_result(self.outcomes, Origin(design.task, conditions))
+        if request:
+            request.finish(result)
+        return result
+
+    def _wanted(self, shard: tuple[int, int]) -> Iterator[tuple[Part, np.ndarray]]:
+        """For each part, a `[row, seed]` mask of this shard's runs that are missing.
+
+        Shards take the whole study's blocks in turn, so a share never depends on what is done.
+        """
+        index, count = shard
+        for part in self.parts:
+            wanted = ~self.outcomes[part.agent].finished[part.group.settings]
+            own = np.arange(self._all_blocks(part)) % count == index % count
+            yield part, wanted & own.repeat(part.width)[: wanted.size].reshape(wanted.shape)
+            index -= len(own)
+
+    def _all_blocks(self, part: Part) -> int:
+        return math.ceil(len(part.group.settings) * len(self.design.seeds) / part.width)
+
+    def _part(self, agent: str, group: Group) -> Part:
+        if has_users_code(group.task):  # which may have been edited since the study was made
+            check_pairing(group.task.env, group.task.agent)
+        solved = group._replace(tasks=[*map(self.snapshot.solved, group.tasks)])
+        program = self.snapshot.program(solved.task)
+        return Part(agent, solved, program, self._width(group, program, "cpu"))
+
+    def _width(self, group: Group, program: Program, platform: str) -> int:
+        """A full block for this kind of device, unless its environments' tables are too large."""
+        width = program.width(group.task, platform)
+        most_envs = max(_MOST_TABLE_BYTES // max(program.env_bytes, 1), 1)
+        if not program.is_fused or len(group.tasks) <= most_envs:
+            return width
+        in_one_env = len(group.settings) // len(group.tasks) * len(self.design.seeds)
+        return min(width, most_envs * in_one_env)
+
+    def _block_size(self, part: Part) -> int:
+        """A full block for its device. A fused one is smaller if that keeps more workers busy."""
+        platform = self.device or platform_of(self.devices[part.program][0])
+        size = self._width(part.group, part.program, platform)
+        if isinstance(engine := part.program.engine, Fused) and self.workers:
+            return min(size, engine.share(self.design.runs, self.workers))
+        return size
+
+    def _conditions(self) -> dict[str, str]:
+        """What the runs' bits depend on, besides their settings and code."""
+        programs, engine = self.devices, self.engine
+        if engine == "fused" and not any(p.engine.slower_because for p in programs):  # type: ignore[union-attr]
+            engine = "auto"  # which chooses the same
+        on_xla = [devices[0] for program, devices in programs.items() if not program.is_fused]
+        return conditions(*on_xla[:1]) | {"engine": engine}
+
+    def _engines(self) -> tuple[str, ...]:
+        """A line for each agent that does not run whole on the fused engine, or else one word."""
+        lines: dict[str, None] = {}
+        for agent, _, program, _ in self.parts:
+            if program.cause:
+                lines[f"xla for {agent}, as {program.cause}"] = None
+            for metric, cause in program.apart.items():
+                lines[f"xla for the metric {metric.name}, as the fused engine lacks {cause}"] = None
+        return (*["fused"] * any(part.program.is_fused for part in self.parts), *lines)
+
+    def _layout(self, name: str) -> Layout:
+        design, grid = self.design, self.design.grids[name]
+        task = design.groups[name][0].task
+        describe: Any = self.describers[name] if self.store else lambda value, path: {}
+        fixed: Description = {f"{task.budget.unit}s": task.budget.total, "bins": task.budget.bins}
+        fixed |= {"keep": sorted(set(design.keep)), "metrics": sorted(m.name for m in task.metrics)}
+        for metric in task.metrics:
+            ours = BUILT_IN.get(metric.name) == metric
+            function = getattr(metric.at_bin_end, "function", None)
+            parts = metric.name if ours else function or metric
+            fixed |= describe(parts, f"metrics.{metric.name}")
+        for path, part in grid.parts.items():
+            fixed |= describe(part, path)
+
+        dimensions = []
+        for axis in grid.axes:
+            paths = [".".join(map(str, field.path)) for field in axis.fields]
+            points = [Point([], {}) for _ in range(axis.size)]
+            for field, path in zip(axis.fields, paths, strict=True):
+                for point, label, value in zip(points, field.labels, field.values, strict=True):
+                    point.labels.append(label)
+                    point.settings.update(describe(value, path))
+            dimensions.append(Dimension(axis.name, [f.name for f in axis.fields], paths, points))
+
+        variables: dict[str, Variable] = {}
+        for part in {part.program: part for part in self.parts if part.agent == name}.values():
+            for variable, array in part.program.outcome_shapes.items():
+                own = Variable(array.dtype.name, list(array.shape))
+                variables[variable] = own.covering(variables.get(variable, own))
+        attributes = {"task": "prediction" if task.agent.predicts else "control"}
+        attributes |= {"jaxrl_tab": VERSION, "jax": jax.__version__} | range_attributes(grid)
+        return Layout(name, fixed, dimensions, design.seeds, variables, attributes)
