@@ -37,11 +37,28 @@ _RUNS, _STEPS = 4, 250
 
 
 def check(component: Any, env: Environment | None = None, agent: Agent | None = None) -> None:
-    """Raise a `ConfigError` for the first fault in an environment, agent, features or metric.
+    """Look for faults in an environment, an agent, features or a metric that you have written.
 
-    Each method is traced, and then four short runs are played. `env` is the task to try the other
-    three kinds in: by default a small discrete one with illegal actions, terminations and cut-offs.
-    A metric needs the `agent` that it is to measure.
+    Each method is traced, as it is before any study. Then four short runs are played, which finds
+    what tracing cannot, such as an illegal action or a step that the model rules out.
+
+    Args:
+        component: What to check, with no sweep.
+        env: The task to try an agent, features or a metric in. By default it is a small discrete
+            one with illegal actions, terminations and cut-offs.
+        agent: The agent that a metric is to measure, or that is to play an environment. By default
+            actions are taken at random.
+
+    Raises:
+        ConfigError: For the first fault. It names the class, the method and the cause.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> class Unfinished(rl.Agent):
+        ...     pass
+        >>> rl.check(Unfinished())
+        Traceback (most recent call last):
+        jaxrl_tab.core.errors.ConfigError: Unfinished.init: is not written
     """
     if isinstance(component, type):
         raise ConfigError(f"component: needs an instance: write {component.__name__}()")

@@ -38,14 +38,33 @@ def run(
     metrics: Any = (),
     engine: str = "auto",
 ) -> Run:
-    """Let `agent` learn in `env` for a budget of `steps` or of `episodes`.
+    """Let one agent learn in one environment, as a pure JAX function.
 
-    This is pure: `jit`, `vmap` and differentiate it. Gradients hold the sampled actions and
-    transitions fixed, and reverse mode needs a budget in steps. With `jax.random.key(seed)` it
-    makes the run that a `Study` makes for that seed: bit for bit on the fused engine, and to
-    rounding on XLA.
+    Use it inside your own JAX code: you can `jit`, `vmap` and differentiate it. For many seeds or
+    settings, a `Study` is simpler. Gradients hold the sampled actions and transitions fixed, and
+    reverse mode needs a budget in steps.
 
-    `engine` is `"fused"`, `"xla"` or `"auto"`, as for a `Study`. Gradients always come from XLA.
+    Args:
+        env: The environment, with no sweep.
+        agent: The agent, with no sweep.
+        key: One JAX random key. `jax.random.key(seed)` makes the run that a `Study` makes for that
+            seed: bit for bit on the fused engine, and to rounding on XLA.
+        steps: The budget in steps. Give this or `episodes`.
+        episodes: The budget in episodes, which needs the environment to have a time limit.
+        bins: Points on each curve. By default at most 100 by steps, and 1,000 by episodes.
+        metrics: Further curves: names, `Metric`s, or functions of `(env, agent, agent_state)`.
+        engine: `"fused"`, `"xla"` or `"auto"`, as for a `Study`. Gradients always come from XLA.
+
+    Returns:
+        The run's curves, and the state that the agent ended in.
+
+    Examples:
+        >>> import jax
+        >>> import jaxrl_tab as rl
+        >>> env, agent = rl.envs.CliffWalking(), rl.agents.QLearning()
+        >>> run = rl.run(env, agent, jax.random.key(0), steps=5000, bins=10)
+        >>> run.metrics["reward"].shape, agent.weights(run.agent_state).shape
+        ((10,), (48, 4))
     """
     _check_key(key)
     budget = Budget.of(steps, episodes, bins)

@@ -22,7 +22,12 @@ from jaxrl_tab.metrics.references import at_step
 
 
 class Run(NamedTuple):
-    """One run's outcome: its curves and `diverged`, and the state that the agent ended in."""
+    """What `rl.run` gives for one run.
+
+    Attributes:
+        metrics: Each `[bin]` curve by its name, such as `"reward"`, and the flag `"diverged"`.
+        agent_state: The state that the agent ended in, for `agent.weights` and `agent.values`.
+    """
 
     metrics: dict[str, Array]
     agent_state: Any

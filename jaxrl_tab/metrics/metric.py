@@ -12,11 +12,26 @@ from jaxrl_tab.core.protocols import Agent, Environment, Transition
 
 
 class Metric(NamedTuple):
-    """A curve to record.
+    """A curve to record, where a function of `(env, agent, agent_state)` is not enough.
 
-    `solve(env, agent)` gives an exact reference, once for each task. It must not depend on the
-    agent's numeric fields. Then either `at_bin_end(env, agent, agent_state, reference)` is read
-    once a bin, or `each_step(env, env_state, transition, reference)` is averaged over the bin.
+    Make one to measure at every step, or to compare a run with an answer that is worked out only
+    once. Give exactly one of `at_bin_end` and `each_step`.
+
+    Attributes:
+        name: The curve's name in the result.
+        at_bin_end: A function of `(env, agent, agent_state, reference)` that gives one number. It
+            is read as each bin ends.
+        each_step: A function of `(env, env_state, transition, reference)` that gives one number.
+            It is averaged over the bin's steps.
+        solve: A function of `(env, agent)` that gives the `reference`, once for each task. It must
+            not depend on the agent's numeric fields, as a sweep of those shares one reference.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> def fell(env, env_state, transition, reference):
+        ...     return transition.reward == -100
+        >>> falls = rl.Metric("falls", each_step=fell)
+        >>> study = rl.Study(rl.envs.CliffWalking(), rl.agents.Sarsa(), steps=100, metrics=[falls])
     """
 
     name: str

@@ -21,9 +21,13 @@ from jaxrl_tab.study.result import Origin, Result
 
 
 def load(folder: str | Path) -> Result:
-    """All that `folder` holds, whatever versions and code computed it.
+    """Open all that a study's folder holds, whatever versions and code computed it.
 
-    A partial study warns, and its result says what is `missing`.
+    Args:
+        folder: A folder that `Study.run` or `jaxrl-tab run` has written.
+
+    Returns:
+        The result. A partial study warns, and `missing` counts its runs that are not done.
     """
     result = read_folder(store := Store(folder))
     if result.missing:

@@ -29,7 +29,15 @@ class Origin(NamedTuple):
 
 
 class Result(Mapping[str, "xr.Dataset"]):
-    """One `xarray.Dataset` for each agent, by name."""
+    """What a study found: one `xarray.Dataset` for each agent, by name.
+
+    `Study.run` and `rl.load` make one, and `rl.stats` and `rl.plot` take it. Each curve lies over
+    the swept fields, `seed`, and `step` or `episode`.
+
+    Args:
+        datasets: Each agent's dataset, by name.
+        origin: What `replay` and `components` need of the study that made the data.
+    """
 
     def __init__(self, datasets: Mapping[str, xr.Dataset], origin: Origin | None = None) -> None:
         self._datasets, self._origin = dict(datasets), origin
@@ -53,7 +61,11 @@ class Result(Mapping[str, "xr.Dataset"]):
         return sum(int((~one.finished).sum()) for one in self.values() if "finished" in one)
 
     def missing_runs(self) -> pd.DataFrame:
-        """The agent, the setting and the seed of each run not yet done."""
+        """List the runs of a partial study that are not yet done.
+
+        Returns:
+            A table of the agent, the setting and the seed of each.
+        """
         import pandas as pd
 
         tables = []
@@ -77,17 +89,41 @@ class Result(Mapping[str, "xr.Dataset"]):
         return f"{self.missing:,} of {self.runs:,} runs are missing, in {' and '.join(gaps)}"
 
     def components(self, agent: str | None = None, **setting: Any) -> tuple[Environment, Agent]:
-        """The environment and the agent of one setting."""
+        """Give the environment and the agent of one setting, to run or to plot with.
+
+        Args:
+            agent: The agent's name, if the study has several.
+            **setting: The value of each swept field.
+
+        Returns:
+            The environment and the agent, with no sweep.
+        """
         task = self._task(*self._find(agent, setting, with_seed=False))
         return task.env, task.agent
 
     def one_setting(self, agent: str | None = None, **setting: Any) -> xr.Dataset:
-        """The data of every seed at the setting that these swept fields pick."""
+        """Select the runs of one setting.
+
+        Args:
+            agent: The agent's name, if the study has several.
+            **setting: The value of each swept field.
+
+        Returns:
+            The data over `seed` and time.
+        """
         agent, place = self._find(agent, setting, with_seed=False)
         return self[agent].isel(place)
 
     def one_run(self, agent: str | None = None, **run: Any) -> xr.Dataset:
-        """The data of the run with these swept fields and this `seed`."""
+        """Select one finished run.
+
+        Args:
+            agent: The agent's name, if the study has several.
+            **run: The value of each swept field, and the `seed`.
+
+        Returns:
+            The data over time.
+        """
         agent, place = self._find(agent, run, with_seed=True)
         if not (stored := self[agent].isel(place)).get("finished", True):
             raise ConfigError("that run is not yet done")
@@ -96,9 +132,19 @@ class Result(Mapping[str, "xr.Dataset"]):
     def replay(
         self, agent: str | None = None, *, step: slice | None = None, **run: Any
     ) -> xr.Dataset:
-        """One run's observations, actions and rewards by `step`, checked against its curves.
+        """Do one run again and list its steps, to see what lies behind its curves.
 
-        Name the run by its swept fields and its `seed`. `step=slice(first, last)` lists a part.
+        Args:
+            agent: The agent's name, if the study has several.
+            step: `slice(first, last)` lists only those steps, counted from 1, with both ends.
+            **run: The value of each swept field, and the `seed`.
+
+        Returns:
+            A dataset over `step` of `episode`, `observation`, `action`, `reward`,
+            `next_observation`, `terminated`, `truncated` and the action's `probability`.
+
+        Raises:
+            ReplayError: If the run's curves do not come out as they were stored.
         """
         stored = self.one_run(agent, **run)
         conditions = self._origin.conditions if self._origin else {}
@@ -107,11 +153,19 @@ class Result(Mapping[str, "xr.Dataset"]):
             return replay(task, conditions["engine"], stored, step)
 
     def to_csv(self, path: str | Path) -> None:
-        """Write a row for each run and bin, with a column for each swept field and variable."""
+        """Write a row for each run and bin, with a column for each swept field and variable.
+
+        Args:
+            path: The file to write.
+        """
         export.write_csv(self, Path(path))
 
     def to_netcdf(self, path: str | Path) -> None:
-        """Write `data`, or a group for each agent if their dimensions differ."""
+        """Write `data` for xarray, or a group for each agent if their dimensions differ.
+
+        Args:
+            path: The file to write.
+        """
         export.write_netcdf(self, Path(path))
 
     def _task(self, agent: str, place: dict[str, int]) -> Task:

@@ -35,20 +35,28 @@ _ENV, _AGENT = fields.PartSpec.of(Environment), fields.PartSpec.of(Agent)
 class Study:
     """Every combination of the `sweep`s in `env` and `agent`, each run once for every seed.
 
+    This is the main way to use the package. Making a study checks every setting, before anything
+    compiles. `plan` then says what it will take, and `run` does it.
+
     Args:
         env: The environment.
-        agent: One agent, or several by name.
+        agent: One agent, or several in a dict by name.
         seeds: A count, for seeds from 0, or a sequence of seeds.
         steps: The budget in steps. Give this or `episodes`.
-        episodes: The budget in episodes, which needs a time limit.
+        episodes: The budget in episodes, which needs the environment to have a time limit.
         bins: Points on each curve. By default at most 100 by steps, and 1,000 by episodes.
-        metrics: Further curves: names, or functions of `(env, agent, agent_state)`. By default,
-            `value_error` for a prediction agent where there is a model.
+        metrics: Further curves: names, `Metric`s, or functions of `(env, agent, agent_state)`. By
+            default, `value_error` for a prediction agent where there is a model.
         keep: `["weights"]` keeps each run's final weights.
         engine: `"fused"` is this package's compiler, and `"xla"` is plain `jit(vmap(...))`.
             `"auto"` takes the first unless it lacks an operation or XLA is faster; `plan` says.
 
-    Every setting is checked here, before anything compiles.
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> agent = rl.agents.QLearning(alpha=rl.sweep([0.1, 0.5]))
+        >>> study = rl.Study(rl.envs.CliffWalking(), agent, seeds=8, steps=5000)
+        >>> dict(study.run().data.reward.sizes)
+        {'alpha': 2, 'seed': 8, 'step': 100}
     """
 
     @checking_once()
@@ -95,7 +103,17 @@ class Study:
         workers: int | None = None,
         device: str | None = None,
     ) -> Plan:
-        """What `run` would take, or its refusal. Nothing is solved, run or written."""
+        """Say what `run` would take, or raise its refusal. Nothing is solved, run or written.
+
+        Args:
+            folder: A folder whose finished runs need not be done again.
+            workers: As for `run`.
+            device: As for `run`.
+
+        Returns:
+            The counts of runs, blocks and compiles, the engines, and the bytes of memory and disk.
+            It prints as a short table.
+        """
         return Execution(
             self.design, folder, _workers(workers), device_kind(device), only_plans=True
         ).plan()
@@ -120,6 +138,9 @@ class Study:
             progress: Whether to show a bar. By default, on a terminal or in a notebook.
             executor: A Dask `distributed.Client`, whose workers then do the runs.
             shard: `(i, n)` or `"i/n"`: do only the i-th of n shares, counted from 0 or from 1.
+
+        Returns:
+            The labelled curves of every run.
         """
         share, device = _shard(shard, folder), device_kind(device)
         cluster = None if executor is None else Cluster(executor, self.design.keep, device)

@@ -12,10 +12,16 @@ from jaxrl_tab.study.result import Result
 
 
 def withdraw(folder: str | Path) -> Result:
-    """Undo the last request that added runs to an unfinished `folder`, and give what remains.
+    """Undo the last request that added runs to an unfinished folder, such as a mistyped sweep.
 
     The seeds, settings and agents that it added are removed, with those of their runs that are
     done. Stop any process that is running in the folder first.
+
+    Args:
+        folder: The study's folder.
+
+    Returns:
+        The runs that remain.
     """
     store = Store(folder)
     now = store.manifest()

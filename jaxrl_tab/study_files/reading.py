@@ -25,7 +25,22 @@ _ENV, _AGENT = fields.PartSpec.of(Environment), fields.PartSpec.of(Agent)
 
 
 def load_study(path_or_name: str | Path, seeds: Any = None) -> Study:
-    """The study in a file, or a ready-made one. `seeds` replaces the file's."""
+    """Read a study from a TOML file, to run it or to change it from Python.
+
+    A file may name your own modules, which are then imported, so trust it as you would a script.
+
+    Args:
+        path_or_name: The file, or the name of a ready-made study from `jaxrl-tab list studies`.
+        seeds: A count or a sequence of seeds, in place of the file's.
+
+    Returns:
+        The study, checked and not yet run.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> type(rl.load_study("cliff", seeds=5).env).__name__
+        'CliffWalking'
+    """
     table = read_table(locate(path_or_name))
     with naming(str(path_or_name)):
         env, agent = environment_in(table), _agents(table)

@@ -24,10 +24,19 @@ _MOST_FRAMES = 300
 def animation(
     env: Environment, replay: xr.Dataset, episode: int | None = None, *, ax: Axes | None = None
 ) -> FuncAnimation:
-    """One episode of a replay, by default the last that ended. `.save("run.gif")` writes it.
+    """Animate one episode of a replay, to see what an agent did.
 
     A gridworld, mountain car and the octopus arm are drawn as they are, and any other world as its
     observations over time. A long episode skips steps.
+
+    Args:
+        env: The environment of the run, which `Result.components` gives.
+        replay: The steps that `Result.replay` gives.
+        episode: Its number, counted from 1. By default it is the last that ended.
+        ax: The axes to draw on. By default they are new.
+
+    Returns:
+        A matplotlib animation, which `.save("run.gif")` writes.
     """
     steps = episode_of(replay, episode)
     path = np.concatenate([steps.observation.values, steps.next_observation.values[-1:]])
@@ -59,7 +68,16 @@ def episode_of(replay: xr.Dataset, episode: int | None = None) -> xr.Dataset:
 def arm_animation(
     observations: Any, env: OctopusArm | None = None, *, ax: Axes | None = None
 ) -> FuncAnimation:
-    """The arm through `[step, 88]` observations, with the target of `env` if that is given."""
+    """Animate the octopus arm through some of its observations.
+
+    Args:
+        observations: The `[step, 88]` observations, in order.
+        env: The arm, if its target is to be marked.
+        ax: The axes to draw on. By default they are new.
+
+    Returns:
+        A matplotlib animation, which `.save("arm.gif")` writes.
+    """
     with naming("observations"):
         observations = fields.as_array(observations)
     if observations.shape[1:] != (88,) or not len(observations):

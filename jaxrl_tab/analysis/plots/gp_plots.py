@@ -23,7 +23,17 @@ _AT_ONCE = _CELLS_ACROSS  # observations, which bounds the memory that a large d
 
 
 def posterior_band(points: Any, mean: Any, variance: Any, *, ax: Axes | None = None) -> Axes:
-    """A posterior over one dimension: its mean, with two standard deviations on each side."""
+    """Draw a posterior over one dimension: its mean, with two standard deviations on each side.
+
+    Args:
+        points: The `[point]` places, in any order.
+        mean: The `[point]` posterior mean.
+        variance: The `[point]` posterior variance.
+        ax: The axes to draw on. By default they are new.
+
+    Returns:
+        The axes.
+    """
     points, mean, variance = map(np.ravel, (points, mean, variance))
     if not len(points) == len(mean) == len(variance):
         sizes = f"{len(points)}, {len(mean)} and {len(variance)}"
@@ -38,9 +48,17 @@ def posterior_band(points: Any, mean: Any, variance: Any, *, ax: Axes | None = N
 
 
 def posterior(env: Environment, agent: GPAgent, state: Any) -> Figure:
-    """An agent's posterior over state values; for action values, that of the best action.
+    """Draw an agent's posterior over state values; for action values, that of the best action.
 
     Discrete states and one bounded dimension give a band. Two give maps of the mean and the spread.
+
+    Args:
+        env: The environment that the agent learned in.
+        agent: A Gaussian-process agent.
+        state: What it has learned: the `agent_state` of a `Run`.
+
+    Returns:
+        The figure.
     """
     if not isinstance(agent, GPAgent):
         raise ConfigError(f"agent: {type(agent).__name__} has no posterior")

@@ -52,11 +52,30 @@ def learning_curves(
     ax: Axes | None = None,
     **interval: Any,
 ) -> Axes:
-    """The mean curves of the `top` settings, with "confidence" or "tolerance" bands.
+    """Draw the mean curves of the best settings, each with a band.
 
-    Agents and tasks take turns, so each one's best is shown. With `tune`, each setting of the other
-    fields is shown at its best value of that one. A setting with diverged runs is dashed. By steps,
-    each step counts the `episode_return` or `episode_length` of the episode that it belongs to.
+    Agents and tasks take turns, so each one's best is shown. A setting with diverged runs is
+    dashed. By steps, each step counts the `episode_return` or `episode_length` of its episode.
+
+    Args:
+        data: A study's `Result`, or any selection of its data that keeps the `seed` dimension.
+        variable: The curve to draw. By default it is the score's.
+        score: What chooses the settings, as for `rank`. By default it is the area under `variable`.
+        tune: A swept field. Each setting of the other fields is shown at its best value of it.
+        top: The most curves to draw.
+        diverged: The score to give a run that diverged. By default it has none, and is NaN.
+        band: `"confidence"` for where the mean lies, or `"tolerance"` for where single runs do.
+        ax: The axes to draw on. By default they are new.
+        **interval: Options for `confidence_interval` or `tolerance_interval`.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> agent = rl.agents.QLearning(alpha=rl.sweep([0.1, 0.5]))
+        >>> result = rl.Study(rl.envs.CliffWalking(), agent, seeds=8, steps=5000).run()
+        >>> rl.plot.learning_curves(result, "episode_return").figure.savefig("curves.png")
     """
     if band not in _BANDS:
         raise unknown("band", band, _BANDS)
@@ -105,9 +124,21 @@ def sensitivity(
     ax: Axes | None = None,
     **interval: Any,
 ) -> Axes:
-    """The score against one swept field, by default the step size: a line for each other setting.
+    """Draw the score against one swept field, with a line for each setting of the others.
 
     A cross on the lower edge marks a setting with diverged runs. Only the best ten lines are drawn.
+
+    Args:
+        data: A study's `Result`, or any selection of its data that keeps the `seed` dimension.
+        over: The field on the horizontal axis. By default it is the step size.
+        score: A `Score`, a curve's name, or text such as `"min:final:episode_length"`. By default
+            `default_score` chooses.
+        diverged: The score to give a run that diverged. By default it has none, and is NaN.
+        ax: The axes to draw on. By default they are new.
+        **interval: Options for `confidence_interval`.
+
+    Returns:
+        The axes.
     """
     require_a_score(data, score)
     datasets, score = by_agent(data), common_score(data, score)
@@ -144,9 +175,21 @@ def heat_map(
     diverged: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """One agent's mean score over two dimensions, at the best value of any others.
+    """Draw one agent's mean score over two dimensions, at the best value of any others.
 
     Brighter is better. A cell with diverged runs shows ×, and how many there are.
+
+    Args:
+        data: The result or dataset of one agent, with at least two sweeps.
+        x: The dimension across. By default it is the first, with the environment's ahead.
+        y: The dimension up. By default it is the next.
+        score: A `Score`, a curve's name, or text such as `"min:final:episode_length"`. By default
+            `default_score` chooses.
+        diverged: The score to give a run that diverged. By default it has none, and is NaN.
+        ax: The axes to draw on. By default they are new.
+
+    Returns:
+        The axes.
     """
     require_a_score(data, score)
     (dataset, *others), score = by_agent(data).values(), common_score(data, score)
@@ -186,7 +229,19 @@ def heat_map(
 def overview(
     data: Data, score: Score | str | None = None, *, diverged: float | None = None
 ) -> Figure:
-    """Learning curves, beside the sensitivity to the step size if a sweep can be scored."""
+    """Draw the figure that `jaxrl-tab run` writes, as a first look at any study.
+
+    It has the learning curves, beside the sensitivity to the step size if a sweep can be scored.
+
+    Args:
+        data: A study's `Result`, or any selection of its data that keeps the `seed` dimension.
+        score: A `Score`, a curve's name, or text such as `"min:final:episode_length"`. By default
+            `default_score` chooses.
+        diverged: The score to give a run that diverged. By default it has none, and is NaN.
+
+    Returns:
+        The figure.
+    """
     panels = 1 + bool(all_swept(data) and not lacks_a_score(data, score))
     figure, (row,) = plt.subplots(1, panels, figsize=(6 * panels, 4.4), squeeze=False)
     figure.subplots_adjust(left=0.14 / panels, right=0.98, top=0.92, bottom=0.12)

@@ -27,9 +27,15 @@ def model_of(env: Environment) -> Model:
 
 
 def values(env: Environment, estimate: Solution | Any, *, ax: Axes | None = None) -> Axes:
-    """Values and greedy actions: on the map of a gridworld, and otherwise against the state.
+    """Draw values and greedy actions: on the map of a gridworld, and otherwise against the state.
 
-    `estimate` is a planner's solution, or a table of `[state]` or `[state, action]` values.
+    Args:
+        env: An environment with a finite model.
+        estimate: A planner's `Solution`, or a table of `[state]` or `[state, action]` values.
+        ax: The axes to draw on. By default they are new.
+
+    Returns:
+        The axes.
     """
     state_values, greedy = _values_and_greedy(env, estimate)
     grid, ax = grid_of(env), axes(ax)
@@ -52,9 +58,17 @@ def values(env: Environment, estimate: Solution | Any, *, ax: Axes | None = None
 def cost_to_go(
     env: Environment, agent: Agent, agent_state: Any, *, points: int = 80, ax: Axes | None = None
 ) -> Axes:
-    """Minus the best value over a box of two dimensions, as for mountain car.
+    """Draw minus the best value over two dimensions, as the textbook does for mountain car.
 
-    It is a surface on new or 3-D axes, and a map on flat ones.
+    Args:
+        env: An environment whose observations have two bounded dimensions.
+        agent: The agent whose estimates are drawn.
+        agent_state: What it has learned: the `agent_state` of a `Run`.
+        points: How many places are read along each dimension.
+        ax: The axes to draw on. New or 3-D ones get a surface, and flat ones a map.
+
+    Returns:
+        The axes.
     """
     box = env.observation_space
     if not isinstance(box, Box) or len(box.low) != 2 or not np.isfinite(box).all():

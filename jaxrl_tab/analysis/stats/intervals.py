@@ -28,10 +28,30 @@ def confidence_interval(
     statistic: str = "mean",
     resamples: int = 2000,
 ) -> xr.Dataset:
-    """Where the true mean lies: `estimate`, `low`, `high`, `standard_error`, `runs`, `diverged`.
+    """Say where the true mean of a score lies, from its values over seeds.
 
-    `method` is "t" or "bootstrap", which is seeded and widens t on the side that scores are skewed
-    to. `statistic="iqm"` asks for the interquartile mean, which needs the bootstrap.
+    Use it for error bars. It narrows as seeds are added; for the spread of single runs, which does
+    not, use `tolerance_interval`. A NaN among the values makes the estimate NaN, so that runs
+    which diverged are never dropped unnoticed.
+
+    Args:
+        values: An array with a `seed` dimension, such as `area_under_curve` or `curves` gives.
+        level: The chance that the interval holds the true value.
+        method: `"t"` for Student's interval, which is the default for the mean. `"bootstrap"` is
+            seeded and studentized, and widens t on the side that the scores are skewed to.
+        statistic: `"mean"`, or `"iqm"` for the interquartile mean, which needs the bootstrap.
+        resamples: How many times the bootstrap draws the seeds again.
+
+    Returns:
+        A dataset over the other dimensions, of `estimate`, `low`, `high`, `standard_error` and the
+        count of `runs`. If `values` flags the runs that `diverged`, it counts those too.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> import xarray as xr
+        >>> found = rl.stats.confidence_interval(xr.DataArray([1.0, 2.0, 3.0], dims="seed"))
+        >>> print(f"{found.estimate:.2f}, from {found.low:.2f} to {found.high:.2f}")
+        2.00, from -0.48 to 4.48
     """
     level = _share("level", level)
     if statistic not in _TRIMMED:
@@ -62,10 +82,19 @@ def confidence_interval(
 def tolerance_interval(
     values: xr.DataArray, *, coverage: float = 0.9, level: float = 0.95
 ) -> xr.Dataset:
-    """Where single runs lie: with confidence `level`, `low` to `high` holds `coverage` of them.
+    """Say where single runs lie, which shows how far one run of an agent can be trusted.
 
-    The ends are order statistics, so any distribution will do, and `estimate` is the median. With
-    too few seeds (under 46 at the defaults) the ends are infinite.
+    The ends are order statistics, so the scores may have any distribution. With too few seeds
+    (under 46 at the defaults) the ends are infinite.
+
+    Args:
+        values: An array with a `seed` dimension, such as `area_under_curve` or `curves` gives.
+        coverage: The share of all runs that the interval is to hold.
+        level: The chance that it holds at least that share.
+
+    Returns:
+        A dataset over the other dimensions, of the median as `estimate`, `low`, `high` and the
+        count of `runs`. If `values` flags the runs that `diverged`, it counts those too.
     """
     coverage, level = _share("coverage", coverage), _share("level", level)
 
@@ -83,10 +112,20 @@ def tolerance_interval(
 def compare(
     first: xr.DataArray, second: xr.DataArray, *, level: float = 0.95, method: str = "t"
 ) -> xr.Dataset:
-    """The confidence interval of `first` − `second`, seed by seed.
+    """Say by how much one setting beats another, comparing them seed by seed.
 
-    Runs with the same seed share the environment's randomness, which the difference cancels.
-    `diverged` counts the pairs in which either run did.
+    Runs with the same seed share the environment's randomness, which their difference cancels.
+    So this interval is often narrower than the two settings' own intervals suggest.
+
+    Args:
+        first: Scores with a `seed` dimension, such as the `held_out` scores of a `Best`.
+        second: The scores to subtract, for the same seeds.
+        level: The chance that the interval holds the true difference.
+        method: `"t"` or `"bootstrap"`, as for `confidence_interval`.
+
+    Returns:
+        The `confidence_interval` of `first` − `second`. Its `diverged` counts the pairs in which
+        either run did.
     """
     if set(_seeded(first).seed.values) != set(_seeded(second).seed.values):
         raise ConfigError("seed: a paired comparison needs the same seeds on both sides")

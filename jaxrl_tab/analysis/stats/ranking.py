@@ -36,11 +36,19 @@ class EdgeWarning(UserWarning):
 
 
 class Best(NamedTuple):
-    """A setting chosen on some seeds, and its `score` from `low` to `high` on the others.
+    """A setting that `best` chose on some seeds, with its score on the others.
 
-    `held_out` has those runs' scores, for `compare`. `diverged` counts over all its seeds, and
-    `edges` names the fields that are at an end of a sweep that could be wider. `ties` has the
-    agent and setting of any others that did exactly as well on the seeds that chose.
+    Attributes:
+        agent: The agent's name.
+        setting: The value of each swept field.
+        score: The estimate from the held-out seeds.
+        low: The lower end of its confidence interval.
+        high: The upper end.
+        diverged: How many of the setting's runs diverged, over all its seeds.
+        edges: The fields that are at an end of a sweep that could be wider.
+        held_out: The `[seed]` scores of the held-out runs, to pass to `compare`.
+        scored_by: What the scores measure.
+        ties: The agent and setting of any others that did exactly as well on the seeds that chose.
     """
 
     agent: str
@@ -62,11 +70,22 @@ def rank(
     diverged: float | None = None,
     **interval: Any,
 ) -> pd.DataFrame:
-    """Every agent's settings, best first, with `score`, `low`, `high`, `runs` and `diverged`.
+    """List every agent's settings, best first.
 
     Each task is ranked by itself, and equal scores share a rank. A setting with any diverged run
-    has no score and ranks last, unless `diverged` gives such runs one. Other options go to
-    `confidence_interval`. The top score is biased upward: see `best`.
+    has no score and ranks last, unless `diverged` gives such runs one. The top score is biased
+    upward, because the winner was partly lucky, so quote the one that `best` gives.
+
+    Args:
+        data: A study's `Result`, or any selection of its data that keeps the `seed` dimension.
+        score: A `Score`, a curve's name, or text such as `"min:final:episode_length"`. By default
+            `default_score` chooses.
+        diverged: The score to give a run that diverged. By default it has none, and is NaN.
+        **interval: Options for `confidence_interval`.
+
+    Returns:
+        A table indexed by rank. Its columns are `agent`, the swept fields, `score`, `low`, `high`,
+        and the counts of `runs` and of those that `diverged`.
     """
     require_a_score(data, score)
     return standings(data, score, diverged=diverged, **interval)
@@ -133,9 +152,26 @@ def best(
     The winner of a ranking was partly lucky; its held-out score is not. A setting with a diverged
     run on any seed is never chosen, unless `diverged` gives such runs a score.
 
+    Args:
+        data: A study's `Result`, or any selection of its data that keeps the `seed` dimension.
+        score: A `Score`, a curve's name, or text such as `"min:final:episode_length"`. By default
+            `default_score` chooses.
+        diverged: The score to give a run that diverged. By default it has none, and is NaN.
+        **interval: Options for `confidence_interval`.
+
     Returns:
         A `Best`. If `data` holds several tasks, a dict with a `Best` for each, under the label of
         the environment's swept field, or under a tuple of labels if it has several.
+
+    Warns:
+        EdgeWarning: If the choice is at an end of a numeric sweep that could be wider.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> agent = rl.agents.QLearning(alpha=rl.sweep([0.0, 0.5, 5.0]))
+        >>> result = rl.Study(rl.envs.CliffWalking(), agent, seeds=8, steps=5000).run()
+        >>> rl.stats.best(result, "episodes").setting
+        {'alpha': 0.5}
     """
     tasks, found = by_task(data), {}
     for task in tasks:

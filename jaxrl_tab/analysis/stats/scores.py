@@ -37,7 +37,16 @@ def by_agent(data: Data) -> dict[str, xr.Dataset]:
 
 
 def curves(data: Data, variable: str) -> xr.DataArray:
-    """Each run's curve as recorded, with its flags."""
+    """Take one curve of every run, in a form that the intervals understand.
+
+    Args:
+        data: A study's `Result`, or any selection of its data that keeps the `seed` dimension.
+        variable: The curve's name, such as `"reward"` or a metric's.
+
+    Returns:
+        An array over the swept dimensions, `seed`, and `step` or `episode`. It has `diverged` as a
+        coordinate, and in a partial study `finished` too.
+    """
     data = _dataset(data)
     if variable == STEP_WEIGHTED and variable not in data:
         data = data.assign({variable: _estimated_step_weighted_return(data)})
@@ -58,14 +67,36 @@ def whole_curves(data: Data, variable: str) -> xr.DataArray:
 
 
 def area_under_curve(data: Data, variable: str, *, diverged: float | None = None) -> xr.DataArray:
-    """The curve's mean over the whole budget; for `episodes` and `terminations`, their total."""
+    """Score each run by its curve's mean over the whole budget, which rewards learning early.
+
+    Bins count by the steps or episodes in them. `episodes` and `terminations` are totalled.
+
+    Args:
+        data: A study's `Result`, or any selection of its data that keeps the `seed` dimension.
+        variable: The curve's name.
+        diverged: The score to give a run that diverged. By default it has none, and is NaN.
+
+    Returns:
+        An array over the swept dimensions and `seed`, with `diverged` as a coordinate.
+    """
     return final_performance(data, variable, last=1.0, diverged=diverged)
 
 
 def final_performance(
     data: Data, variable: str, *, last: float = 0.1, diverged: float | None = None
 ) -> xr.DataArray:
-    """As `area_under_curve`, over the bins that reach into the `last` share of the budget."""
+    """Score each run as `area_under_curve` does, but only by the end of its curve.
+
+    Args:
+        data: A study's `Result`, or any selection of its data that keeps the `seed` dimension.
+        variable: The curve's name.
+        last: The share of the budget that counts. Any bin that reaches into it counts whole, so
+            record at least 1 / `last` bins.
+        diverged: The score to give a run that diverged. By default it has none, and is NaN.
+
+    Returns:
+        An array over the swept dimensions and `seed`, with `diverged` as a coordinate.
+    """
     with naming("last"):
         last = fields.Range(above=0, high=1)(last)
     data = _dataset(data)
@@ -81,19 +112,30 @@ def final_performance(
 
 
 def step_weighted_return(data: Data, *, diverged: float | None = None) -> xr.DataArray:
-    """The mean over steps of the return of the episode that each step belongs to.
+    """Score each run by the mean over steps of the return of the episode that each step is in.
 
     Many short episodes then count no more than one long one. An unfinished last episode counts as
     the one before it, or as its own reward so far if that is further from 0.
+
+    Args:
+        data: A study's `Result`, or any selection of its data that keeps the `seed` dimension.
+        diverged: The score to give a run that diverged. By default it has none, and is NaN.
+
+    Returns:
+        An array over the swept dimensions and `seed`, with `diverged` as a coordinate.
     """
     return area_under_curve(data, STEP_WEIGHTED, diverged=diverged)
 
 
 class Score(NamedTuple):
-    """How runs are ranked: a curve, its `summary` over time, and which way is better.
+    """How runs are ranked: a curve, its summary over time, and which way is better.
 
-    `summary` is "area", "final" or "step_weighted". Unless `maximize` says, a name that has
-    "error", "loss", "regret" or "length" in it is minimized, and any other maximized.
+    Attributes:
+        variable: The curve's name.
+        summary: `"area"` for `area_under_curve`, `"final"` for `final_performance`, or
+            `"step_weighted"` for `step_weighted_return`.
+        maximize: Whether more is better. By default a name that has "error", "loss", "regret" or
+            "length" in it is minimized, and any other is maximized.
     """
 
     variable: str
@@ -107,7 +149,15 @@ class Score(NamedTuple):
         return 1 if (not is_cost if self.maximize is None else self.maximize) else -1
 
     def of(self, data: Data, diverged: float | None = None) -> xr.DataArray:
-        """Each run's score."""
+        """Score each run.
+
+        Args:
+            data: A study's `Result`, or a selection of its data that keeps the `seed` dimension.
+            diverged: The score to give a run that diverged. By default it has none, and is NaN.
+
+        Returns:
+            An array over the swept dimensions and `seed`, with `diverged` as a coordinate.
+        """
         if self.summary not in _SUMMARIES:
             raise unknown("summary", self.summary, _SUMMARIES)
         if self.summary == "step_weighted" and self.variable != "episode_return":
@@ -139,11 +189,18 @@ _SUMMARIES: Mapping[str, Callable[..., xr.DataArray]] = {
 
 
 def default_score(data: Data) -> Score:
-    """For one task: an error for prediction; return for a budget in episodes; else reward.
+    """Choose the score that `rank`, `best` and the plots use for one task when none is given.
 
+    It is an error for prediction, the return for a budget in episodes, and otherwise the reward.
     Where every step pays the same, reward says nothing, and terminations are counted: as goals
     reached if steps cost, and as failures if they pay. Where every episode does, its length counts.
     Where runs only lose, reward favours wandering safely over ending, so the return is used.
+
+    Args:
+        data: A study's `Result`, or any selection of its data that keeps the `seed` dimension.
+
+    Returns:
+        The score.
     """
     datasets = list(by_agent(data).values())
     if only_predicts(data) and (error := error_metric(data)):
