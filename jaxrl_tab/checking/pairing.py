@@ -44,11 +44,11 @@ def checked_task(
     """The task of these parts, once they are known to work together."""
     check_one_setting("env", env, Environment)
     check_one_setting("agent", agent, Agent)
-    check_pairing(env, agent)
+    check_pairing(env, agent, metrics)
     return Task(env, agent, budget, metrics)
 
 
-def check_pairing(env: Environment, agent: Agent) -> None:
+def check_pairing(env: Environment, agent: Agent, metrics: tuple[Metric, ...] = ()) -> None:
     """Refuse an agent that does not suit `env`, and any fault that tracing finds in users' code."""
     if not has_users_code((env, agent)):
         agent.check(env)
@@ -57,7 +57,9 @@ def check_pairing(env: Environment, agent: Agent) -> None:
         agent.check(env)
     else:
         with _as_it_stands(env, agent) as edition:
-            if has_users_code(agent) or env.events:  # which are checked on the agent's step
+            if has_users_code(env) and any(metric.solve for metric in metrics):
+                _model(edition, structure_of(env))
+            if signatures.has_events(env) or has_users_code(agent):  # events need an agent's step
                 _agent(edition, structure_of(env), structure_of(agent))
 
 
@@ -73,28 +75,32 @@ def _as_it_stands(env: Environment, agent: Agent) -> Iterator[int]:
     signatures.check_untraced(env, agent)
     edition = _shared_edition.get()
     with in_edition(edition := new_edition() if edition is None else edition):
-        _environment_as_of(edition, env, agent)
+        _environment_as_of(edition, env)
+        if agent.predicts and has_users_code(env):
+            _model(edition, structure_of(env))
         with explaining(agent, "check"):
             agent.check(env)
         yield edition
 
 
-def _environment_as_of(edition: int, env: Environment, agent: Agent) -> tuple[Any, Any, Any]:
-    return _environment(edition if has_users_code(env) else None, structure_of(env), agent.predicts)
+def _environment_as_of(edition: int, env: Environment) -> tuple[Any, Any, Any]:
+    return _environment(edition if has_users_code(env) else None, structure_of(env))
 
 
 @functools.lru_cache(256)
-def _environment(edition: int | None, structure: Any, with_model: bool) -> tuple[Any, Any, Any]:
-    shapes = signatures.check_environment(env := jax.tree.unflatten(*structure))
-    if with_model:
-        signatures.check_model(env)
-    return shapes
+def _environment(edition: int | None, structure: Any) -> tuple[Any, Any, Any]:
+    return signatures.check_environment(jax.tree.unflatten(*structure))
+
+
+@functools.lru_cache(256)
+def _model(edition: int, env_structure: Any) -> None:
+    signatures.check_model(jax.tree.unflatten(*env_structure))
 
 
 @functools.lru_cache(256)
 def _agent(edition: int, env_structure: Any, structure: Any) -> Shapes:
     env, agent = jax.tree.unflatten(*env_structure), jax.tree.unflatten(*structure)
-    ready, observation, env_state = _environment_as_of(edition, env, agent)
+    ready, observation, env_state = _environment_as_of(edition, env)
     ready = signatures.check_arrangement(agent, ready)
     if isinstance(features := getattr(agent, "features", None), Features):
         signatures.check_features(features, ready, observation)

@@ -1,7 +1,7 @@
 """Tracing a component's methods one by one, to see that each gives what the loop expects."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
@@ -44,6 +44,8 @@ def check_untraced(env: Environment, agent: Agent) -> None:
     """The checks that call none of their methods."""
     check_fields(env)
     check_fields(agent)
+    with blaming(agent, "predicts"):
+        expect(isinstance(agent.predicts, bool), "must be True or False")
     if is_ours(_author(type(agent), "learn_and_act")):  # no built-in one calls `learn`
         _refuse_an_idle_learn(agent)
 
@@ -107,6 +109,12 @@ def check_model(env: Any) -> None:
     with blaming(env, "model"):
         model = traced(lambda env, key: model_or_none(env.draw(key)), env, _key())
         expect(model is None or isinstance(model, Model), "must return a Model")
+
+
+def has_events(env: Environment) -> bool:
+    with blaming(env, "events"):
+        expect(isinstance(env.events, Mapping), "must be a dict of functions, by name")
+    return bool(env.events)
 
 
 def check_events(env: Environment, ready: Any, step: Transition) -> None:

@@ -10,7 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_tab.compiler import Cpu, UnsupportedError, room_for, rows_of
-from jaxrl_tab.core.fields import LARGEST_INTEGER
+from jaxrl_tab.core.blame import blaming
+from jaxrl_tab.core.fields import LARGEST_INTEGER, Range
 from jaxrl_tab.core.tracing import afresh, combined
 from jaxrl_tab.engines.between_calls import Measurements, measuring, without
 from jaxrl_tab.engines.fused import Fused, one_lane, refusal
@@ -22,6 +23,7 @@ from jaxrl_tab.loop.task import Task
 from jaxrl_tab.metrics.metric import Metric
 
 _LONG_CURVE_BYTES, _FEW_RUNS = 2**18, 8
+_COST = Range(0)
 
 
 class Program:
@@ -65,7 +67,10 @@ class Program:
         """The runs in a full block."""
         if jax.config.jax_disable_jit and not self.is_fused:
             return 1  # so that a debugger sees one run's values
-        step_cost = task.env.step_cost + task.agent.step_cost(task.env)
+        with blaming(task.env, "step_cost"):
+            step_cost = _COST(task.env.step_cost)
+        with blaming(task.agent, "step_cost"):
+            step_cost += _COST(task.agent.step_cost(task.env))
         return _block_width(
             self._agent_bytes, self._curve_bytes, step_cost, platform, self.is_fused
         )

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 from jax import Array
 
+from jaxrl_tab.core.blame import expect, explaining, type_text
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.protocols import Agent, Environment
@@ -74,6 +76,9 @@ def solve_references(env: Environment, agent: Agent, metrics: Iterable[Metric]) 
     solved: dict[Any, Any] = {None: None}
     for metric in metrics:
         if metric.solve is not None and metric.solve not in solved:
-            with naming(f"metrics: {metric.name}"):
-                solved[metric.solve] = metric.solve(env, agent)
+            with explaining(metric.name, "solve"), naming(f"metrics: {metric.name}"):
+                solved[metric.solve] = answer = metric.solve(env, agent)
+                for leaf in jax.tree.leaves(answer):
+                    is_array = isinstance(leaf, int | float) or hasattr(leaf, "dtype")
+                    expect(is_array, f"solve must give numbers or arrays; got {type_text(leaf)}")
     return {metric.name: solved[metric.solve] for metric in metrics}

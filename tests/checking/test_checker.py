@@ -133,6 +133,36 @@ def test_a_study_names_a_fault_in_a_metric(metric, message):
         rl.Study(WALK, altered(Idle, **WEIGHED), steps=5, metrics={"mine": metric}).plan()
 
 
+def failing(*_):
+    raise KeyError("lost")
+
+
+def solved_by(solve):
+    return rl.Metric("mine", lambda *_: 0.0, solve=solve)
+
+
+@pytest.mark.parametrize(
+    ("env_members", "agent_members", "metric", "message"),
+    [
+        ({"events": property(failing)}, {}, [], "Mine.events: raised KeyError"),
+        ({"events": None}, {}, [], "Mine.events: must be a dict"),
+        ({"model": failing}, {}, "regret", "Mine.model: raised KeyError"),
+        ({"model": lambda _: X}, {}, "regret", "Mine.model: must return a Model"),
+        ({"step_cost": None}, {}, [], "Mine.step_cost: must be a number"),
+        ({}, {"step_cost": failing}, [], "Mine.step_cost: raised KeyError"),
+        ({}, {"predicts": "yes"}, [], "Mine.predicts: must be True or False"),
+        ({}, {"predicts": True}, "value_error", "Mine.target_policy: is not written"),
+        ({}, {}, solved_by(failing), "mine.solve: raised KeyError"),
+        ({}, {}, solved_by(lambda *_: "x"), "mine: solve must give numbers or arrays; got a str"),
+    ],
+)
+def test_a_study_names_a_fault_outside_the_steps(env_members, agent_members, metric, message):
+    env = altered(Coin, step=lambda *_: (0, 0, 0.0, False), **env_members) if env_members else WALK
+    agent = altered(Idle, **WEIGHED, **agent_members)
+    with pytest.raises(rl.ConfigError, match=message):
+        rl.Study(env, agent, steps=5, metrics=metric).plan()
+
+
 def test_a_learn_that_is_never_called_is_refused_without_jit_too():
     with jax.disable_jit(), pytest.raises(rl.ConfigError, match=r"Mine\.learn: is never called"):
         rl.run(WALK, altered(rl.agents.Sarsa, learn=unchanged), KEY, steps=5)
