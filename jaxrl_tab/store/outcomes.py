@@ -82,7 +82,7 @@ class Outcomes:
         labels = {k: v for d in layout.dimensions for k, v in d.coordinates().items()}
         labels |= {"seed": layout.seeds, budget.unit: budget.edges}
         attributes = layout.attributes | {"agent": layout.agent}
-        return _with_ranges_on_labels(xr.Dataset(variables, labels, attributes))
+        return with_ranges_on_labels(xr.Dataset(variables, labels, attributes))
 
     @functools.cached_property
     def _key_order(self) -> np.ndarray:
@@ -93,7 +93,7 @@ class Outcomes:
         return np.argsort(self.layout.seeds)
 
 
-def _with_ranges_on_labels(data: xr.Dataset) -> xr.Dataset:
+def with_ranges_on_labels(data: xr.Dataset) -> xr.Dataset:
     """Move each sweep's limits to its coordinate, so that they go when it is selected away."""
     for name, end in itertools.product(data.coords, RANGE_ENDS):
         if limit := data.attrs.pop(f"{end}_{name}", None):

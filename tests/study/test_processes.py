@@ -33,7 +33,7 @@ jaxrl_tab.cli.app()
 ON_XLA = {"alpha": [0.1, 0.5, 0.9], "seeds": 2000, "bins": 3, "engine": "xla"}
 ON_TWO_DEVICES = f"""
 import sys, jax
-from jaxrl_tab.study.on_xla import OnXla
+from jaxrl_tab.engines.xla import OnXla
 from tests.study.support import cliff
 used, batches = set(), OnXla.batches
 def watched(*arguments):
