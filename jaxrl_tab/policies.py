@@ -1,4 +1,8 @@
-"""How an agent turns what it knows into action probabilities."""
+"""Policies, which turn what an agent knows into action probabilities.
+
+Give one as an agent's `policy`. Most choose from the agent's action values, and are for control. A
+`FixedPolicy` looks at the observation alone, and is what a prediction agent or a planner evaluates.
+"""
 
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
@@ -32,7 +36,16 @@ __all__ = [
 
 
 class Situation(NamedTuple):
-    """What a policy chooses from. `visits` is by action, and `None` unless the policy counts."""
+    """What a policy has to choose from, in one state.
+
+    Attributes:
+        observation: The observation.
+        values: The agent's `[action]` values there.
+        legal: An `[action]` mask of the legal actions, or `None` if all are.
+        clock: The numbers of steps and episodes that the run has finished, as `clock.step` and
+            `clock.episode`.
+        visits: The `[action]` counts of earlier visits, or `None` if the agent does not count them.
+    """
 
     observation: Array
     values: Array
@@ -42,44 +55,112 @@ class Situation(NamedTuple):
 
     @property
     def progress(self) -> Progress:
+        """What to call a schedule with. Its `visits` are those of the state, over all actions."""
         return Progress(self.clock, None if self.visits is None else self.visits.sum(0))
 
 
 class Policy(Component, base=True):
-    """Action probabilities, given the agent's action values."""
+    """The base of all policies: action probabilities, given the agent's action values.
+
+    For your own, subclass it and write `probabilities`. If that reads `situation.visits`, make
+    `counts_visits` true as well.
+
+    Examples:
+        This policy adds a bonus to the actions that have seldom been tried.
+
+        >>> import jaxrl_tab as rl
+        >>> class Curious(rl.policies.Policy):
+        ...     bonus: float = rl.fields.number(1.0, 0)
+        ...     counts_visits = True
+        ...
+        ...     def probabilities(self, situation):
+        ...         hopes = situation.values + self.bonus / (1 + situation.visits)
+        ...         return rl.kernels.greedy(hopes, situation.legal)
+        >>> agent = rl.agents.QLearning(policy=Curious(bonus=rl.sweep([0.5, 2.0])))
+    """
 
     def probabilities(self, situation: Situation) -> Array:
+        """Compute the probability of each action.
+
+        Args:
+            situation: The action values, the legal actions and the counts in one state.
+
+        Returns:
+            The `[action]` probabilities. They must sum to 1, and be 0 for illegal actions.
+        """
         raise NotImplementedError
 
     def decide(self, key: Array, situation: Situation) -> Decision:
-        """Sample an action."""
+        """Draw an action from the policy's probabilities.
+
+        Args:
+            key: A JAX random key.
+            situation: The action values, the legal actions and the counts in one state.
+
+        Returns:
+            An `rl.Decision` with the action and the probability that it had.
+        """
         probabilities = self.probabilities(situation)
         chance = jax.random.uniform(key, dtype=jnp.float32)
         action = kernels.sample(probabilities, chance.astype(probabilities.dtype))
         return Decision(action, jnp.asarray(probabilities)[action])
 
     def appraise(self, values: Array, visits: Array) -> Array:
-        """What it takes actions to be worth, elementwise. Planning agents back these up."""
+        """Say what the policy takes actions to be worth, for an agent that plans with a model.
+
+        `rl.agents.ActiveADP` backs up these numbers in place of its values, so that optimism about
+        untried actions draws it to them from afar.
+
+        Args:
+            values: Action values, of any shape.
+            visits: The number of times that each was tried, of the same shape.
+
+        Returns:
+            An array of that shape. By default it is `values` itself.
+        """
         return values
 
     def check(self, env: Environment) -> None:
-        """Raise a `ConfigError` if this policy cannot act in `env`."""
+        """Refuse an environment that this policy cannot act in, before a run begins.
+
+        Args:
+            env: The environment.
+
+        Raises:
+            ConfigError: If the policy does not suit it. By default, any environment will do.
+        """
 
     @property
     def counts_visits(self) -> bool:
-        """Whether the agent must count visits for it."""
+        """Whether the agent must count visits. By default it must if a schedule here needs them."""
         return any(map(schedules.counts_visits, children(self).values()))
 
 
 class Greedy(Policy):
-    """The best legal action, with ties broken at random."""
+    """Take the legal action with the best value, and break ties at random.
+
+    It does not explore, so use it with optimistic initial values or as a target policy.
+    """
 
     def probabilities(self, situation: Situation) -> Array:
         return kernels.greedy(situation.values, situation.legal)
 
 
 class EpsilonGreedy(Policy):
-    """Greedy, but with probability `epsilon` any legal action."""
+    """Act greedily, but with probability `epsilon` take a legal action at random.
+
+    This is the simplest way to keep exploring. The random action may be the greedy one.
+
+    Examples:
+        In episode k, counted from 1, this agent explores with probability 1/k.
+
+        >>> import jaxrl_tab as rl
+        >>> policy = rl.policies.EpsilonGreedy(rl.schedules.Harmonic(by="episode"))
+        >>> agent = rl.agents.Sarsa(policy=policy)
+
+    References:
+        Sutton and Barto (2018), section 2.2.
+    """
 
     epsilon: float | Schedule = schedules.scheduled(0.1, 0, 1, doc="Chance of a random action.")
 
@@ -89,9 +170,18 @@ class EpsilonGreedy(Policy):
 
 
 class Softmax(Policy):
-    """Probability in proportion to exp(value / `temperature`)."""
+    """Take each legal action with a probability in proportion to exp(value / `temperature`).
 
-    temperature: float | Schedule = schedules.scheduled(1.0, 0, doc="0 is greedy.")
+    This is also called Boltzmann exploration. Unlike `EpsilonGreedy`, it seldom tries an action
+    that looks far worse than the best. A good temperature depends on the scale of the values.
+
+    References:
+        Sutton and Barto (2018), section 2.8.
+    """
+
+    temperature: float | Schedule = schedules.scheduled(
+        1.0, 0, doc="How random it is; 0 is greedy."
+    )
 
     def probabilities(self, situation: Situation) -> Array:
         temperature = schedules.current(self.temperature, situation.progress)
@@ -99,9 +189,14 @@ class Softmax(Policy):
 
 
 class UCB(Policy):
-    """Untried actions first, then the best value + `c` · √(ln t / visits) (Sutton and Barto, 2.7).
+    """Take the action with the best upper confidence bound, value + `c` · √(ln t / visits).
 
-    t counts the visits to this state, from 1.
+    Untried actions come first. `visits` counts the earlier tries of an action in this state, and t
+    counts the visits to the state, this one included. It is made for bandits, and needs a table or
+    other sparse features.
+
+    References:
+        Sutton and Barto (2018), section 2.7.
     """
 
     c: float | Schedule = schedules.scheduled(2.0, 0, doc="Weight of the uncertainty.")
@@ -120,9 +215,15 @@ class UCB(Policy):
 
 
 class ExplorationFunction(Policy):
-    """Greedy on f(u, n): `optimistic_value` until an action has had `tries`, then its value u.
+    """Act greedily, but count an action as worth `optimistic_value` until it has had enough tries.
 
-    These are R⁺ and Nₑ in Russell and Norvig's chapter on reinforcement learning.
+    This is the exploration function f(u, n), with `optimistic_value` for R⁺ and `tries` for Nₑ. It
+    needs a table or other sparse features. It explores best with `rl.agents.ActiveADP`, which plans
+    its way to untried actions.
+
+    References:
+        Russell and Norvig, *Artificial Intelligence: A Modern Approach*, the chapter on
+        reinforcement learning.
     """
 
     optimistic_value: float = fields.number(2.0, doc="R⁺: the best that any action might be worth.")
@@ -142,12 +243,24 @@ class ExplorationFunction(Policy):
 
 
 class FixedPolicy(Policy, base=True):
-    """A policy that depends on the observation alone, so that it has values to predict."""
+    """The base of policies that depend on the observation alone, and never change.
 
-    source: ClassVar[str] = "at"  # what its errors name
+    Such a policy has values for a prediction agent to learn, or for a planner to compute. `Table`
+    and `Rule` cover most needs. For one with fields to sweep, subclass this and write `at`.
+    """
+
+    _named_in_errors: ClassVar[str] = "at"
 
     def at(self, observation: Array, legal: Array) -> Array:
-        """The action probabilities here."""
+        """Compute the probability of each action for one observation.
+
+        Args:
+            observation: The observation.
+            legal: An `[action]` mask of the legal actions. It is never `None`.
+
+        Returns:
+            The `[action]` probabilities. They must sum to 1, and be 0 for illegal actions.
+        """
         raise NotImplementedError
 
     def probabilities(self, situation: Situation) -> Array:
@@ -156,7 +269,14 @@ class FixedPolicy(Policy, base=True):
         return self.at(situation.observation, legal)
 
     def tabulate(self, env: Environment) -> Array:
-        """Its `[state, action]` probabilities in a finite environment."""
+        """List the policy's probabilities in every state.
+
+        Args:
+            env: An environment with a finite model.
+
+        Returns:
+            The `[state, action]` probabilities.
+        """
         model = env.model()
         legal = jnp.ones(model.probability.shape[:2], bool) if model.legal is None else model.legal
         return jax.vmap(self.at)(jnp.arange(model.num_states, dtype=jnp.int32), legal)
@@ -168,7 +288,7 @@ class FixedPolicy(Policy, base=True):
             observations, chances, legal = jax.device_get(_survey(self, env))
         if chances.shape != legal.shape:
             cause = f"must give an action or {env.num_actions} probabilities"
-            raise self.error(self.source, f"{cause}; got shape {chances.shape[1:]}")
+            raise self.error(self._named_in_errors, f"{cause}; got shape {chances.shape[1:]}")
         faults = {
             f"is not a distribution over the {env.num_actions} actions, nor one of them": (
                 (chances < 0).any(1) | ~(abs(chances.sum(1) - 1) <= 1e-4)
@@ -177,10 +297,23 @@ class FixedPolicy(Policy, base=True):
         }
         for cause, rows in faults.items():
             if (rows := rows & legal.any(1)).any():
-                raise self.error(self.source, f"state {observations[rows.argmax()]} {cause}")
+                raise self.error(
+                    self._named_in_errors, f"state {observations[rows.argmax()]} {cause}"
+                )
 
     def check_covers(self, target: FixedPolicy, env: Environment) -> None:
-        """Refuse to stand in for a `target` that takes an action which this policy never does."""
+        """Refuse to be the behavior policy for a target that takes an action this one never does.
+
+        Importance sampling needs such coverage. Every state of a discrete environment is checked,
+        but only a sample of continuous observations.
+
+        Args:
+            target: The policy that is to be evaluated.
+            env: The environment that both act in.
+
+        Raises:
+            ConfigError: If there is such an action. The message names it and its state.
+        """
         if is_traced((self, target, env)):
             return
         with jax.core.eval_context():
@@ -209,19 +342,26 @@ def _survey(policy: FixedPolicy, env: Environment) -> tuple[Array, Array, Array]
 
 
 class Uniform(FixedPolicy):
-    """Every legal action alike."""
+    """Take every legal action with the same probability.
+
+    It is the policy that prediction agents and planners evaluate unless they are given another.
+    """
 
     def at(self, observation: Array, legal: Array) -> Array:
         return kernels.uniform(legal)
 
     def check(self, env: Environment) -> None:
-        """It suits any environment."""
+        pass  # it suits any environment
 
 
 class Table(FixedPolicy):
-    """Given `[state, action]` probabilities, or one action for each state."""
+    """A fixed policy that you list for each state of a discrete environment.
 
-    source: ClassVar[str] = "table"
+    Give `[state, action]` probabilities, or a `[state]` array of actions. Where a fixed policy is
+    asked for, a plain array is turned into a `Table` for you.
+    """
+
+    _named_in_errors: ClassVar[str] = "table"
 
     table: Array = fields.array(doc="Probabilities by state and action, or an action by state.")
 
@@ -243,11 +383,26 @@ class Table(FixedPolicy):
 
 
 class Rule(FixedPolicy):
-    """A JAX function from an observation to an action, or to action probabilities."""
+    """A fixed policy that you give as a function of the observation.
 
-    source: ClassVar[str] = "function"
+    The function returns an action, or `[action]` probabilities. It is compiled, so write
+    `jnp.where` in place of a Python `if`. Where a fixed policy is asked for, a plain function is
+    turned into a `Rule` for you.
 
-    function: Callable[[Array], Array] = fields.static(doc="Takes an observation.")
+    Examples:
+        On mountain car, this pushes in the direction of the velocity.
+
+        >>> import jax.numpy as jnp
+        >>> import jaxrl_tab as rl
+        >>> policy = rl.policies.Rule(lambda observation: jnp.where(observation[1] < 0, 0, 2))
+        >>> agent = rl.agents.TD(features=rl.features.TileCoding(), policy=policy)
+    """
+
+    _named_in_errors: ClassVar[str] = "function"
+
+    function: Callable[[Array], Array] = fields.static(
+        doc="From an observation to an action, or to probabilities."
+    )
 
     def at(self, observation: Array, legal: Array) -> Array:
         answer = jnp.asarray(self.function(observation))

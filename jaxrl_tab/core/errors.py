@@ -5,7 +5,19 @@ from collections.abc import Iterable
 
 
 class ConfigError(ValueError):
-    """A setting, a model or a study file is wrong. The message names the field and the cause."""
+    """The error for a wrong setting, model or study file. It is a kind of `ValueError`.
+
+    Its message names the field and the cause. In a component of your own, raise
+    `self.error(field, cause)` to get the same form.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> try:
+        ...     rl.policies.EpsilonGreedy(epsilon=1.5)
+        ... except rl.ConfigError as error:
+        ...     print(error)
+        EpsilonGreedy.epsilon: must be a number, at least 0 and at most 1; got 1.5
+    """
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> ConfigError:

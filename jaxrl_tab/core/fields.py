@@ -1,4 +1,12 @@
-"""Field declarations. Each states once what it accepts, for checks, study files and the docs."""
+"""Declarations for the fields of your own agents, environments and other components.
+
+A declaration states a field's default, range and meaning once. The constructor's checks, study
+files, sweeps and `jaxrl-tab list` all follow from it.
+
+JAX compiles a run before it starts. An ordinary field is an input of the compiled program, so a
+sweep over it compiles once, but Python code cannot branch on it or take a shape from it. A static
+field is a plain Python value that code can use freely, at the price of a compile for each value.
+"""
 
 import dataclasses
 import math
@@ -129,7 +137,35 @@ def number(
     doc: str = "",
     kw_only: bool = False,
 ) -> Any:
-    """A real number. It sweeps and differentiates with no new compile."""
+    """Declare a field that holds a real number.
+
+    It is not static, so a sweep over it needs no new compile, and gradients can be taken with
+    respect to it.
+
+    Args:
+        default: The default. Leave it out to make the field required, or give `None` to make it
+            optional.
+        low: The least value allowed, or `None` for no limit.
+        high: The greatest value allowed, or `None` for no limit.
+        above: A number that values must exceed, for a lower bound that is itself refused.
+        doc: What the field means, for `jaxrl-tab list` and the reference.
+        kw_only: Whether the field can be given only by keyword.
+
+    Returns:
+        The declaration, to assign to an annotated name in a component's class.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> class Doubting(rl.agents.QLearning):
+        ...     doubt: float = rl.fields.number(0.5, 0, 1, doc="Share of the target to ignore.")
+        >>> Doubting().doubt
+        0.5
+        >>> try:
+        ...     Doubting(doubt=2)
+        ... except rl.ConfigError as error:
+        ...     print(error)
+        Doubting.doubt: must be a number, at least 0 and at most 1; got 2
+    """
     valid = Range(low, high, above)
     return declare(ScalarSpec(doc=doc, convert=valid, accepts=str(valid)), default, kw_only=kw_only)
 
@@ -144,14 +180,39 @@ def integer(
     doc: str = "",
     kw_only: bool = False,
 ) -> Any:
-    """A whole number. Make it `static` if a shape depends on it."""
+    """Declare a field that holds a whole number that fits in 32 bits.
+
+    Args:
+        default: The default. Leave it out to make the field required, or give `None` to make it
+            optional.
+        low: The least value allowed, or `None` for no limit.
+        high: The greatest value allowed, or `None` for no limit.
+        static: Whether it is a plain Python number, with a compile for each value. It must be if an
+            array's shape or a Python loop depends on it.
+        optional: Whether `None` is allowed although the default is a number.
+        doc: What the field means, for `jaxrl-tab list` and the reference.
+        kw_only: Whether the field can be given only by keyword.
+
+    Returns:
+        The declaration, to assign to an annotated name in a component's class.
+    """
     valid = Range(low, high, whole=True)
     spec = ScalarSpec(doc=doc, static=static, optional=optional, convert=valid, accepts=str(valid))
     return declare(spec, default, kw_only=kw_only)
 
 
 def choice(default: Any, options: Sequence[str], *, doc: str = "", kw_only: bool = False) -> Any:
-    """One of a few words, each with its own code path."""
+    """Declare a static field that holds one of a few words, such as the name of a variant.
+
+    Args:
+        default: The default, which is one of `options`.
+        options: The words that are allowed.
+        doc: What the field means, for `jaxrl-tab list` and the reference.
+        kw_only: Whether the field can be given only by keyword.
+
+    Returns:
+        The declaration, to assign to an annotated name in a component's class.
+    """
 
     def convert(value: Any) -> str:
         if not isinstance(value, str) or value not in options:
@@ -164,12 +225,29 @@ def choice(default: Any, options: Sequence[str], *, doc: str = "", kw_only: bool
 
 
 def flag(default: bool = False, *, doc: str = "") -> Any:
-    """A switch between two code paths."""
+    """Declare a static field that is true or false, so that a Python `if` can test it.
+
+    Args:
+        default: The default.
+        doc: What the field means, for `jaxrl-tab list` and the reference.
+
+    Returns:
+        The declaration, to assign to an annotated name in a component's class.
+    """
     return declare(dataclasses.replace(FLAG, doc=doc), default)
 
 
 def text(default: Any = MISSING, *, doc: str = "") -> Any:
-    """A string. It is static."""
+    """Declare a static field that holds any string.
+
+    Args:
+        default: The default. Leave it out to make the field required, or give `None` to make it
+            optional.
+        doc: What the field means, for `jaxrl-tab list` and the reference.
+
+    Returns:
+        The declaration, to assign to an annotated name in a component's class.
+    """
 
     def convert(value: Any) -> str:
         if not isinstance(value, str):
@@ -180,7 +258,20 @@ def text(default: Any = MISSING, *, doc: str = "") -> Any:
 
 
 def static(default: Any = MISSING, *, doc: str = "", kw_only: bool = False) -> Any:
-    """Any hashable value that the code depends on. Lists and arrays are stored as tuples."""
+    """Declare a static field that holds any hashable value, such as a tuple or a function.
+
+    Lists and arrays are stored as tuples. Nothing else is checked, so write the component's
+    `validate` if only some values will do.
+
+    Args:
+        default: The default. Leave it out to make the field required, or give `None` to make it
+            optional.
+        doc: What the field means, for `jaxrl-tab list` and the reference.
+        kw_only: Whether the field can be given only by keyword.
+
+    Returns:
+        The declaration, to assign to an annotated name in a component's class.
+    """
     return declare(dataclasses.replace(STATIC, doc=doc), default, kw_only=kw_only)
 
 
@@ -201,7 +292,20 @@ def as_array(value: Any) -> Any:
 
 
 def array(default: Any = MISSING, *, doc: str = "", kw_only: bool = False) -> Any:
-    """An array of numbers. The runs of a block share it."""
+    """Declare a field that holds an array of finite numbers, such as a table.
+
+    The component keeps its own NumPy copy, so apply `jnp.asarray` to the field before you index it
+    with an observation or an action. A sweep over it compiles once for each shape.
+
+    Args:
+        default: The default. Leave it out to make the field required, or give `None` to make it
+            optional.
+        doc: What the field means, for `jaxrl-tab list` and the reference.
+        kw_only: Whether the field can be given only by keyword.
+
+    Returns:
+        The declaration, to assign to an annotated name in a component's class.
+    """
     return declare(Spec(doc=doc, convert=as_array, accepts="an array"), default, kw_only=kw_only)
 
 
@@ -213,5 +317,18 @@ def part(
     doc: str = "",
     kw_only: bool = False,
 ) -> Any:
-    """Another component. `coerce` builds one from a value that is not yet of that `kind`."""
+    """Declare a field that holds another component, such as a policy or features.
+
+    The part's own fields can be swept, and so can the part as a whole.
+
+    Args:
+        default: The default component, or `None` to make the field optional.
+        kind: The class that a value must be an instance of.
+        coerce: A function that builds such a component from any other value that is given.
+        doc: What the field means, for `jaxrl-tab list` and the reference.
+        kw_only: Whether the field can be given only by keyword.
+
+    Returns:
+        The declaration, to assign to an annotated name in a component's class.
+    """
     return declare(PartSpec.of(kind, coerce=coerce, doc=doc), default, kw_only=kw_only)

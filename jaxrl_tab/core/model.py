@@ -7,12 +7,26 @@ from jax import Array
 
 
 class Model(NamedTuple):
-    """A finite task as padded `[state, action, outcome]` arrays. Padding has probability 0.
+    """The exact dynamics of a finite task, for both sampling and planning.
 
-    An outcome that is `terminated` ends the episode, and nothing is earned after it. A `terminal`
-    state is one that the agent never acts in, such as an exit or a wall: its value is 0, and
-    metrics leave it out. `legal` is `[state, action]`; `None` allows everything. Episodes begin in
-    one of `start_states`, with `start_probability`.
+    Each state and action has a list of outcomes. All lists have the same length, and are padded
+    with outcomes of probability 0, so a sparse task takes little memory. An environment's `model`
+    method returns one, and `Model.of` is the easiest way to build it. Nothing here is checked, so
+    give arrays from elsewhere to `rl.envs.FiniteMDP`, which checks them.
+
+    Attributes:
+        probability: The `[state, action, outcome]` probabilities.
+        next_state: The `[state, action, outcome]` states that the outcomes lead to.
+        reward: The `[state, action, outcome]` mean rewards.
+        terminated: A `[state, action, outcome]` mask of the outcomes that end the episode. Nothing
+            is earned after one.
+        terminal: A `[state]` mask of the states that the agent never acts in, such as exits and
+            walls. Their value is 0, and metrics leave them out.
+        start_states: The `[start]` states that an episode may begin in.
+        start_probability: The `[start]` probabilities of those states.
+        reward_std: The `[state, action, outcome]` standard deviations of normal noise on the
+            rewards, or `None` for no noise.
+        legal: A `[state, action]` mask of the legal actions, or `None` if all are.
     """
 
     probability: Array
@@ -36,10 +50,22 @@ class Model(NamedTuple):
         start: Any = None,
         legal: Array | None = None,
     ) -> Model:
-        """A model whose episodes end on entering a `terminal` state.
+        """Build a model whose episodes end on entering a terminal state.
 
-        The first three broadcast against each other. `start` lists equally likely first states;
-        by default, the first that is not terminal.
+        The first three arguments are broadcast against each other to `[state, action, outcome]`, so
+        each may be a scalar or have axes of length 1. `rl.envs.FiniteEnvironment` has an example.
+
+        Args:
+            probability: The probability of each outcome.
+            next_state: The state that each outcome leads to.
+            reward: The reward of each outcome.
+            terminal: A `[state]` mask of the terminal states. By default there are none.
+            start: The first state, or an array of equally likely ones. By default it is the first
+                state that is not terminal.
+            legal: A `[state, action]` mask of the legal actions, or `None` if all are.
+
+        Returns:
+            The model, with no noise on its rewards.
         """
         probability, next_state, reward = jnp.broadcast_arrays(probability, next_state, reward)
         terminal = jnp.broadcast_to(terminal, len(next_state))
@@ -57,14 +83,16 @@ class Model(NamedTuple):
 
     @property
     def num_states(self) -> int:
+        """The number of states, terminal ones included."""
         return self.probability.shape[0]
 
     @property
     def num_actions(self) -> int:
+        """The number of actions, whether or not they are legal everywhere."""
         return self.probability.shape[1]
 
     @property
     def start(self) -> Array:
-        """The start distribution over all states."""
+        """The `[state]` probabilities with which an episode begins in each state."""
         nowhere = jnp.zeros(self.num_states, self.start_probability.dtype)
         return nowhere.at[self.start_states].add(self.start_probability)

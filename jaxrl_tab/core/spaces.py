@@ -7,13 +7,25 @@ NO_BOUND = 2**31 - 1
 
 
 class Discrete(NamedTuple):
-    """Observations are the whole numbers from 0 to `size` - 1."""
+    """The observation space of an environment whose observations are whole numbers.
+
+    Attributes:
+        size: The number of different observations. They run from 0 to `size` − 1.
+    """
 
     size: int
 
 
 class Box(NamedTuple):
-    """Observations are vectors within these bounds, which may be infinite."""
+    """The observation space of an environment whose observations are vectors of real numbers.
+
+    Features such as tile coding scale observations by these bounds. Nothing clips an observation to
+    them.
+
+    Attributes:
+        low: A tuple of the least value in each dimension, which may be `-math.inf`.
+        high: A tuple of the greatest value in each dimension, which may be `math.inf`.
+    """
 
     low: tuple[float, ...]
     high: tuple[float, ...]

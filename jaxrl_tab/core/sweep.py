@@ -52,9 +52,29 @@ class RandomSweep(Sweep):
 
 
 def sweep(values: Iterable[Any] | Mapping[Any, Any], *, along: str | None = None) -> Any:
-    """Try each of `values` in a field. A mapping gives them labels.
+    """Mark a field as one whose values a study should try in turn.
 
-    Sweeps `along` the same name share one dimension: first values together, then second ones.
+    Any field of an agent, of an environment or of their parts takes a sweep. A `Study` runs every
+    combination of its sweeps, and each becomes a dimension of the result. Ordinary numbers all
+    share one compiled program, and a static field needs one for each value.
+
+    Args:
+        values: The values to try, or a mapping from labels to values. Labels are useful when the
+            values are components.
+        along: The name of a dimension to share. Sweeps along the same name vary together, and must
+            be equally long.
+
+    Returns:
+        A marker to give in place of a field's value.
+
+    Examples:
+        Three step sizes, two rates of exploration and ten seeds make 60 runs.
+
+        >>> import jaxrl_tab as rl
+        >>> policy = rl.policies.EpsilonGreedy(rl.sweep([0.05, 0.1]))
+        >>> agent = rl.agents.QLearning(alpha=rl.sweep([0.1, 0.3, 0.5]), policy=policy)
+        >>> rl.Study(rl.envs.CliffWalking(), agent, seeds=10, steps=1000).runs
+        60
     """
     if isinstance(values, Mapping):
         return Sweep(tuple(values.values()), tuple(values), along)
@@ -68,7 +88,26 @@ def sweep(values: Iterable[Any] | Mapping[Any, Any], *, along: str | None = None
 
 
 def log_sweep(low: float, high: float, count: int, *, along: str | None = None) -> Any:
-    """Try `count` values from `low` to `high`, each a fixed multiple of the last, to 6 digits."""
+    """Sweep a field over values that are evenly spaced on a log scale, as suits a step size.
+
+    The values between the ends are rounded to 6 digits, so that you can type one to select it from
+    the result.
+
+    Args:
+        low: The first value, which must be above 0.
+        high: The last value, which must be above `low`.
+        count: The number of values, at least 2.
+        along: The name of a dimension to share. Sweeps along the same name vary together, and must
+            be equally long.
+
+    Returns:
+        A marker to give in place of a field's value.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> rl.log_sweep(0.001, 1.0, 4).values
+        (0.001, 0.01, 0.1, 1.0)
+    """
     count = _check_range("log_sweep", low, high, count, fewest=2, log=True)
     inner = (_between(low, high, step / (count - 1), log=True) for step in range(1, count - 1))
     return Sweep((low, *inner, high), along=along)
@@ -77,7 +116,32 @@ def log_sweep(low: float, high: float, count: int, *, along: str | None = None) 
 def random_sweep(
     low: float, high: float, count: int, *, log: bool = False, seed: int = 0, along: str = "sample"
 ) -> Any:
-    """Try `count` uniform or log-uniform draws. Fields sampled `along` one name vary together."""
+    """Sweep a field over random draws from a range, for a random search.
+
+    Use it when there are too many fields to try every combination. Sampled fields share one
+    dimension by default, so two of them with a count of 20 make 20 settings, not 400. Each field
+    has its own random stream, and a larger count keeps the earlier draws. Draws are rounded to 6
+    digits, and are whole numbers in a field that holds those.
+
+    Args:
+        low: The lower end of the range.
+        high: The upper end of the range.
+        count: The number of draws.
+        log: Whether the draws are uniform on a log scale. If so, `low` must be above 0.
+        seed: Selects the draws. It has nothing to do with the seeds of the runs.
+        along: The name of the dimension that the draws lie along.
+
+    Returns:
+        A marker to give in place of a field's value.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> agent = rl.agents.SarsaLambda(
+        ...     alpha=rl.random_sweep(0.01, 1, 20, log=True), lam=rl.random_sweep(0, 1, 20)
+        ... )
+        >>> rl.Study(rl.envs.CliffWalking(), agent, seeds=1, steps=1000).runs
+        20
+    """
     if not isinstance(log, bool | np.bool_):
         raise ConfigError(f"random_sweep: log must be true or false; got {log!r}")
     if not _is_number(seed) or seed % 1:

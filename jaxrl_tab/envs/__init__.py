@@ -1,4 +1,13 @@
-"""Environments: pure `reset` and `step` functions, most with an exact model."""
+"""Environments: the tasks that agents learn.
+
+An environment is a pair of pure functions, `reset` and `step`, that take a random key and return
+the new state. It never resets itself or counts time. The loop does both, and cuts an episode off
+after `max_episode_steps`. A cut-off is not a termination, so agents bootstrap through it.
+
+Actions are whole numbers from 0. Most of these tasks also have an exact `model`, which
+`rl.planning` solves and exact metrics compare a run with. For a task of your own, use `Grid` or
+`FiniteMDP`, or subclass `FiniteEnvironment` or `rl.Environment`.
+"""
 
 from jaxrl_tab.envs.access_control import AccessControl
 from jaxrl_tab.envs.bandit import Bandit, DriftingBandit, TwoDoors

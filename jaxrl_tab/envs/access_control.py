@@ -13,16 +13,34 @@ _MOST_STATES = 2048
 
 
 class AccessControl(FiniteEnvironment):
-    """Customers queue for servers, for ever (Sutton and Barto's Example 10.2).
+    """A queue of customers, each of whom is given a server or turned away.
 
-    The state is free servers × number of priorities + the next customer's priority. Action 0
-    rejects the customer. Action 1 accepts, which needs a free server and pays the priority. Then
-    each busy server may come free, the one just taken included.
+    Use it to test control for the average reward. `rl.planning.average_reward` gives the best that
+    can be earned.
+
+    Observations:
+        The state is `free * len(priorities) + kind`, where `free` counts the free servers and
+        `kind` is the next customer's index in `priorities`. All servers are free at first.
+
+    Actions:
+        0 rejects the customer. 1 accepts, and is legal only if a server is free. Each busy server
+        then comes free with probability `release`, including one that was just taken.
+
+    Rewards:
+        Accepting a customer pays that customer's priority, and rejecting one pays 0.
+
+    Ending:
+        The task never ends.
+
+    References:
+        Sutton and Barto (2018), Example 10.2.
     """
 
     servers: int = fields.integer(10, 1, static=True, doc="Number of servers; all start free.")
     release: float = fields.number(0.06, 0, 1, doc="Chance that a busy server frees in a step.")
-    priorities: Any = fields.array((1, 2, 4, 8), doc="What each kind pays; all are as likely.")
+    priorities: Any = fields.array(
+        (1, 2, 4, 8), doc="What each kind of customer pays. The kinds are equally likely."
+    )
 
     def validate(self) -> None:
         if self.priorities.ndim != 1 or not self.priorities.size:

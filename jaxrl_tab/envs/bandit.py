@@ -15,16 +15,41 @@ from jaxrl_tab.envs.finite import check_step
 
 
 class Bandit(Environment):
-    """One state, and arms that pay normal rewards. It never ends.
+    """A multi-armed bandit whose arms pay normally distributed rewards.
 
-    By default it is the 10-armed testbed of Sutton and Barto's section 2.3: each run draws its own
-    arm means. The environment's state holds them.
+    By default it is the 10-armed testbed, on which each run draws its own arm means. Give `means`
+    to have the same arms in every run.
+
+    Observations:
+        The observation is always 0. The environment's state holds the arm means, which the agent
+        does not see.
+
+    Actions:
+        The action is the arm to pull.
+
+    Rewards:
+        A pull pays the arm's mean plus normal noise.
+
+    Ending:
+        The task never ends.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> rl.envs.Bandit().num_actions
+        10
+        >>> rl.envs.Bandit(means=[0.2, 0.5, 0.9], noise=0.1).num_actions
+        3
+
+    References:
+        Sutton and Barto (2018), section 2.3.
     """
 
-    arms: int = fields.integer(None, 1, 2**20, static=True, doc="10, unless `means` says.")
+    arms: int = fields.integer(
+        None, 1, 2**20, static=True, doc="Number of arms; None for 10, or as many as `means` has."
+    )
     means: Any = fields.array(None, doc="Each arm's mean; None draws them for each run.")
     noise: float = fields.number(1.0, 0, doc="Standard deviation of a reward.")
-    noises: Any = fields.array(None, doc="One for each arm, in place of `noise`.")
+    noises: Any = fields.array(None, doc="Each arm's standard deviation, in place of `noise`.")
     center: float = fields.number(0.0, doc="Mean of the drawn means.")
     spread: float = fields.number(1.0, 0, doc="Standard deviation of the drawn means.")
     gamma: float = discount(0.0)
@@ -71,7 +96,15 @@ class Bandit(Environment):
         )
 
     def regret(self, state: Array, action: Array) -> Array:
-        """How far this arm's mean is now below the best."""
+        """Measure what one pull loses on average. The `regret` metric uses this.
+
+        Args:
+            state: The environment's state, which is the `[arm]` means.
+            action: The arm that was pulled.
+
+        Returns:
+            The best arm's mean less the mean of the arm that was pulled.
+        """
         return jnp.max(state) - jnp.asarray(state)[action]
 
     @property
@@ -80,9 +113,28 @@ class Bandit(Environment):
 
 
 class DriftingBandit(Bandit):
-    """Arm means that start level and take a normal step after every pull (Exercise 2.5).
+    """A bandit whose arm means each follow a random walk.
 
-    Its model is that of the first step; `regret` and `optimal_action` follow the drift.
+    Use it to compare constant step sizes with sample averages on a nonstationary task. By default
+    all means start at 0. Its `model` describes the first step only, but the metrics `regret` and
+    `optimal_action` follow the drift.
+
+    Observations:
+        The observation is always 0. The environment's state holds the current arm means, which the
+        agent does not see.
+
+    Actions:
+        The action is the arm to pull.
+
+    Rewards:
+        A pull pays the arm's mean plus normal noise. Every mean then takes a normal step, whose
+        standard deviation is `drift`.
+
+    Ending:
+        The task never ends.
+
+    References:
+        Sutton and Barto (2018), Exercise 2.5.
     """
 
     spread: float = fields.number(0.0, 0, doc="Standard deviation of the first means.")
@@ -96,7 +148,28 @@ class DriftingBandit(Bandit):
 
 
 class TwoDoors(Bandit):
-    """The left door is the better, but one bad first try can put a greedy agent off it for good."""
+    """A two-armed bandit whose better arm is also the noisier.
+
+    It shows why an agent must explore: one bad first try can put a greedy agent off the better door
+    for good.
+
+    Observations:
+        The observation is always 0.
+
+    Actions:
+        0 opens the left door, and 1 the right.
+
+    Rewards:
+        By default the left door pays a normal reward of mean 3 and standard deviation 3, and the
+        right door one of mean 2 and standard deviation 1.
+
+    Ending:
+        The task never ends.
+
+    References:
+        Silver's lectures on reinforcement learning, lecture 5, pose the problem. They give no
+        distributions, so the defaults are this package's own.
+    """
 
     means: Any = fields.array((3.0, 2.0), doc="Mean reward behind each door.")
     noises: Any = fields.array((3.0, 1.0), doc="Standard deviation behind each door.")

@@ -19,27 +19,62 @@ _FIRST_NATURAL, _OVER = 200, 210
 
 
 class Blackjack(FiniteEnvironment):
-    """Sutton and Barto's Example 5.1. Action 0 sticks and 1 hits; a game pays 1, 0 or −1.
+    """Blackjack from an infinite deck, against a dealer who sticks on 17 or more.
 
-    States 0 to 199 are numbered by `state`, so `values[:200].reshape(2, 10, 10)` is by usable ace,
-    dealer's card and sum. States 200 to 209 are a two-card 21 against each card, which is settled
-    whatever the action, and 210 is the end. Below 12 the player has already hit.
+    It is the textbook's test of Monte Carlo methods. A player whose sum is below 12 always hits, so
+    a game begins when there is a decision to make.
+
+    Observations:
+        States 0 to 199 are the hands that `Blackjack.state` numbers, so
+        `values[:200].reshape(2, 10, 10)` is indexed by usable ace, dealer's card and sum. States
+        200 to 209 are a natural, which is a two-card 21, against each of the dealer's cards. State
+        210 is the end of the game.
+
+    Actions:
+        0 sticks and 1 hits. A natural is settled whatever the action.
+
+    Rewards:
+        The last step pays 1 for a win, 0 for a draw and −1 for a loss. Other steps pay 0.
+
+    Ending:
+        The episode terminates when the player sticks or goes bust, or a natural is settled.
+
+    References:
+        Sutton and Barto (2018), Example 5.1.
     """
 
-    naturals: bool = fields.flag(True, doc="Whether a two-card 21 beats any other 21.")
+    naturals: bool = fields.flag(
+        True, doc="Whether the player's two-card 21 beats a dealer's 21 of more cards."
+    )
     start: int | None = fields.integer(
-        None, 0, 199, static=True, doc="A `state`, in place of a deal."
+        None, 0, 199, static=True, doc="The state that every game starts in; None to deal."
     )
     max_episode_steps: int | None = time_limit(100)
 
     @staticmethod
     def state(total: int, dealer: int, usable_ace: bool = False) -> int:
-        """The state for a sum from 12 to 21 against the dealer's card, with 1 for an ace."""
+        """Find the state that stands for a hand.
+
+        Args:
+            total: The player's sum, from 12 to 21.
+            dealer: The dealer's visible card, from 1 for an ace to 10.
+            usable_ace: Whether the player holds an ace that counts as 11.
+
+        Returns:
+            The state, from 0 to 199.
+        """
         return _HANDS.index((usable_ace, dealer, total))
 
     @staticmethod
     def sticking_on(total: int) -> np.ndarray:
-        """The policy that hits until it has at least `total`, as an action for each state."""
+        """Build the policy that hits until its sum reaches a threshold.
+
+        Args:
+            total: The least sum on which to stick. The textbook evaluates 20.
+
+        Returns:
+            A `[state]` array of actions, to give as an agent's or a planner's `policy`.
+        """
         return np.array([HIT if held < total else STICK for _, _, held in _HANDS] + [STICK] * 11)
 
     def model(self) -> Model:

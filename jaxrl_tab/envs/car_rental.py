@@ -14,11 +14,29 @@ from jaxrl_tab.kernels.gp import product
 
 
 class CarRental(FiniteEnvironment):
-    """Move cars overnight between two rental sites (Sutton and Barto's Example 4.2).
+    """Jack's car rental, in which cars are moved overnight between two sites.
 
-    The state is `first * (capacity + 1) + second`, and both sites start half full. Action a moves
-    a − `most_moved` cars from the first site to the second. Requests and returns are Poisson. The
-    reward is the day's expected takings, given the cars that are left, less the cost of the move.
+    It is the textbook's test of policy iteration. Requests and returns follow Poisson
+    distributions. A returned car can be rented from the next day on, and cars beyond a site's
+    `capacity` are lost.
+
+    Observations:
+        The state is `first * (capacity + 1) + second`, from the cars at each site in the evening.
+        Both sites start half full.
+
+    Actions:
+        Action a moves a − `most_moved` cars from the first site to the second, so the low actions
+        move cars the other way. Moving more cars than a site has is illegal.
+
+    Rewards:
+        A step pays the day's takings less the cost of the move. The takings are not sampled: they
+        are the expected ones, given the cars that are left in the evening.
+
+    Ending:
+        The task never ends.
+
+    References:
+        Sutton and Barto (2018), Example 4.2.
     """
 
     capacity: int = fields.integer(20, 1, 40, static=True, doc="Cars that a site holds.")

@@ -57,11 +57,29 @@ class _Layout(NamedTuple):
 
 
 class CatAndMouse(Environment):
-    """A mouse looks for cheese while a cat heads straight for it. The task never ends.
+    """A mouse looks for cheese while a cat heads straight for it.
 
-    The eight actions go clockwise from north, and the map wraps at its edges. The mouse sees the 12
-    cells within two steps, through walls. Cheese pays 50, the cat −100 and any other step −1; then
-    the cheese or the mouse reappears on a random empty cell. Results count `eaten` and `fed`.
+    The mouse sees only its surroundings, so the task is partially observable and has no model. The
+    map wraps at its edges. After each of the mouse's moves, the cat moves to the neighbouring cell
+    that is nearest the mouse, or to a random one if that cell is a wall. Results count the events
+    `eaten` and `fed`.
+
+    Observations:
+        One whole number stands for what lies in the 12 cells within a Manhattan distance of 2:
+        walls, the cat and the cheese. Walls do not block the view.
+
+    Actions:
+        The eight actions move the mouse one cell, clockwise from north. A move into a wall stays
+        put.
+
+    Rewards:
+        Being caught pays −100, reaching the cheese pays 50, and any other step pays −1.
+
+    Ending:
+        The task never ends. A mouse or a cheese that is eaten reappears on a random empty cell.
+
+    References:
+        DeWolf's cat-and-mouse example of Q-learning. The default map is this package's own.
     """
 
     map: str = fields.declare(dataclasses.replace(MAP, doc="'#' wall, '.' floor."), _HOUSE)

@@ -15,11 +15,24 @@ from jaxrl_tab.envs.finite import check_step
 
 
 class ContinuousMaze(Environment):
-    """Walk round thin walls in the unit square, with noisy steps, to a rectangular goal.
+    """A walk round thin walls in the unit square, with noisy steps, to a rectangular goal.
 
-    The observation and the state are (x, y). The actions are evenly spaced directions, counted
-    anticlockwise from +x. A step that would meet a wall or leave the square goes nowhere. Every
-    step pays −1, and one that ends in the goal terminates the episode.
+    Use it to test function approximation on values that are easy to draw and that jump at the
+    walls.
+
+    Observations:
+        The observation is the position (x, y), and so is the state.
+
+    Actions:
+        The actions are evenly spaced directions, counted anticlockwise from +x. Each step goes
+        astray by a uniform angle of up to `veer` degrees either way. A step that would meet a wall
+        or leave the square goes nowhere.
+
+    Rewards:
+        Every step pays −1.
+
+    Ending:
+        The episode terminates when a step ends in the goal.
     """
 
     walls: Any = fields.array(((0, 0.5, 0.6, 0.5),), doc="Line segments, each (x1, y1, x2, y2).")

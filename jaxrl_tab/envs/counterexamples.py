@@ -21,10 +21,38 @@ def _constant(values: object) -> np.ndarray:
 
 
 class Baird(FiniteEnvironment):
-    """Baird's counterexample, on which off-policy TD diverges (Sutton and Barto, section 11.2).
+    """Baird's counterexample, on which off-policy linear TD diverges.
 
-    Action 0 leads to one of states 0 to 5 at random, and action 1 to state 6. Nothing is paid, and
-    it never ends.
+    Every true value is 0, which the features can represent, and yet the weights grow without bound.
+    The class carries the features, the policies and the first weights that go with it.
+
+    Observations:
+        The states are 0 to 6, and the first is any of them with equal chance.
+
+    Actions:
+        0, the book's dashed action, leads to one of states 0 to 5 at random. 1, the solid action,
+        leads to state 6.
+
+    Rewards:
+        Every step pays 0.
+
+    Ending:
+        The task never ends.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> env = rl.envs.Baird()
+        >>> agent = rl.agents.TD(
+        ...     features=rl.features.Matrix(env.feature_matrix),
+        ...     policy=env.target,
+        ...     behavior=env.behavior,
+        ...     initial_weights=env.initial_weights,
+        ... )
+        >>> agent.features.size(env)
+        8
+
+    References:
+        Sutton and Barto (2018), section 11.2.
     """
 
     gamma: float = discount(0.99)
@@ -32,9 +60,16 @@ class Baird(FiniteEnvironment):
     feature_matrix: ClassVar[np.ndarray] = _constant(
         np.column_stack([np.diag([2] * 6 + [1]), [1] * 6 + [2]])
     )
+    """The `[state, feature]` matrix, with eight features, for `rl.features.Matrix`."""
+
     target: ClassVar[np.ndarray] = _constant([[0, 1]] * 7)
+    """The target policy as `[state, action]` probabilities. It always takes action 1."""
+
     behavior: ClassVar[np.ndarray] = _constant([[6 / 7, 1 / 7]] * 7)
+    """The behavior policy as `[state, action]` probabilities. It takes action 1 one time in 7."""
+
     initial_weights: ClassVar[np.ndarray] = _constant([1, 1, 1, 1, 1, 1, 10, 1])
+    """The `[feature]` weights from which the textbook starts."""
 
     def model(self) -> Model:
         return Model.of(
@@ -46,10 +81,26 @@ class Baird(FiniteEnvironment):
 
 
 class Boyan(FiniteEnvironment):
-    """Boyan's (1999) chain, from state 12 down to the terminal state 0. There is one action.
+    """Boyan's chain, a prediction task whose four features can represent its values exactly.
 
-    It moves one or two states down for −3, or from state 1 to 0 for −2. State s is worth −2s, which
-    its four features, peaking at states 12, 8, 4 and 0, can represent exactly.
+    State s is worth −2s, so the exact weights for `feature_matrix` are (−24, −16, −8, 0). Use it to
+    compare how quickly linear methods reach the same answer.
+
+    Observations:
+        The states are 0 to 12, and every episode starts in 12.
+
+    Actions:
+        There is one action. It moves one or two states down with equal chance, or from state 1 to
+        state 0.
+
+    Rewards:
+        The step from state 1 pays −2, and every other step pays −3.
+
+    Ending:
+        The episode terminates in state 0.
+
+    References:
+        Boyan (1999), "Least-squares temporal difference learning".
     """
 
     max_episode_steps: int | None = time_limit(100)
@@ -57,6 +108,7 @@ class Boyan(FiniteEnvironment):
     feature_matrix: ClassVar[np.ndarray] = _constant(
         np.maximum(1 - abs(np.arange(13)[:, None] - np.array([12, 8, 4, 0])) / 4, 0)
     )
+    """The `[state, feature]` matrix. Its four features peak at states 12, 8, 4 and 0."""
 
     def model(self) -> Model:
         here = jnp.arange(13)[:, None, None]
@@ -70,17 +122,37 @@ class Boyan(FiniteEnvironment):
 
 
 class Collision(FiniteEnvironment):
-    """The Collision task (Ghiassian and Sutton, 2021): states 0 to 7, starting in the first four.
+    """The Collision task, a benchmark for off-policy prediction.
 
-    Action 0 moves forward, and from state 7 ends the episode with reward 1. Action 1 turns away,
-    which ends it with 0. The target policy always moves forward.
+    A vehicle drives towards an obstacle. The agent must predict how soon it would collide if it
+    kept going, from a behavior that often turns away. The published study's features are
+    `rl.features.RandomMatrix()`.
+
+    Observations:
+        The states are 0 to 7. An episode starts in one of the first four, with equal chance.
+
+    Actions:
+        0 moves one state forward, and 1 turns away.
+
+    Rewards:
+        Moving forward from state 7 pays 1, and every other step pays 0.
+
+    Ending:
+        The episode terminates on turning away, or on moving forward from state 7.
+
+    References:
+        Ghiassian and Sutton (2021), "An empirical comparison of off-policy prediction learning
+        algorithms on the Collision task".
     """
 
     gamma: float = discount(0.9)
     max_episode_steps: int | None = time_limit(100)
 
     target: ClassVar[np.ndarray] = _constant([[1, 0]] * 8)
+    """The target policy as `[state, action]` probabilities. It always moves forward."""
+
     behavior: ClassVar[np.ndarray] = _constant([[1, 0]] * 4 + [[0.5, 0.5]] * 4)
+    """The behavior policy, which moves forward in states 0 to 3 and tosses a coin in the rest."""
 
     def model(self) -> Model:
         here, forward = jnp.arange(8)[:, None, None], jnp.array([[[True], [False]]])
@@ -95,10 +167,27 @@ class Collision(FiniteEnvironment):
 
 
 class MaximizationBias(FiniteEnvironment):
-    """A gamble that Q-learning overrates (Sutton and Barto's Example 6.7).
+    """A losing gamble that Q-learning overrates and double Q-learning does not.
 
-    In state 0, action 0 (left) leads to state 1, and action 1 (right) ends the episode. Both pay 0.
-    Every action in state 1 ends it with a normal reward. State 2 is terminal.
+    State 1 has many actions with noisy rewards. All lose on average, but the largest of their
+    estimates tends to be positive.
+
+    Observations:
+        The states are 0, where episodes start, 1, and the terminal state 2.
+
+    Actions:
+        In state 0, action 0 (left) leads to state 1 and action 1 (right) to state 2, and the others
+        are illegal. In state 1, every action leads to state 2.
+
+    Rewards:
+        A step from state 0 pays 0. A step from state 1 pays a normal reward, by default of mean
+        −0.1 and standard deviation 1.
+
+    Ending:
+        The episode terminates in state 2, after one or two steps.
+
+    References:
+        Sutton and Barto (2018), Example 6.7.
     """
 
     actions: int = fields.integer(10, 2, 2**20, static=True, doc="Actions in state 1.")

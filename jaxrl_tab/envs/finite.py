@@ -18,9 +18,40 @@ from jaxrl_tab.kernels.actions import cumulative
 
 
 class FiniteEnvironment(Environment, base=True):
-    """A task defined by its `model` alone. The state is the observation."""
+    """The base of tasks that are defined by their model alone.
+
+    Subclass it and write `model`. Sampling, legal actions and the numbers of states and actions all
+    follow from that, and the observation is the state. Choose it over `FiniteMDP` when the tables
+    depend on fields that you want to sweep.
+
+    Examples:
+        A coin is tossed until it shows heads, and each toss costs 1.
+
+        >>> import jax.numpy as jnp
+        >>> import jaxrl_tab as rl
+        >>> class Coin(rl.envs.FiniteEnvironment):
+        ...     heads: float = rl.fields.number(0.5, 0, 1)
+        ...
+        ...     def model(self):
+        ...         return rl.Model.of(
+        ...             probability=jnp.array([1 - self.heads, self.heads]),
+        ...             next_state=jnp.array([[[0, 1]], [[1, 1]]]),
+        ...             reward=-1.0,
+        ...             terminal=jnp.array([False, True]),
+        ...         )
+        >>> Coin().observation_space
+        Discrete(size=2)
+    """
 
     def model(self) -> Model:
+        """Build the task's tables.
+
+        Write it with `jax.numpy`, and with no Python `if` on a field that is not static, so that
+        one compiled program serves every value of such a field.
+
+        Returns:
+            The `rl.Model` of the task, which `rl.Model.of` is the easiest way to make.
+        """
         raise NotImplementedError
 
     @property

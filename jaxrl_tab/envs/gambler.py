@@ -9,10 +9,27 @@ from jaxrl_tab.envs.finite import FiniteEnvironment
 
 
 class Gambler(FiniteEnvironment):
-    """Bet on coin flips until ruin or the `goal`, which pays 1 (Sutton and Barto's Example 4.3).
+    """The gambler's problem: bet on coin flips until you are ruined or reach a goal.
 
-    The state is the capital, at first any from 1 to `goal` − 1 alike. The action is the stake, at
-    most what is held and what is still needed. A stake of 0, which changes nothing, is illegal.
+    It is the textbook's test of value iteration. A state's value is the chance of reaching the goal
+    from it, and many states have several optimal stakes.
+
+    Observations:
+        The state is the capital, from 0 to `goal`. An episode starts with any capital from 1 to
+        `goal` − 1, with equal chance.
+
+    Actions:
+        The action is the stake, which is won or lost. A legal stake is at least 1, at most the
+        capital, and at most what is still needed to reach the goal.
+
+    Rewards:
+        Reaching the goal pays 1, and every other step pays 0.
+
+    Ending:
+        The episode terminates when the capital is 0 or `goal`.
+
+    References:
+        Sutton and Barto (2018), Example 4.3.
     """
 
     win_probability: float = fields.number(0.4, 0, 1, doc="Chance of winning a stake.")

@@ -64,14 +64,38 @@ _REWARDS = fields.Spec(
 
 
 class Grid(FiniteEnvironment):
-    """A world drawn as a text map.
+    """A gridworld that you draw as a text map.
 
-    Actions go clockwise from north: four, or eight with king's moves. A move into a wall stays put,
-    and the edge of the map stops it. With several starts, each is equally likely.
+    In the map, `#` is a wall, `.` the floor, `S` a start and `G` an exit. Any other symbol must be
+    named in `rewards`, `exits` or `cliffs`. Indentation and spaces between cells are ignored.
+    Walls, exits and cliffs are states that the agent never acts in, so their value is 0.
+
+    Observations:
+        The state is `row * columns + column`, counted from 0 at the top left. If there are several
+        starts, each is equally likely.
+
+    Actions:
+        The actions go clockwise from north. There are four, or eight with `king_moves`. A move into
+        a wall stays put, and the edge of the map stops a move.
+
+    Rewards:
+        A step pays what `rewards` gives for the symbol that it ends on, and otherwise
+        `step_reward`.
+
+    Ending:
+        The episode terminates at an exit. A cliff sends the agent back to the start, and the
+        episode goes on.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> env = rl.envs.Grid(["S.#G", "...."])
+        >>> rl.planning.value_iteration(env).values.reshape(env.cells.shape).round(3)
+        array([[-5., -4.,  0.,  0.],
+               [-4., -3., -2., -1.]])
     """
 
     map: str = fields.declare(MAP, fields.MISSING)
-    step_reward: float = fields.number(-1.0, doc="Reward for any other step.")
+    step_reward: float = fields.number(-1.0, doc="Reward for a step that `rewards` does not cover.")
     rewards: dict[str, float] | None = fields.declare(_REWARDS, None)
     exits: str = _symbols(GOAL, "Symbols that end the episode.")
     cliffs: str = _symbols("", "Symbols that send the agent back to the start.")
@@ -82,12 +106,12 @@ class Grid(FiniteEnvironment):
 
     @property
     def cells(self) -> np.ndarray:
-        """The map's symbols by `[row, column]`."""
+        """The map's symbols as a `[row, column]` array. Reshape values to its shape to see them."""
         return gridmap.cells(self.map)
 
     @property
     def moves(self) -> np.ndarray:
-        """Each action's step as (down, right)."""
+        """An `[action, 2]` array of the rows down and the columns right that each action moves."""
         return KING_MOVES if self.king_moves else KING_MOVES[::2]
 
     def validate(self) -> None:
@@ -161,7 +185,10 @@ class Grid(FiniteEnvironment):
 
 
 class NamedGrid(FiniteEnvironment, base=True):
-    """A gridworld with a fixed map and no slip."""
+    """A gridworld that stands for a `Grid`, and has only a few fields of its own.
+
+    Its `model` keeps only the outcome of the intended move, so one that slips must write its own.
+    """
 
     max_episode_steps: int | None = time_limit(10_000)
 
@@ -176,7 +203,28 @@ class NamedGrid(FiniteEnvironment, base=True):
 
 
 class CliffWalking(NamedGrid):
-    """The cliff of Sutton and Barto's Example 6.6: −1 a step, and −100 for a fall."""
+    """A 4×12 gridworld whose shortest path runs along the edge of a cliff.
+
+    It tells on-policy from off-policy control. Q-learning learns the path along the edge and falls
+    off while it explores, and SARSA learns a longer and safer one.
+
+    Observations:
+        The state is `12 * row + column`, counted from the top left. Episodes start at the bottom
+        left, in state 36.
+
+    Actions:
+        0 to 3 move north, east, south and west.
+
+    Rewards:
+        A step into the cliff pays −100, and every other step pays −1.
+
+    Ending:
+        The episode terminates at the bottom right, in state 47. A fall sends the agent back to the
+        start, and the episode goes on.
+
+    References:
+        Sutton and Barto (2018), Example 6.6.
+    """
 
     def grid(self) -> Grid:
         rows = "............\n" * 3 + "SCCCCCCCCCCG"
@@ -184,7 +232,26 @@ class CliffWalking(NamedGrid):
 
 
 class WindyGridworld(NamedGrid):
-    """The windy gridworld of Sutton and Barto's Example 6.5: −1 a step."""
+    """A 7×10 gridworld in which a wind pushes the agent north in the middle columns.
+
+    Many policies never reach the goal, so it suits methods that learn during an episode.
+
+    Observations:
+        The state is `10 * row + column`, counted from the top left. Episodes start in state 30.
+
+    Actions:
+        The four actions, or eight with `king_moves`, go clockwise from north. The wind of the
+        column that the agent leaves adds 0, 1 or 2 cells north to the move.
+
+    Rewards:
+        Every step pays −1.
+
+    Ending:
+        The episode terminates when a step ends in state 37.
+
+    References:
+        Sutton and Barto (2018), Example 6.5 and, for king's moves, Exercise 6.9.
+    """
 
     king_moves: bool = fields.flag(doc="Whether diagonal moves are allowed.")
 

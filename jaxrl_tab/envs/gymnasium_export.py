@@ -11,10 +11,22 @@ from jaxrl_tab.core.protocols import Environment
 
 
 def to_gymnasium(env: Environment, seed: int = 0) -> Any:
-    """`env` as a `gymnasium.Env`, with its time limit. `seed` fixes what is drawn once per run.
+    """Wrap an environment for code that is written for Gymnasium.
 
-    Where some actions are illegal, `info["action_mask"]` marks the others. An illegal one counts
-    as the nearest legal one, which `info["action_taken"]` gives.
+    The wrapper takes one step a call, so it is for testing other code on a task, and not for speed.
+    It reports the time limit as `truncated`. It needs the `gymnasium` extra.
+
+    Where some actions are illegal, `info["action_mask"]` marks the legal ones. Gymnasium lets an
+    agent take any action, so an illegal one counts as the nearest legal one, which
+    `info["action_taken"]` gives.
+
+    Args:
+        env: The environment, with no sweep in it.
+        seed: Fixes whatever the task draws once per run, such as a testbed's arms. No `reset`
+            changes that draw.
+
+    Returns:
+        A `gymnasium.Env`.
     """
     import_extra("gymnasium")
     from jaxrl_tab.envs.gymnasium_env import GymnasiumEnv

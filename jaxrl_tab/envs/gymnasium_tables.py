@@ -27,10 +27,24 @@ _HARMLESS_WRAPPERS = (
 
 
 def from_gymnasium(id_or_env: Any, gamma: float = 1.0, **options: Any) -> FiniteMDP:
-    """The task that a Gymnasium environment's `P` table and start distribution describe.
+    """Read one of Gymnasium's toy-text tasks, such as FrozenLake or Taxi, from its tables.
 
-    Give an id, with any `options` for `gymnasium.make`, or an environment. Its time limit carries
-    over unless `max_episode_steps` is given. One that behaves otherwise than `P` says is refused.
+    A Gymnasium `step` is Python, and cannot run inside a compiled loop. So this reads the
+    transition table `P` and the start distribution, and plays a copy of the task to check that they
+    describe it. It needs the `gymnasium` extra.
+
+    Args:
+        id_or_env: An id such as `"FrozenLake-v1"`, or a Gymnasium environment.
+        gamma: The discount, which Gymnasium does not define.
+        **options: Keywords for `gymnasium.make`, which need an id. `max_episode_steps` can be given
+            with an environment too, and replaces the task's own time limit.
+
+    Returns:
+        A `FiniteMDP`, which can be solved exactly as well as learned.
+
+    Raises:
+        ConfigError: If the task has no tables, has a wrapper that could change what they describe,
+            or behaves otherwise than they say.
     """
     gymnasium = import_extra("gymnasium")
     own_limit = {key: options.pop(key) for key in ["max_episode_steps"] if key in options}

@@ -28,10 +28,24 @@ _NEVER_CALLED = {
 
 
 def from_gymnax(id_or_env: Any, gamma: float = 1.0, **params: Any) -> Environment:
-    """A gymnax environment, by id or as an object, with any of its `params` changed or swept.
+    """Use a gymnax task with discrete actions, such as CartPole or Acrobot.
 
-    Observations are flattened. Its time limit carries over unless `max_episode_steps` is given,
-    and reaching it is a cut-off, never a termination.
+    Observations are flattened to a vector, unless they are discrete. The task is first played at
+    random, and a dimension that leaves its declared bounds counts as unbounded. Reaching the time
+    limit is a cut-off, never a termination. It needs the `gymnax` extra.
+
+    Args:
+        id_or_env: An id such as `"CartPole-v1"`, or a gymnax environment with no wrapper.
+        gamma: The discount, which gymnax does not define.
+        **params: Values or sweeps that replace the task's default parameters. `max_episode_steps`
+            replaces its time limit.
+
+    Returns:
+        An environment. It has no finite model, and so no exact metrics.
+
+    Raises:
+        ConfigError: If the task has continuous actions, a wrapper, its own `step`, `reset` or
+            `is_truncated`, or a `time` that does not count its steps.
     """
     with naming("from_gymnax"):
         source = _source(id_or_env)

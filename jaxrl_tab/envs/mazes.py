@@ -1,4 +1,4 @@
-"""Three ways to reward the same kind of progress."""
+"""Two mazes and a corridor: three ways to reward the same kind of progress."""
 
 import jax.numpy as jnp
 
@@ -19,13 +19,30 @@ S.#....#.
 
 
 class Maze(NamedGrid):
-    """A maze that pays 1 for leaving it, or charges 1 for every step.
+    """A maze that either pays for reaching the exit or charges for every step.
 
-    At γ = 1 the exit bonus is the same for any path out, so it does not favour short ones.
+    Use it to compare the two ways of rewarding the same goal. With γ < 1 they rank policies alike.
+    At γ = 1 the exit bonus is the same for any path out, so it does not favour short ones. The
+    default map is that of `DynaMaze`.
+
+    Observations:
+        The state is `row * columns + column`, counted from the top left.
+
+    Actions:
+        0 to 3 move north, east, south and west. A move into a wall stays put.
+
+    Rewards:
+        With `"exit_bonus"`, the step to an exit pays 1 and the others pay 0. With `"step_cost"`,
+        every step pays −1.
+
+    Ending:
+        The episode terminates at an exit.
     """
 
     map: str = fields.declare(MAP, _DYNA_MAZE)
-    reward: str = fields.choice("exit_bonus", ("exit_bonus", "step_cost"), doc="What is paid for.")
+    reward: str = fields.choice(
+        "exit_bonus", ("exit_bonus", "step_cost"), doc="Whether the exit pays or every step costs."
+    )
     gamma: float = discount(0.95)
 
     def validate(self) -> None:
@@ -38,11 +55,44 @@ class Maze(NamedGrid):
 
 
 class DynaMaze(Maze):
-    """The maze of Sutton and Barto's Example 8.1, whose shortest path is 14 steps."""
+    """The 6×9 maze on which the textbook shows how planning speeds up learning.
+
+    Its shortest path takes 14 steps.
+
+    Observations:
+        The state is `9 * row + column`, counted from the top left. Episodes start in state 18.
+
+    Actions:
+        0 to 3 move north, east, south and west. A move into a wall stays put.
+
+    Rewards:
+        By default the step to the exit pays 1, and the others pay 0.
+
+    Ending:
+        The episode terminates at the exit, which is state 8 at the top right.
+
+    References:
+        Sutton and Barto (2018), Example 8.1.
+    """
 
 
 class WalkingCorridor(FiniteEnvironment):
-    """An endless corridor, as a ring. The actions step ahead, which pays 1, stand and step back."""
+    """An endless corridor, closed into a ring, that rewards walking ahead.
+
+    It is the simplest continuing task: every state's optimal value is 1 / (1 − γ).
+
+    Observations:
+        The state is the position in the ring, and starts at 0.
+
+    Actions:
+        0 steps ahead, 1 stands still and 2 steps back.
+
+    Rewards:
+        A step ahead pays 1, and the other actions pay 0.
+
+    Ending:
+        The task never ends.
+    """
 
     length: int = fields.integer(10, 1, 2**24, static=True, doc="Cells in the ring.")
     gamma: float = discount(0.95)

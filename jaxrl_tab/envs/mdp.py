@@ -32,19 +32,51 @@ def _table(default: Any = MISSING, *, doc: str) -> Any:
 
 
 class FiniteMDP(FiniteEnvironment):
-    """A Markov decision process from `[state, action, next state]` probabilities.
+    """A Markov decision process that you give as arrays.
 
-    With `next_state`, the last axis lists outcomes instead, which suits a large sparse task.
-    `reward`, `reward_std` and `terminated` have that shape, or leave out trailing axes. Entries
-    that no step uses are ignored: an illegal action's, a terminal state's, an impossible outcome's.
+    `probability` is `[state, action, next state]`. For a large sparse task, give `next_state` too:
+    the last axis then lists outcomes, padded with probability 0. `reward`, `reward_std` and
+    `terminated` have the same shape or leave out trailing axes, so a `[state, action]` reward will
+    do.
+
+    Each row of probabilities must sum to 1. Entries that no step uses are ignored, and may be NaN:
+    those of an illegal action, a terminal state or an outcome of probability 0.
+
+    Observations:
+        The observation is the state, which indexes the first axis.
+
+    Actions:
+        The action indexes the second axis. All are legal unless `legal` says otherwise.
+
+    Rewards:
+        A step pays its entry of `reward`, plus normal noise if `reward_std` is given.
+
+    Ending:
+        The episode terminates on entering a `terminal` state, or with an outcome that is marked
+        `terminated`. With neither, the task never ends.
+
+    Examples:
+        A machine is sound or broken, and can be worked or repaired.
+
+        >>> import jaxrl_tab as rl
+        >>> machine = rl.envs.FiniteMDP(
+        ...     probability=[[[0.9, 0.1], [1, 0]], [[0, 1], [1, 0]]],
+        ...     reward=[[1, -1], [0, -1]],
+        ... )
+        >>> machine.observation_space, machine.num_actions
+        (Discrete(size=2), 2)
     """
 
-    probability: Any = _table(doc="[state, action, next state or outcome].")
+    probability: Any = _table(doc="Probabilities, as [state, action, next state or outcome].")
     reward: Any = _table(doc="Mean reward.")
     next_state: Any = _table(None, doc="Where each outcome leads.")
     terminated: Any = _table(None, doc="Which outcomes end the episode.")
-    terminal: Any = fields.array(None, doc="States that end it on entry: a mask or their numbers.")
-    start: Any = fields.array(None, doc="A state or a distribution; None is the first to act in.")
+    terminal: Any = fields.array(
+        None, doc="States that end the episode on entry: a mask, or their numbers."
+    )
+    start: Any = fields.array(
+        None, doc="First state, or its distribution; None for the first non-terminal state."
+    )
     legal: Any = fields.array(None, doc="[state, action] mask of the actions allowed.")
     reward_std: Any = _table(None, doc="Standard deviation of a normal reward.")
     gamma: float = discount(0.99)

@@ -13,10 +13,37 @@ LEFT_WALL, GOAL, TOP_SPEED = -1.2, 0.5, 0.07
 
 
 class MountainCar(Environment):
-    """An underpowered car must swing out of a valley (Sutton and Barto's Example 10.1).
+    """An underpowered car that must swing back and forth to climb out of a valley.
 
-    The observation and the state are (position, velocity). Actions push left, not at all and right.
-    Every step pays −1, and the episode terminates at position 0.5.
+    It is the textbook's test of control with function approximation. It has no finite model.
+
+    Observations:
+        The observation is (position, velocity), and so is the state. The position lies from −1.2 to
+        0.5, and the velocity from −0.07 to 0.07. An episode starts at rest, at a uniform position
+        from −0.6 to −0.4.
+
+    Actions:
+        0 pushes left, 1 coasts and 2 pushes right. The wall on the left stops the car.
+
+    Rewards:
+        Every step pays −1.
+
+    Ending:
+        The episode terminates when the position reaches 0.5.
+
+    Examples:
+        A JAX function takes its random numbers from a key, so the same key gives the same start.
+
+        >>> import jax
+        >>> import jaxrl_tab as rl
+        >>> env, key = rl.envs.MountainCar(), jax.random.key(0)
+        >>> observation, state = env.reset(key)
+        >>> observation, state, reward, terminated = env.step(key, state, 2)
+        >>> observation.shape, float(reward), bool(terminated)
+        ((2,), -1.0, False)
+
+    References:
+        Sutton and Barto (2018), Example 10.1.
     """
 
     force: float = fields.number(0.001, 0, doc="Acceleration from the engine.")

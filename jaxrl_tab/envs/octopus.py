@@ -23,16 +23,35 @@ _SIZE = 8 * (COMPARTMENTS + 1)
 
 
 class OctopusArm(Environment):
-    """A muscular arm in water must touch a point (the ten-compartment arm of RL-Library).
+    """A muscular arm in water that must touch a point.
 
-    The observation and the state are (x, y, ẋ, ẏ) for the 11 upper masses from base to tip, then
-    for the 11 lower ones. Actions 0 and 1 turn the base left and right. 2, 3 and 4 contract the
-    upper, transverse and lower muscles of the inner half, and 5, 6 and 7 those of the outer half.
-    A step pays −1, or 20 if it ends with the target inside the arm, which terminates the episode,
-    less the share of the 32 actuators that were on.
+    The arm has ten compartments, made of 22 point masses, on a base that turns. Use it to test
+    methods that cope with many dimensions. The default target is hard to reach, and (8, 1) is an
+    easier one.
+
+    Observations:
+        The observation and the state are 88 unbounded numbers: (x, y, ẋ, ẏ) for the 11 upper masses
+        from base to tip, and then for the 11 lower ones. The arm starts at rest along the x axis.
+
+    Actions:
+        0 and 1 turn the base anticlockwise and clockwise. 2, 3 and 4 contract the upper, transverse
+        and lower muscles of the inner half, and 5, 6 and 7 those of the outer half.
+
+    Rewards:
+        A step pays 20 if it ends with the target inside the arm, and otherwise −1. Effort is taken
+        off that: 1/32 for a turn, and 5/32 for a contraction.
+
+    Ending:
+        The episode terminates when a step ends with the target inside the arm.
+
+    References:
+        The mechanics are those of RL-Library's ten-compartment arm.
+
+        Engel, Szabo and Volkinshtein (2005), "Learning to control an octopus arm with Gaussian
+        process temporal difference methods", use a related model.
     """
 
-    target_x: float = fields.number(6.0, doc="The target's x. The arm lies along x, from 0 to 9.")
+    target_x: float = fields.number(6.0, doc="The target's x. At rest, the arm spans 0 to 9.")
     target_y: float = fields.number(5.0, doc="The target's y.")
     passive_stiffness: float = fields.number(0.04, 0, doc="Stiffness of a relaxed muscle.")
     active_stiffness: float = fields.number(0.1, 0, doc="Stiffness that contracting adds.")

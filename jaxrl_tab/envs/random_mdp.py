@@ -16,15 +16,31 @@ _MOST_OUTCOMES = 2**20
 
 
 class RandomMDP(FiniteEnvironment):
-    """A continuing task that each run draws for itself, starting in a random state.
+    """A random Markov decision process that each run draws for itself.
 
-    Each state and action has a standard normal mean reward, and `branching` different successors
-    whose probabilities are uniform on the simplex.
+    Use it to compare agents over many tasks and not just one. Each state and action has `branching`
+    different successors, whose probabilities are uniform on the simplex. To plan on one such task,
+    or to share it among all runs, call `env.draw(key)`.
+
+    Observations:
+        The observation is the state. The first is any state, with equal chance.
+
+    Actions:
+        All of the `actions` are legal in every state.
+
+    Rewards:
+        Each state and action has a mean reward, drawn from the standard normal distribution. A step
+        pays that mean plus normal noise, which is 0 by default.
+
+    Ending:
+        The task never ends.
     """
 
     states: int = fields.integer(10, 1, static=True, doc="Number of states.")
     actions: int = fields.integer(2, 1, static=True, doc="Number of actions.")
-    branching: int = fields.integer(3, 1, 1024, static=True, doc="Successors of each pair.")
+    branching: int = fields.integer(
+        3, 1, 1024, static=True, doc="Successors of each state and action."
+    )
     noise: float = fields.number(0.0, 0, doc="Standard deviation of a reward about its mean.")
     gamma: float = discount(0.9)
 

@@ -11,10 +11,28 @@ _MOST_OUTCOMES = 2**26
 
 
 class RandomWalk(FiniteEnvironment):
-    """A walk from the middle of states 1 to `states`, until it reaches 0 or `states` + 1.
+    """A random walk along a line of states, with an exit at each end.
 
-    There is one action: the walk goes either way with equal chance. The defaults are Sutton and
-    Barto's Example 6.2. Their longer walks pay `left_reward=-1`.
+    It is the textbook's test of prediction methods, and the defaults give its five-state walk. The
+    19-state walk is `RandomWalk(19, left_reward=-1)`, and the 1000-state walk is
+    `RandomWalk(1000, left_reward=-1, jump=100)`.
+
+    Observations:
+        The walk is on states 1 to `states`, and starts in the middle one, rounded down. States 0
+        and `states` + 1 are the exits.
+
+    Actions:
+        There is one action. It moves left or right with equal chance, by any distance from 1 to
+        `jump`. A move that would pass an exit stops there.
+
+    Rewards:
+        Reaching an exit pays `left_reward` or `right_reward`, and every other step pays 0.
+
+    Ending:
+        The episode terminates at either exit.
+
+    References:
+        Sutton and Barto (2018), Examples 6.2, 7.1 and 9.1.
     """
 
     states: int = fields.integer(5, 1, static=True, doc="Number of non-terminal states.")

@@ -13,7 +13,26 @@ _GOAL = 5
 
 
 class SixRooms(FiniteEnvironment):
-    """The action is the room to enter, legal if there is a door. Entering room 5 pays 100."""
+    """Six rooms joined by doors, a task small enough to follow Q-learning by hand.
+
+    Doors join rooms 0–4, 1–3, 1–5, 2–3, 3–4 and 4–5, and one leads from room 5 to itself.
+
+    Observations:
+        The state is the room, from 0 to 5. The first is any room that is not terminal, with equal
+        chance.
+
+    Actions:
+        The action is the room to enter. It is legal if a door leads there.
+
+    Rewards:
+        Entering room 5 pays 100, and every other step pays 0.
+
+    Ending:
+        The task never ends, unless `goal_ends` makes room 5 terminal.
+
+    References:
+        McCullock's Q-learning tutorial.
+    """
 
     goal_ends: bool = fields.flag(doc="Whether room 5 ends the episode, or can be entered again.")
     gamma: float = discount(0.8)

@@ -8,10 +8,30 @@ from jaxrl_tab.envs.grid import Grid, NamedGrid
 
 
 class World4x3(NamedGrid):
-    """A slippery grid with a good exit and a bad one.
+    """Russell and Norvig's 4×3 world, a slippery grid with a good exit and a bad one.
 
-    The book rewards states, not steps. Paying a state's reward on `"leaving"` it, and an exit's on
-    entry, makes the values equal the third edition's utilities; `"arrival"` gives the fourth's.
+    Their book rewards states, not steps, and `paid_on` says how one becomes the other. With
+    `"leaving"`, the values equal the utilities in the third edition, and with `"arrival"` those in
+    the fourth. The exits themselves are worth 0 here.
+
+    Observations:
+        The state numbers the cells in reading order, and `World4x3.state(x, y)` converts from the
+        book's coordinates. Episodes start at (1, 1), and (2, 2) is a wall.
+
+    Actions:
+        0 to 3 move north, east, south and west. With probability `slip` the agent moves at right
+        angles instead. A move into the wall or the edge stays put.
+
+    Rewards:
+        A step that reaches no exit pays `step_reward`. The exit at (4, 3) is worth +1, and the one
+        at (4, 2) is worth −1. With `"arrival"`, a step to an exit pays just that. With `"leaving"`,
+        it pays `step_reward` plus γ times that.
+
+    Ending:
+        The episode terminates at either exit.
+
+    References:
+        Russell and Norvig, *Artificial Intelligence: A Modern Approach*, 3rd and 4th editions.
     """
 
     step_reward: float = fields.number(-0.04, doc="Reward of every state but the exits.")
@@ -22,7 +42,15 @@ class World4x3(NamedGrid):
 
     @staticmethod
     def state(x: int, y: int) -> int:
-        """The state of the book's cell (x, y), with (1, 1) at the bottom left."""
+        """Find the state of a cell from the book's coordinates.
+
+        Args:
+            x: The column, from 1 at the left to 4.
+            y: The row, from 1 at the bottom to 3.
+
+        Returns:
+            The state, from 0 to 11.
+        """
         return (3 - y) * 4 + x - 1
 
     def grid(self) -> Grid:

@@ -1,4 +1,13 @@
-"""From observations to the features that a linear estimate is built on."""
+"""Features, which turn an observation into the vector that an estimate is linear in.
+
+Give one as an agent's `features`. Action values have one weight for each feature and action. Sparse
+features are 1 at a few indices and 0 elsewhere, so a step touches only a few weights. Dense
+features are a whole vector. Schedules and policies that count visits need sparse ones.
+
+Tile coding and the Fourier, polynomial and radial bases first scale an observation to the unit
+cube, by the environment's bounds. Their `low` and `high` replace those bounds, and are required
+where the environment has none. To them, a discrete environment is one dimension.
+"""
 
 from jaxrl_tab.features.base import Active, Features
 from jaxrl_tab.features.bases import Fourier, Polynomial, Radial

@@ -1,4 +1,4 @@
-"""Dense features of an observation scaled to the unit cube (Sutton and Barto, 2018, 9.5)."""
+"""Dense features of an observation that is scaled to the unit cube."""
 
 import functools
 from collections.abc import Callable
@@ -33,7 +33,9 @@ class _Basis(Bounded, base=True):
 class _Series(_Basis, base=True):
     """One feature for each vector c of whole numbers from 0 to `order`. The first is constant."""
 
-    order: int = fields.integer(3, 1, 1024, static=True, doc="Largest entry of c.")
+    order: int = fields.integer(
+        3, 1, 1024, static=True, doc="Largest entry of c: the highest frequency or power."
+    )
     coupled: bool = fields.flag(True, doc="Whether c may have more than one entry above 0.")
 
     def size(self, env: Environment) -> int:
@@ -49,7 +51,25 @@ class _Series(_Basis, base=True):
 
 
 class Fourier(_Series):
-    """cos(π cᵀs) (Konidaris, Osentoski and Thomas, 2011)."""
+    """The Fourier basis: dense features that are cosines of the scaled observation.
+
+    With s the observation scaled to the unit cube, there is a feature cos(π cᵀs) for each vector c
+    of whole numbers from 0 to `order`. It suits smooth values in a few dimensions, and has little
+    to tune. In d dimensions there are (`order` + 1)ᵈ features, or 1 + `order` · d if they are not
+    `coupled`. The first is constant. Unlike in the paper, all share one step size.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> env = rl.envs.MountainCar()
+        >>> rl.features.Fourier(3).size(env), rl.features.Fourier(3, coupled=False).size(env)
+        (16, 7)
+
+    References:
+        Konidaris, Osentoski and Thomas (2011), "Value function approximation in reinforcement
+        learning using the Fourier basis".
+
+        Sutton and Barto (2018), section 9.5.2.
+    """
 
     def encode(self, env: Environment, observation: Array, drawn: Any = None) -> Active:
         angles = self.point(env, observation) * jnp.arange(self.order + 1, dtype=float)[None]
@@ -57,7 +77,15 @@ class Fourier(_Series):
 
 
 class Polynomial(_Series):
-    """The product of each entry of s raised to its power in c."""
+    """The polynomial basis: dense features that are products of powers of the scaled observation.
+
+    With s the observation scaled to the unit cube, there is a feature ∏ⱼ sⱼ^cⱼ for each vector c of
+    whole numbers from 0 to `order`. They are as many as `Fourier` has, and usually learn more
+    slowly. `Polynomial(1, coupled=False)` is a constant followed by s itself.
+
+    References:
+        Sutton and Barto (2018), section 9.5.1.
+    """
 
     def encode(self, env: Environment, observation: Array, drawn: Any = None) -> Active:
         point = self.point(env, observation)
@@ -66,7 +94,15 @@ class Polynomial(_Series):
 
 
 class Radial(_Basis):
-    """Gaussian bumps on an even grid whose outermost centers lie on the bounds."""
+    """Radial basis functions: dense features that are Gaussian bumps on an even grid.
+
+    With s the observation scaled to the unit cube, each feature is exp(−‖s − center‖² / 2σ²). The
+    outermost centers lie on the bounds, and in d dimensions there are `centers`ᵈ of them. Use them
+    for estimates that are local, as tile coding's are, but smooth.
+
+    References:
+        Sutton and Barto (2018), section 9.5.5.
+    """
 
     centers: int = fields.integer(8, 2, static=True, doc="Centers along each dimension.")
     width: float = fields.number(1.0, above=0, doc="Standard deviation, in gaps between centers.")

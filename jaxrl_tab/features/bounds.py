@@ -19,8 +19,16 @@ class Bounded(Features, base=True):
     A discrete environment counts as one dimension, with each state in the middle of its own cell.
     """
 
-    low: Any = fields.static(None, doc="Lower bounds, one or one a dimension.", kw_only=True)
-    high: Any = fields.static(None, doc="Upper bounds, one or one a dimension.", kw_only=True)
+    low: Any = fields.static(
+        None,
+        doc="Lower bound, or one for each dimension; None for the environment's.",
+        kw_only=True,
+    )
+    high: Any = fields.static(
+        None,
+        doc="Upper bound, or one for each dimension; None for the environment's.",
+        kw_only=True,
+    )
 
     def bounds(self, env: Environment) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper bound of each dimension."""

@@ -18,9 +18,14 @@ class _ByState(Features, base=True):
 
 
 class StateAggregation(_ByState):
-    """One weight for each of `groups` even runs of neighbouring states.
+    """Sparse features that give one weight to each group of neighbouring states.
 
-    Terminal states at either end are not counted, so a 1000-state walk has ten groups of 100.
+    The states of a discrete environment are split, in their order, into groups of nearly equal
+    size. Terminal states at either end are not counted, so the 1000-state walk has ten groups of
+    exactly 100. For continuous observations, use `TileCoding(tilings=1)`.
+
+    References:
+        Sutton and Barto (2018), Example 9.1.
     """
 
     groups: int = fields.integer(10, 1, static=True, doc="Number of groups.")
@@ -32,7 +37,15 @@ class StateAggregation(_ByState):
         return self.groups
 
     def draw(self, env: Environment, key: Array | None) -> tuple[Array, Array]:
-        """The first state that is counted, and how many are."""
+        """Find the states that are to be grouped. Nothing about them is random.
+
+        Args:
+            env: The environment that the features are for.
+            key: It is not used.
+
+        Returns:
+            The first state that is counted, and the number of states that are.
+        """
         model = model_or_none(env)
         terminal = jnp.zeros(1, bool) if model is None else model.terminal
         before, after = (jnp.argmin(end).astype(jnp.int32) for end in (terminal, terminal[::-1]))
@@ -45,9 +58,13 @@ class StateAggregation(_ByState):
 
 
 class Matrix(_ByState):
-    """Each state's features are its row of a given matrix."""
+    """Dense features that you list yourself, as a row of a matrix for each discrete state.
 
-    matrix: Any = fields.array(doc="[state, feature].")
+    Use it for small tasks whose features are a part of the problem, such as `rl.envs.Baird`. The
+    matrix needs a row for every state, terminal ones included.
+    """
+
+    matrix: Any = fields.array(doc="The features, as [state, feature].")
 
     def validate(self) -> None:
         if self.matrix.ndim != 2 or not self.matrix.size:
@@ -65,11 +82,22 @@ class Matrix(_ByState):
 
 
 class RandomMatrix(_ByState):
-    """A matrix that each run draws for itself. The defaults are those of the Collision task."""
+    """Dense features of discrete states, from a random matrix that each run draws for itself.
+
+    Use it to average a comparison over many representations. The matrix follows from the seed, so
+    agents that share a seed share it. The defaults are those of `rl.envs.Collision`.
+
+    References:
+        Ghiassian and Sutton (2021), "An empirical comparison of off-policy prediction learning
+        algorithms on the Collision task".
+    """
 
     columns: int = fields.integer(6, 1, static=True, doc="Number of features.")
     ones: int | None = fields.integer(
-        3, 1, optional=True, doc="Ones in a row of zeros; None for normal entries, N(0, 1/columns)."
+        3,
+        1,
+        optional=True,
+        doc="Entries that are 1 in each row, the rest being 0; None for N(0, 1/columns) entries.",
     )
 
     def validate(self) -> None:

@@ -13,10 +13,17 @@ from jaxrl_tab.features.tiles import TileCoding
 
 
 class HashedTileCoding(TileCoding):
-    """Tile coding in a table of fixed size. The bounds set only the tiles' width.
+    """Tile coding whose tiles are hashed into a table of fixed size.
 
-    Tiles that collide share a weight. Each tiling has its own part of the table, so the features of
-    one observation never collide with each other.
+    Use it in place of `TileCoding` when there are too many dimensions for each tile to have its own
+    weight. The tilings have no edge, so the bounds set only the width and the position of the
+    tiles.
+
+    Tiles that collide share a weight. Each tiling has its own part of the table, so an observation
+    always has `tilings` distinct features, however small the table is.
+
+    References:
+        Sutton and Barto (2018), section 9.5.4.
     """
 
     memory: int = fields.integer(

@@ -10,7 +10,11 @@ from jaxrl_tab.features.base import Active, Features
 
 
 class Tabular(Features):
-    """One weight for each state of a discrete environment."""
+    """A table: one sparse feature for each state of a discrete environment.
+
+    With these features a linear method is its tabular form, and nothing that is learned in one
+    state carries over to another.
+    """
 
     def size(self, env: Environment) -> int:
         return state_count(env, "features: a table", "; give features such as TileCoding")

@@ -1,4 +1,13 @@
-"""Pure, unbatched array functions. Use them in your own JAX code, under `jit`, `vmap` or `grad`."""
+"""The update rules that agents are made of, as pure functions of arrays.
+
+Use them to write an agent, or in JAX code of your own. Each is written for one state, one step or
+one recording, and changes none of its arguments. `jax.vmap` applies one to a batch, `jax.jit`
+compiles it and `jax.grad` differentiates it. An argument that is called static must be a plain
+Python value under those, because shapes or loops depend on it.
+
+Gradients flow through the targets too. For a semi-gradient, apply `jax.lax.stop_gradient` to the
+next values yourself.
+"""
 
 from jaxrl_tab.kernels.actions import (
     best_value,

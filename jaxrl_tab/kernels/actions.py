@@ -1,7 +1,6 @@
 """From action values to probabilities, and from probabilities to an action.
 
-`legal` masks the actions that are allowed; `None` allows all. An illegal action gets probability 0
-whatever the values are, NaN included.
+An illegal action gets probability 0 whatever the values are, NaN included.
 """
 
 import chex
@@ -11,7 +10,15 @@ from jax.typing import ArrayLike
 
 
 def best_value(values: Array, legal: Array | None = None) -> Array:
-    """The largest value among the legal actions, or 0 if there is none."""
+    """Find the largest value among the legal actions, as Q-learning's target does.
+
+    Args:
+        values: The `[action]` values of one state.
+        legal: An `[action]` mask of the legal actions, or `None` if all are.
+
+    Returns:
+        The largest legal value, or 0 if no action is legal.
+    """
     chex.assert_rank(values, 1)
     if legal is None:
         return jnp.max(values)
@@ -19,31 +26,85 @@ def best_value(values: Array, legal: Array | None = None) -> Array:
 
 
 def expected_value(values: Array, probabilities: Array) -> Array:
-    """Σ πQ. An action of probability 0 adds nothing, whatever its value."""
+    """Average action values under a policy, as Expected SARSA's target does.
+
+    Args:
+        values: The `[action]` values of one state.
+        probabilities: The policy's `[action]` probabilities in that state.
+
+    Returns:
+        The scalar Σ π(a) Q(a). An action of probability 0 adds nothing, even if its value is
+        infinite or NaN.
+    """
     chex.assert_equal_shape([values, probabilities])
     return jnp.sum(probabilities * jnp.where(probabilities > 0, values, 0))
 
 
 def uniform(legal: Array) -> Array:
-    """Equal probability for each action in the mask."""
+    """Give every legal action the same probability.
+
+    Args:
+        legal: An `[action]` mask of the legal actions.
+
+    Returns:
+        The `[action]` probabilities, which are all 0 if no action is legal.
+    """
     chex.assert_rank(legal, 1)
     return _normalized(jnp.where(legal, 1.0, 0.0))
 
 
 def greedy(values: Array, legal: Array | None = None) -> Array:
-    """Equal probability for each action that ties for the best value."""
+    """Share all probability equally among the legal actions that tie for the best value.
+
+    Args:
+        values: The `[action]` values of one state.
+        legal: An `[action]` mask of the legal actions, or `None` if all are.
+
+    Returns:
+        The `[action]` probabilities.
+    """
     is_tied = ~(values < best_value(values, legal))  # unlike ==, NaNs leave a choice
     return uniform(is_tied if legal is None else is_tied & legal)
 
 
 def epsilon_greedy(values: Array, epsilon: ArrayLike, legal: Array | None = None) -> Array:
-    """Greedy, but with probability ε any legal action (Sutton and Barto, 2018, section 2.2)."""
+    """Mix the greedy policy with the uniform one.
+
+    Args:
+        values: The `[action]` values of one state.
+        epsilon: The probability of choosing among all legal actions, the greedy ones included.
+        legal: An `[action]` mask of the legal actions, or `None` if all are.
+
+    Returns:
+        The `[action]` probabilities.
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> import jaxrl_tab as rl
+        >>> print(rl.kernels.epsilon_greedy(jnp.array([1.0, 3.0, 3.0, 2.0]), 0.5))
+        [0.125 0.375 0.375 0.125]
+
+    References:
+        Sutton and Barto (2018), section 2.2.
+    """
     allowed = jnp.ones(len(values), bool) if legal is None else legal
     return (1 - epsilon) * greedy(values, legal) + epsilon * uniform(allowed)
 
 
 def softmax(values: Array, temperature: ArrayLike = 1.0, legal: Array | None = None) -> Array:
-    """Probability in proportion to exp(value / temperature) (Sutton and Barto, section 2.8)."""
+    """Give each legal action a probability in proportion to exp(value / temperature).
+
+    Args:
+        values: The `[action]` values or preferences of one state.
+        temperature: A scalar. The policy is greedy at 0, and nears the uniform one as it grows.
+        legal: An `[action]` mask of the legal actions, or `None` if all are.
+
+    Returns:
+        The `[action]` probabilities. Large values do not make them overflow.
+
+    References:
+        Sutton and Barto (2018), section 2.8.
+    """
     best, sharpness = best_value(values, legal), 1 / jnp.maximum(temperature, 1e-18)
     gaps = jnp.where(values <= best, values - best, 0)
     odds = jnp.exp(jnp.nan_to_num(gaps) * sharpness)
@@ -51,7 +112,16 @@ def softmax(values: Array, temperature: ArrayLike = 1.0, legal: Array | None = N
 
 
 def sample(probabilities: Array, chance: ArrayLike) -> Array:
-    """The outcome that `chance`, uniform on [0, 1), selects. Never one of probability 0."""
+    """Turn one uniform random number into a draw from a discrete distribution.
+
+    Args:
+        probabilities: The `[outcome]` probabilities. They need not sum to exactly 1.
+        chance: A scalar drawn uniformly from [0, 1), such as `jax.random.uniform(key)`.
+
+    Returns:
+        The index of the outcome, as an int32 scalar. Rounding never selects an outcome of
+        probability 0.
+    """
     chex.assert_rank(probabilities, 1)
     sums = jnp.cumsum(probabilities)
     # A parallel cumsum may move where it adds 0, so a count of the sums passed could land there.

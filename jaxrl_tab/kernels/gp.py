@@ -1,8 +1,7 @@
 """Exact Gaussian-process posteriors, from noisy values or from rewards.
 
-`covariance` is a function of two points, such as those in `jaxrl_tab.covariances`. Several points
-lie along the first axis of an array, or of each array of a pytree. The prior mean is 0, and `noise`
-is a standard deviation.
+Several points lie along the first axis of an array, or of each array of a pytree. The prior mean is
+always 0.
 """
 
 import functools
@@ -23,8 +22,18 @@ NOISE_MODELS = ("monte_carlo", "deterministic")
 
 
 class GPPosterior(NamedTuple):
-    """With k the covariances of x with `points`, the mean at x is k · `coefficients`, and the
-    variance is less than the prior's by ‖`explained` k‖²."""
+    """An exact Gaussian-process posterior, to give to `gp_predict` or `gp_samples`.
+
+    Attributes:
+        points: The points that were observed, along the first axis. From `batch_gptd`, they are the
+            steps' first points followed by their next points.
+        coefficients: A `[point]` vector. If k holds the covariances of x with `points`, the mean at
+            x is `k @ coefficients`.
+        explained: An `[observation, point]` matrix. The variance at x is the prior's less the
+            squared length of `explained @ k`.
+        log_evidence: The log marginal likelihood of the observations. Maximize it to fit the
+            covariance function and the noise.
+    """
 
     points: Any
     coefficients: Array
@@ -43,16 +52,55 @@ def product(left: Array, right: Array) -> Array:
 
 
 def covariance_matrix(covariance: CovarianceFunction, points: Any, others: Any) -> Array:
-    """The covariance of each of `points` with each of `others`."""
+    """Evaluate a covariance function on every pair of points from two sets.
+
+    Args:
+        covariance: A function of two points, such as one of `rl.covariances`.
+        points: The first set, along the first axis of an array or of each array in a tuple.
+        others: The second set, laid out in the same way.
+
+    Returns:
+        The `[point, other]` covariances.
+    """
     return jax.vmap(jax.vmap(covariance, (None, 0)), (0, None))(points, others)
 
 
 def gp_regression(
     covariance: CovarianceFunction, points: Any, targets: Array, noise: ArrayLike
 ) -> GPPosterior:
-    """The posterior given `targets` = f(`points`) + noise (Rasmussen and Williams, 2006, ch. 2).
+    """Condition a Gaussian process of prior mean 0 on noisy values of its function.
 
-    Its `log_evidence` differentiates with respect to the covariance and the noise.
+    The cost is cubic in the number of points. The result's `log_evidence` can be differentiated
+    with respect to the noise and the covariance function's numbers, to fit them.
+
+    Args:
+        covariance: The prior covariance, as a function of two points.
+        points: The observed points, along the first axis. They may repeat.
+        targets: The `[point]` values that were observed there.
+        noise: The standard deviation of the noise on a target, as one number or one for each point.
+            Too small a one is raised to what the precision can resolve.
+
+    Returns:
+        The posterior, to give to `gp_predict` or `gp_samples`.
+
+    Examples:
+        One observation, as noisy as the prior is wide, moves the mean half way and halves the
+        variance.
+
+        >>> import jax
+        >>> import jax.numpy as jnp
+        >>> import jaxrl_tab as rl
+        >>> @jax.jit
+        ... def after_seeing(points, targets):
+        ...     prior = rl.covariances.Gaussian(variance=1.0)
+        ...     posterior = rl.kernels.gp_regression(prior, points, targets, noise=1.0)
+        ...     return rl.kernels.gp_predict(prior, posterior, points)
+        >>> mean, variance = after_seeing(jnp.array([0.0]), jnp.array([4.0]))
+        >>> round(mean.item(), 3), round(variance.item(), 3)
+        (2.0, 0.5)
+
+    References:
+        Rasmussen and Williams (2006), *Gaussian Processes for Machine Learning*, chapter 2.
     """
     chex.assert_rank(targets, 1)
     chex.assert_tree_shape_prefix(points, (len(targets),))
@@ -87,10 +135,30 @@ def batch_gptd(
     noise: ArrayLike,
     noise_model: str = "monte_carlo",
 ) -> GPPosterior:
-    """The posterior over values given r = V(x) − γV(x′) + noise (Engel, Mannor and Meir).
+    """Compute the exact posterior over a value function from a recording of rewards.
 
-    Transitions are in order. A discount is γ, or 0 on termination, and `last` marks each episode's
-    final step, cut off or not. See `residual_noise` for the two noise models.
+    Each step is an observation r = V(x) − γV(x′) + noise, and the prior mean of V is 0. The cost is
+    cubic in the number of steps, so use `gptd_update` for a long recording.
+
+    Args:
+        covariance: The prior covariance, as a function of two points.
+        points: The points x where the steps began, in the order of time along the first axis.
+        rewards: The `[step]` rewards.
+        discounts: The `[step]` discounts: γ, or 0 where the step terminated.
+        next_points: The points x′ where the steps ended, laid out like `points`.
+        last: A `[step]` mask of the steps that end an episode, by termination or by a cut-off.
+        noise: The standard deviation of the noise, a scalar.
+        noise_model: `"monte_carlo"` puts independent noise on each return. `"deterministic"` puts
+            it on each reward, and is biased where transitions are random. It is static.
+
+    Returns:
+        The posterior over V, to give to `gp_predict` or `gp_samples`.
+
+    References:
+        Engel, Mannor and Meir (2003), "Bayes meets Bellman: the Gaussian process approach to
+        temporal difference learning".
+
+        Engel, Mannor and Meir (2005), "Reinforcement learning with Gaussian processes".
     """
     chex.assert_rank(rewards, 1)
     chex.assert_equal_shape([rewards, discounts, last])
@@ -123,7 +191,17 @@ def residual_noise(
 def gp_predict(
     covariance: CovarianceFunction, posterior: GPPosterior, queries: Any
 ) -> tuple[Array, Array]:
-    """The mean and the variance of the function, without noise, at each of `queries`."""
+    """Read the mean and the variance of an exact posterior at some points.
+
+    Args:
+        covariance: The prior covariance, as a function of two points.
+        posterior: What `gp_regression` or `batch_gptd` returned for that covariance.
+        queries: The points to look at, along the first axis.
+
+    Returns:
+        The `[query]` means and the `[query]` variances. These are the function's own variances,
+        with no observation noise added.
+    """
     mean, explained = _project(covariance, posterior, queries)
     return mean, jnp.maximum(jax.vmap(covariance)(queries, queries) - (explained**2).sum(0), 0)
 
@@ -131,7 +209,18 @@ def gp_predict(
 def gp_samples(
     covariance: CovarianceFunction, posterior: GPPosterior, queries: Any, key: Array, count: int
 ) -> Array:
-    """`count` functions drawn from the posterior, as `[sample, query]`."""
+    """Draw whole functions from an exact posterior, as their values at some points.
+
+    Args:
+        covariance: The prior covariance, as a function of two points.
+        posterior: What `gp_regression` or `batch_gptd` returned for that covariance.
+        queries: The points to look at, along the first axis.
+        key: A JAX random key.
+        count: The number of functions to draw. It is static.
+
+    Returns:
+        The `[sample, query]` values, with no observation noise added.
+    """
     mean, explained = _project(covariance, posterior, queries)
     joint = covariance_matrix(covariance, queries, queries) - product(explained.T, explained)
     # Close queries make `joint` singular, where a Cholesky factor would be NaN.

@@ -40,7 +40,18 @@ class Trail(NamedTuple):
 
 
 class GPTDState(NamedTuple):
-    """The posterior over the weights of the dictionary's features: N(`mean`, `spread`)."""
+    """The posterior of online GPTD, which `gptd_prior` begins and `gptd_update` advances.
+
+    The value is linear in one feature for each point of a dictionary, and the weights of those
+    features have a normal posterior.
+
+    Attributes:
+        dictionary: The points that the values are built on. The first `dictionary.size` entries of
+            `dictionary.points` are in use.
+        mean: The `[capacity]` posterior mean of the weights.
+        spread: The `[capacity, capacity]` posterior covariance of the weights.
+        trail: What the last step hands to the next one, as the noise of the two is correlated.
+    """
 
     dictionary: Dictionary
     mean: Array
@@ -49,7 +60,16 @@ class GPTDState(NamedTuple):
 
 
 def gptd_prior(example: Any, capacity: int) -> GPTDState:
-    """The state before any step, with room for `capacity` points shaped like `example`."""
+    """Make the state of online GPTD before any step, with an empty dictionary.
+
+    Args:
+        example: Any point. Only its structure and shapes are used.
+        capacity: The most points that the dictionary can hold. It is static, and the time and the
+            memory of an update grow with its square.
+
+    Returns:
+        The state to give to the first `gptd_update`.
+    """
     points = jax.tree.map(lambda part: jnp.zeros((capacity, *jnp.shape(part))), example)
     matrix, vector, zero = jnp.zeros((capacity, capacity)), jnp.zeros(capacity), jnp.zeros(())
     return GPTDState(
@@ -73,10 +93,32 @@ def gptd_update(
     threshold: ArrayLike,
     noise_model: str = "monte_carlo",
 ) -> GPTDState:
-    """The state after one transition. The arguments are one step of those of `batch_gptd`.
+    """Update the posterior of online GPTD with one step.
 
-    A point joins the dictionary if there is room and the entries leave more than `threshold` of its
-    prior variance unexplained.
+    This is the sparse, recursive form of `batch_gptd`, at a fixed cost for each step. Give it the
+    steps in order. A full dictionary keeps learning, but takes no new points.
+
+    Args:
+        covariance: The prior covariance, as a function of two points.
+        state: The state from `gptd_prior`, or from the update of the previous step.
+        point: The point where the step began.
+        reward: The step's reward, a scalar.
+        discount: γ, or 0 if the step terminated.
+        next_point: The point where the step ended.
+        last: Whether the step ended its episode, by termination or by a cut-off.
+        noise: The standard deviation of the noise, a scalar.
+        threshold: A point joins the dictionary if the prior variance of its value, given the values
+            at the dictionary's points, is above this.
+        noise_model: `"monte_carlo"` or `"deterministic"`, as in `batch_gptd`. It is static.
+
+    Returns:
+        The state after the step.
+
+    References:
+        Engel, Mannor and Meir (2003), "Bayes meets Bellman: the Gaussian process approach to
+        temporal difference learning".
+
+        Engel, Mannor and Meir (2005), "Reinforcement learning with Gaussian processes".
     """
     chex.assert_rank([reward, discount, last], 0)
     discount, last = jnp.asarray(discount, float), jnp.asarray(last, bool)
@@ -112,7 +154,16 @@ def gptd_update(
 def gptd_predict(
     covariance: CovarianceFunction, state: GPTDState, point: Any
 ) -> tuple[Array, Array]:
-    """The mean and the variance of the value at one point."""
+    """Read the mean and the variance of online GPTD's posterior at one point.
+
+    Args:
+        covariance: The covariance function that the updates used.
+        state: The state from `gptd_prior` or `gptd_update`.
+        point: The point to look at.
+
+    Returns:
+        The mean and the variance of the value there, as two scalars.
+    """
     whitening, prior = state.dictionary.whitening, covariance(point, point)
     alike = _covariances(covariance, state.dictionary, point)
     # In this order, the means at many points share their one pass over the matrix.

@@ -1,4 +1,4 @@
-"""Tile coding into a table of fixed size (Sutton and Barto, 2018, section 9.5.4)."""
+"""Tile coding into a table of fixed size."""
 
 import chex
 import jax.numpy as jnp
@@ -9,10 +9,22 @@ _FARTHEST_CELL = 2.0**30
 
 
 def hashed_tile_indices(point: Array, tilings: int, slots: int) -> Array:
-    """One index for each tiling, below `tilings` · `slots`. `point` is in tile widths, unbounded.
+    """Find a point's tile in each of several unbounded tilings, and hash it to an index.
 
-    The tilings are displaced as in `tile_indices`. Each hashes into `slots` entries of its own, so
-    distant tiles may share an index, but the indices of one point never do.
+    Use it in place of `tile_indices` when there are too many tiles to give each its own weight. The
+    tilings are displaced in the same way. Each hashes into its own `slots` entries, so two tiles of
+    one tiling may share an index, but the indices of one point never do.
+
+    Args:
+        point: The `[dimension]` point, measured in tile widths.
+        tilings: The number of tilings. It is static.
+        slots: The number of entries for each tiling. It is static.
+
+    Returns:
+        The `[tiling]` indices, as distinct int32 numbers below `tilings * slots`.
+
+    References:
+        Sutton and Barto (2018), section 9.5.4.
     """
     chex.assert_rank(point, 1)
     cells = jnp.clip(jnp.floor(point * tilings), -_FARTHEST_CELL, _FARTHEST_CELL).astype(jnp.int32)

@@ -1,9 +1,7 @@
 """Multi-step returns on a recorded trajectory.
 
-Entry t of every array describes the step from time t: its reward, its discount (γ, or 0 if it
-terminated) and what it led to. A recording may hold several episodes. `last` marks the steps that
-end one, and is needed where a time limit did: a return bootstraps there, and at the end of the
-recording, and looks no further. Gradients flow through every argument.
+Entry t of every array describes the step from time t. A recording may hold several episodes, and no
+return looks past the end of its own.
 """
 
 import chex
@@ -17,7 +15,25 @@ from jaxrl_tab.core.errors import ConfigError
 def n_step_returns(
     rewards: Array, discounts: Array, next_values: Array, n: int, *, last: Array | None = None
 ) -> Array:
-    """G = r + γr′ + ... + γⁿV (Sutton and Barto, 2018, eq. 7.1). `n` must be static."""
+    """Compute the n-step return from every step of a recording: G = r + γr′ + ... + γⁿV.
+
+    A return that meets a cut-off or the end of the recording bootstraps there, after fewer than n
+    steps.
+
+    Args:
+        rewards: The `[step]` rewards.
+        discounts: The `[step]` discounts: γ, or 0 where the step terminated.
+        next_values: The `[step]` values of the states that the steps led to.
+        n: The number of rewards before bootstrapping, at least 1. It is static.
+        last: A `[step]` mask of the steps that end an episode. It is needed only if a time limit
+            cut one off before the end of the recording.
+
+    Returns:
+        The `[step]` returns.
+
+    References:
+        Sutton and Barto (2018), equation 7.1.
+    """
     if n < 1:
         raise ConfigError(f"n: must be at least 1; got {n}")
     chex.assert_equal_shape([rewards, discounts, next_values])
@@ -38,7 +54,34 @@ def lambda_returns(
     *,
     last: Array | None = None,
 ) -> Array:
-    """G = r + γ[(1 − λ)V′ + λG′] (eq. 12.18). `lam` is one number, or one for each step."""
+    """Compute the λ-return from every step of a recording: G = r + γ[(1 − λ)V′ + λG′].
+
+    At λ = 0 these are the one-step targets, and at λ = 1 the Monte Carlo returns. A return that
+    meets a cut-off or the end of the recording bootstraps there.
+
+    Args:
+        rewards: The `[step]` rewards.
+        discounts: The `[step]` discounts: γ, or 0 where the step terminated.
+        next_values: The `[step]` values of the states that the steps led to.
+        lam: λ, as one number or one for each step. A step's λ weighs what follows that step.
+        last: A `[step]` mask of the steps that end an episode. It is needed only if a time limit
+            cut one off before the end of the recording.
+
+    Returns:
+        The `[step]` returns.
+
+    Examples:
+        In this episode of three steps, only the last one pays.
+
+        >>> import jax.numpy as jnp
+        >>> import jaxrl_tab as rl
+        >>> rewards, discounts = jnp.array([0.0, 0.0, 1.0]), jnp.array([1.0, 1.0, 0.0])
+        >>> print(rl.kernels.lambda_returns(rewards, discounts, jnp.zeros(3), lam=0.5))
+        [0.25 0.5  1.  ]
+
+    References:
+        Sutton and Barto (2018), equation 12.18.
+    """
     return _corrected(rewards, discounts, next_values, next_values, lam, last)
 
 
@@ -52,10 +95,28 @@ def per_decision_returns(
     lam: ArrayLike = 1.0,
     last: Array | None = None,
 ) -> Array:
-    """G = ρ(r + γ[(1 − λ)V′ + λG′]) + (1 − ρ)V: importance sampling for state values (eq. 12.22).
+    """Compute off-policy λ-returns for state values, by per-decision importance sampling.
 
-    `values` are those of the states that the steps began in, and `ratios` are π/b of their actions.
-    With all values 0 there is no control variate, and it is the estimator of section 5.9.
+    The return is G = ρ(r + γ[(1 − λ)V′ + λG′]) + (1 − ρ)V. Its last term is a control variate,
+    which has mean 0 and is there to lower the variance. With all values 0 and λ = 1, it is the
+    plain per-decision estimator.
+
+    Args:
+        rewards: The `[step]` rewards.
+        discounts: The `[step]` discounts: γ, or 0 where the step terminated.
+        next_values: The `[step]` values of the states that the steps led to.
+        values: The `[step]` values of the states that the steps began in.
+        ratios: The `[step]` ratios ρ of the target policy's probability of each action taken to the
+            behavior policy's.
+        lam: λ, as one number or one for each step. A step's λ weighs what follows that step.
+        last: A `[step]` mask of the steps that end an episode. It is needed only if a time limit
+            cut one off before the end of the recording.
+
+    Returns:
+        The `[step]` returns.
+
+    References:
+        Sutton and Barto (2018), section 5.9 and equation 12.22.
     """
     chex.assert_equal_shape([rewards, values, ratios])
     rewards = ratios * rewards + (1 - ratios) * values
@@ -72,9 +133,26 @@ def tree_backup_returns(
     lam: ArrayLike = 1.0,
     last: Array | None = None,
 ) -> Array:
-    """G = r + γ[Σπ′Q′ + λπ′(a′)(G′ − Q′(a′))] (section 12.10).
+    """Compute off-policy λ-returns for action values, with no importance sampling.
 
-    `next_values` and the target policy's probabilities, `next_policy`, are `[step, action]`.
+    The return is G = r + γ[Σ π′Q′ + λπ′(a′)(G′ − Q′(a′))]. Use it when the behavior policy's
+    probabilities are unknown. It shortens returns even on-policy, which `retrace_returns` does not.
+
+    Args:
+        rewards: The `[step]` rewards.
+        discounts: The `[step]` discounts: γ, or 0 where the step terminated.
+        next_values: The `[step, action]` values of the states that the steps led to.
+        next_actions: The `[step]` actions that were taken in those states.
+        next_policy: The target policy's `[step, action]` probabilities in those states.
+        lam: λ, as one number or one for each step. A step's λ weighs what follows that step.
+        last: A `[step]` mask of the steps that end an episode. It is needed only if a time limit
+            cut one off before the end of the recording.
+
+    Returns:
+        The `[step]` returns, as targets for the actions that the steps took.
+
+    References:
+        Sutton and Barto (2018), section 12.10.
     """
     expected, taken, chance = _under_policy(next_values, next_actions, next_policy)
     return _corrected(rewards, discounts, expected, taken, lam * chance, last)
@@ -91,9 +169,28 @@ def retrace_returns(
     lam: ArrayLike = 1.0,
     last: Array | None = None,
 ) -> Array:
-    """Tree backup with min(1, π′(a′)/b′(a′)) in place of π′(a′) (Munos et al., 2016).
+    """Compute off-policy λ-returns for action values, with importance ratios clipped at 1.
 
-    `next_behavior` is the probability with which each of `next_actions` was taken.
+    Retrace(λ) is tree backup with min(1, π′(a′) / b′(a′)) in place of π′(a′). Its returns stay long
+    where the two policies agree, and no product of ratios can blow up where they do not.
+
+    Args:
+        rewards: The `[step]` rewards.
+        discounts: The `[step]` discounts: γ, or 0 where the step terminated.
+        next_values: The `[step, action]` values of the states that the steps led to.
+        next_actions: The `[step]` actions that were taken in those states.
+        next_policy: The target policy's `[step, action]` probabilities in those states.
+        next_behavior: The `[step]` probabilities with which `next_actions` were taken.
+        lam: λ, as one number or one for each step. A step's λ weighs what follows that step.
+        last: A `[step]` mask of the steps that end an episode. It is needed only if a time limit
+            cut one off before the end of the recording.
+
+    Returns:
+        The `[step]` returns, as targets for the actions that the steps took.
+
+    References:
+        Munos, Stepleton, Harutyunyan and Bellemare (2016), "Safe and efficient off-policy
+        reinforcement learning".
     """
     chex.assert_equal_shape([rewards, next_behavior])
     expected, taken, chance = _under_policy(next_values, next_actions, next_policy)

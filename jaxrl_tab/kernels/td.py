@@ -1,8 +1,4 @@
-"""One-step temporal-difference errors.
-
-`discount` is γ, or 0 if the step terminated. Gradients flow through every argument: apply
-`jax.lax.stop_gradient` to the next values yourself to differentiate a semi-gradient loss.
-"""
+"""One-step temporal-difference errors."""
 
 import chex
 import jax.numpy as jnp
@@ -15,7 +11,28 @@ from jaxrl_tab.kernels.actions import best_value, expected_value
 def td_error(
     value: ArrayLike, reward: ArrayLike, discount: ArrayLike, next_value: ArrayLike
 ) -> Array:
-    """δ = r + γV′ − V. On action values it is SARSA's (Sutton and Barto, 2018, eq. 6.5, 6.7)."""
+    """Compute the TD error of one step: δ = r + γV′ − V.
+
+    With state values it is the error of TD(0), and with the values of the actions taken it is
+    SARSA's.
+
+    Args:
+        value: The scalar estimate V where the step began.
+        reward: The step's reward, a scalar.
+        discount: γ, or 0 if the step terminated.
+        next_value: The scalar estimate V′ where the step ended.
+
+    Returns:
+        The scalar δ.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> print(rl.kernels.td_error(value=1.0, reward=2.0, discount=0.5, next_value=4.0))
+        3.0
+
+    References:
+        Sutton and Barto (2018), equations 6.5 and 6.7.
+    """
     chex.assert_rank([value, reward, discount, next_value], 0)
     return jnp.asarray(next_value) * discount + reward - value
 
@@ -27,7 +44,27 @@ def q_learning_error(
     next_values: Array,
     legal: Array | None = None,
 ) -> Array:
-    """δ = r + γ max Q′ − Q, over the next state's legal actions (eq. 6.8)."""
+    """Compute Q-learning's TD error for one step: δ = r + γ max Q′ − Q.
+
+    Args:
+        value: The scalar estimate Q of the action that was taken.
+        reward: The step's reward, a scalar.
+        discount: γ, or 0 if the step terminated.
+        next_values: The `[action]` values of the next state.
+        legal: An `[action]` mask of the next state's legal actions, or `None` if all are.
+
+    Returns:
+        The scalar δ.
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> import jaxrl_tab as rl
+        >>> print(rl.kernels.q_learning_error(1.0, 2.0, 0.5, jnp.array([0.0, 4.0, 6.0, 2.0])))
+        4.0
+
+    References:
+        Sutton and Barto (2018), equation 6.8.
+    """
     return td_error(value, reward, discount, best_value(next_values, legal))
 
 
@@ -38,5 +75,19 @@ def expected_sarsa_error(
     next_values: Array,
     next_probabilities: Array,
 ) -> Array:
-    """δ = r + γ Σ π′Q′ − Q (eq. 6.9)."""
+    """Compute Expected SARSA's TD error for one step: δ = r + γ Σ π′Q′ − Q.
+
+    Args:
+        value: The scalar estimate Q of the action that was taken.
+        reward: The step's reward, a scalar.
+        discount: γ, or 0 if the step terminated.
+        next_values: The `[action]` values of the next state.
+        next_probabilities: The target policy's `[action]` probabilities in the next state.
+
+    Returns:
+        The scalar δ.
+
+    References:
+        Sutton and Barto (2018), equation 6.9.
+    """
     return td_error(value, reward, discount, expected_value(next_values, next_probabilities))

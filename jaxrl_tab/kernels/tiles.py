@@ -1,4 +1,4 @@
-"""Tile coding (Sutton and Barto, 2018, section 9.5.4)."""
+"""Tile coding of the unit cube."""
 
 import math
 from collections.abc import Sequence
@@ -10,16 +10,36 @@ from jax import Array, lax
 
 
 def tile_count(tilings: int, tiles: Sequence[int]) -> int:
-    """How many tiles there are. A displaced tiling needs one more along each dimension."""
+    """Count the tiles that `tile_indices` numbers, which is how many weights they need.
+
+    Args:
+        tilings: The number of tilings.
+        tiles: The number of tiles across each dimension.
+
+    Returns:
+        The number of tiles in all tilings. If there are several tilings, each has one more tile
+        along every dimension, so that it still covers the cube when it is displaced.
+    """
     return tilings * math.prod(along + (tilings > 1) for along in tiles)
 
 
 def tile_indices(point: Array, tilings: int, tiles: Sequence[int]) -> Array:
-    """The tile that `point` lies in, for each tiling: distinct indices below `tile_count`.
+    """Find the tile that a point lies in, for each of several overlapping tilings.
 
-    `point` is scaled to the unit cube, and one outside counts as on the nearest face. `tiles` gives
-    the number of tiles across each dimension. Along dimension j, tiling k is displaced by
-    (2j + 1)k / `tilings` of a tile, which avoids artefacts along the diagonal.
+    Along dimension j, tiling k is displaced by (2j + 1)k / `tilings` of a tile, with both counted
+    from 0. Such uneven displacements avoid artefacts along the diagonal.
+
+    Args:
+        point: The `[dimension]` point, scaled to the unit cube. One outside counts as on the
+            nearest face.
+        tilings: The number of tilings. It is static.
+        tiles: The number of tiles across each dimension. It is static.
+
+    Returns:
+        The `[tiling]` indices, as distinct int32 numbers below `tile_count(tilings, tiles)`.
+
+    References:
+        Sutton and Barto (2018), section 9.5.4.
     """
     chex.assert_shape(point, (len(tiles),))
     tiling = lax.iota(jnp.uint32, tilings)

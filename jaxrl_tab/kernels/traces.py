@@ -1,4 +1,4 @@
-"""Eligibility traces. `decay` is γλ, or 0 at the start of an episode."""
+"""Eligibility traces."""
 
 import chex
 import jax.numpy as jnp
@@ -7,12 +7,39 @@ from jax.typing import ArrayLike
 
 
 def accumulating_trace(trace: Array, features: Array, decay: ArrayLike = 1.0) -> Array:
-    """z ← γλz + x (Sutton and Barto, 2018, eq. 12.5)."""
+    """Decay an eligibility trace and add this step's features to it: z ← γλz + x.
+
+    Args:
+        trace: The trace z before this step, of any shape.
+        features: The features x of this step, of the same shape.
+        decay: γλ, or 0 at the start of an episode.
+
+    Returns:
+        The new trace.
+
+    References:
+        Sutton and Barto (2018), equation 12.5.
+    """
     chex.assert_equal_shape([trace, features])
     return decay * trace + features
 
 
 def replacing_trace(trace: Array, features: Array, decay: ArrayLike = 1.0) -> Array:
-    """z ← x where a feature is active, and γλz elsewhere (eq. 12.12)."""
+    """Decay an eligibility trace, and set it to x wherever a feature is not 0.
+
+    It is meant for binary features, such as a table or tiles. Unlike an accumulating trace, it does
+    not grow when a feature is visited again and again.
+
+    Args:
+        trace: The trace z before this step, of any shape.
+        features: The features x of this step, of the same shape.
+        decay: γλ, or 0 at the start of an episode.
+
+    Returns:
+        The new trace.
+
+    References:
+        Sutton and Barto (2018), equation 12.12.
+    """
     chex.assert_equal_shape([trace, features])
     return jnp.where(features != 0, features, decay * trace)

@@ -16,7 +16,19 @@ from jaxrl_tab.planning.solver import MAX_ITERATIONS, checked, padding_solver, s
 
 
 def finite_horizon(env: Environment, horizon: int | None = None) -> Solution:
-    """The best that can be done with `horizon` steps left: by default, the time limit."""
+    """Find the best that can be done with a fixed number of steps left, by backward induction.
+
+    Use it where the time limit is a part of the task. Rewards are still discounted by γ.
+
+    Args:
+        env: An environment with a finite model, and with no sweep in it.
+        horizon: The number of steps left. By default it is the environment's `max_episode_steps`,
+            so it is required if there is no time limit.
+
+    Returns:
+        The `Solution` for the first of those steps. With fewer steps left, other actions may be the
+        best.
+    """
     return _finite_horizon(
         env, *checked(horizon=env.max_episode_steps if horizon is None else horizon)
     )
@@ -25,10 +37,23 @@ def finite_horizon(env: Environment, horizon: int | None = None) -> Solution:
 def average_reward(
     env: Environment, *, epsilon: float | None = None, max_iterations: int = MAX_ITERATIONS
 ) -> Solution:
-    """The best reward per step, by relative value iteration; γ is ignored and episodes restart.
+    """Find the best long-run reward per step, by relative value iteration.
 
-    `error_bound` applies to `average_reward`. The `values` are relative: their mean over the start
-    distribution is 0. It converges only if the best average is the same from every state.
+    Use it for continuing tasks. It ignores γ, and an episode that terminates is followed by a new
+    one. It converges only if the best average is the same from every state.
+
+    Args:
+        env: An environment with a finite model, and with no sweep in it.
+        epsilon: If given, it finds the best ε-greedy policy and that policy's average.
+        max_iterations: The most sweeps.
+
+    Returns:
+        A `Solution` whose `average_reward` holds the answer, which is what its `error_bound`
+        applies to. Its `values` are differential values, shifted so that their mean over the start
+        distribution is 0.
+
+    References:
+        Sutton and Barto (2018), section 10.3.
     """
     return _average_reward(env, *checked(epsilon=epsilon, max_iterations=max_iterations))
 

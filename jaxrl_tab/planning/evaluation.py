@@ -34,7 +34,31 @@ class Evaluation(NamedTuple):
 def evaluate_policy(
     env: Environment, policy: Any = None, *, max_iterations: int | None = None
 ) -> Solution:
-    """The values of `policy`: a table, a function, a `FixedPolicy` or a solution; else uniform."""
+    """Find the exact values of a given policy.
+
+    Use it for the truth that a prediction agent should reach, or to score a policy that an agent
+    has learned.
+
+    Args:
+        env: An environment with a finite model, and with no sweep in it.
+        policy: The policy, or `None` for the uniform one. It may be `[state, action]`
+            probabilities, an action for each state, a function of the state, a `FixedPolicy` or a
+            `Solution`.
+        max_iterations: The most sweeps. If it is `None`, a small task is solved directly.
+
+    Returns:
+        A `Solution` with the policy's `values` and `action_values`. Its `actions`,
+        `optimal_actions` and `policy` are greedy on those values, so they are one improvement on
+        the policy that was given.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> rl.planning.evaluate_policy(rl.envs.RandomWalk()).values[1:6].round(3)
+        array([0.167, 0.333, 0.5  , 0.667, 0.833])
+
+    References:
+        Sutton and Barto (2018), section 4.1.
+    """
     limit = checked(max_iterations=max_iterations, optional=("max_iterations",))
     return _evaluate_policy(env, fixed_policy(env, policy), *limit)
 

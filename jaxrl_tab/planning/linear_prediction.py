@@ -23,10 +23,19 @@ _MOST_FEATURES, _MOST_ENTRIES = 4096, 2**24
 
 
 class FixedPoint(NamedTuple):
-    """The `weights` at which TD(λ)'s expected update, `b` − `a` w, is 0; the shortest, if many are.
+    """The weights at which linear TD(λ) settles, and the means to score any others.
 
-    `features` is `[state, feature]`, `shares` is μ, and `true_values` are the target policy's. The
-    projected Bellman error of w is the length of `offset` − `slope` w.
+    Attributes:
+        weights: The `[feature]` weights w at which the expected update `b - a @ w` is 0. If there
+            are many, it holds the shortest.
+        features: The `[state, feature]` matrix X.
+        shares: The `[state]` distribution μ that weights the errors.
+        true_values: The target policy's `[state]` values.
+        a: The `[feature, feature]` matrix A of the expected update.
+        b: The `[feature]` vector b of the expected update.
+        slope: A matrix with a column for each feature. The projected Bellman error of w is the
+            length of `offset - slope @ w`.
+        offset: The vector in that formula, with an entry for each row of `slope`.
     """
 
     weights: Array
@@ -39,11 +48,34 @@ class FixedPoint(NamedTuple):
     offset: Array
 
     def value_error(self, weights: Array) -> Array:
-        """√(Σ μ (Xw − v)²) (Sutton and Barto, 2018, eq. 9.1). `weights` may have leading axes."""
+        """Measure how far some weights' values are from the truth: √(Σ μ (Xw − v)²).
+
+        Args:
+            weights: The `[..., feature]` weights, with any leading axes, such as one for seeds.
+
+        Returns:
+            The root of the mean square value error, with the shape of the leading axes.
+
+        References:
+            Sutton and Barto (2018), equation 9.1.
+        """
         return weighted_error(self.shares, weights @ self.features.T, self.true_values)
 
     def projected_bellman_error(self, weights: Array) -> Array:
-        """The μ-weighted length of the part of the one-step Bellman error that X can represent."""
+        """Measure the part of the one-step Bellman error that the features can represent.
+
+        Gradient-TD methods minimize its square, and it is 0 at the fixed point of TD(0).
+
+        Args:
+            weights: The `[..., feature]` weights, with any leading axes, such as one for seeds.
+
+        Returns:
+            The root of the mean square projected Bellman error under μ, with the shape of the
+            leading axes.
+
+        References:
+            Sutton and Barto (2018), section 11.4.
+        """
         return ((self.offset - weights @ self.slope.T) ** 2).sum(-1) ** 0.5
 
 
@@ -56,10 +88,27 @@ def td_fixed_point(
     lam: Any = 0.0,
     drawn: Any = None,
 ) -> FixedPoint:
-    """Where linear TD(λ) settles when it evaluates `policy`, if it settles at all.
+    """Find the weights at which linear TD(λ) settles, if it settles at all.
 
-    States are weighted by the visits of `behavior`, or else of `policy`. At λ = 1 the answer has
-    the least value error. Features that are drawn for each run need that draw, as `drawn`.
+    Use it to tell how much of an agent's error is due to its features and its λ, and how much to
+    learning that is unfinished. Off-policy, the fixed point may exist although TD diverges from it.
+
+    Args:
+        env: An environment with a finite model, and with no sweep in it.
+        features: The features. There may be at most 4,096, and at most 2²⁴ features × states.
+        policy: The policy to evaluate, or `None` for the uniform one. It may be `[state, action]`
+            probabilities, an action for each state, a function of the state, a `FixedPolicy` or a
+            `Solution`.
+        behavior: The policy whose visits weight the states, in any of the same forms. By default it
+            is `policy`.
+        lam: λ, from 0 to 1. At 1, the answer has the least value error of any weights.
+        drawn: What `features.draw` returned, for features that are drawn for each run.
+
+    Returns:
+        The `FixedPoint`.
+
+    References:
+        Sutton and Barto (2018), sections 9.4 and 12.2.
     """
     check_one_setting("env", env, Environment)
     check_one_setting("features", features, Features)

@@ -50,11 +50,34 @@ def value_iteration(
     tolerance: float = 0.0,
     max_iterations: int | None = None,
 ) -> Solution:
-    """Sweep until no value changes by more than `tolerance`, or by more than its rounding.
+    """Find the optimal values and actions by sweeps of the Bellman optimality equation.
 
-    Where the horizon is too long for sweeps, policy iteration takes over, unless `max_iterations`
-    limits them. With `epsilon` it finds the best ε-greedy policy (Sutton and Barto, 2018, section
-    5.4).
+    This is the solver to try first. It sweeps until no value changes by more than `tolerance`, or
+    by more than its own rounding. Where the horizon is too long for that, as at γ = 0.9999, policy
+    iteration takes over.
+
+    Args:
+        env: An environment with a finite model, and with no sweep in it.
+        epsilon: If given, it finds the best ε-greedy policy and that policy's values. These are
+            what SARSA learns with a fixed ε.
+        tolerance: The largest change in a sweep at which to stop early. The solution's
+            `error_bound` says how far off that leaves the values.
+        max_iterations: The most sweeps. If it is given, policy iteration never takes over.
+
+    Returns:
+        The `Solution`. Its `iterations` counts the sweeps, plus any changes of policy.
+
+    Examples:
+        The shortest path from the start of the cliff, state 36, goes north first and takes 13
+        steps.
+
+        >>> import jaxrl_tab as rl
+        >>> solution = rl.planning.value_iteration(rl.envs.CliffWalking())
+        >>> print(solution.values[36].round(3), solution.actions[36], solution.converged)
+        -13.0 0 True
+
+    References:
+        Sutton and Barto (2018), section 4.4 and, for ε-greedy policies, section 5.4.
     """
     epsilon, tolerance, max_iterations = settings = checked(
         epsilon=epsilon,
@@ -75,7 +98,24 @@ def value_iteration(
 def policy_iteration(
     env: Environment, policy: Any = None, *, max_iterations: int = _MOST_CHANGES
 ) -> Solution:
-    """Evaluate and improve, from `policy` if given. `iterations` counts the changes of policy."""
+    """Find the optimal values and actions by evaluating and improving a policy in turn.
+
+    It gives the same answer as `value_iteration`. Choose it when γ is very near 1, or to see how
+    many improvements a given policy needs.
+
+    Args:
+        env: An environment with a finite model, and with no sweep in it.
+        policy: The policy to start from, or `None` to let the solver choose. It may be
+            `[state, action]` probabilities, an action for each state, a function of the state, a
+            `FixedPolicy` or a `Solution`.
+        max_iterations: The most changes of policy.
+
+    Returns:
+        The `Solution`. Its `iterations` counts the changes of policy.
+
+    References:
+        Sutton and Barto (2018), section 4.3.
+    """
     first = None if policy is None else fixed_policy(env, policy)
     return _policy_iteration(env, first, None, *checked(max_iterations=max_iterations))
 

@@ -11,12 +11,26 @@ from jaxrl_tab.planning.ending import ending_actions
 
 
 class Solution(NamedTuple):
-    """Values by state, and by `[state, action]` with −inf for an illegal action.
+    """The values and actions that a planner found, with a bound on their error.
 
-    `values` are within `error_bound` of the truth. `optimal_actions` marks every action that cannot
-    be told from the best in its state; for an evaluated policy, these are its greedy improvements.
-    `actions` has one of them for each state, chosen at γ = 1 so that episodes end.
-    At γ = 1 a state whose return has no finite value holds ±inf or NaN, and `converged` is false.
+    A solution can be given wherever a policy is asked for, and then stands for its `policy`.
+
+    Attributes:
+        values: The `[state]` values, with 0 for a terminal state. At γ = 1, a state whose return
+            has no finite value holds ±inf or NaN.
+        action_values: The `[state, action]` values, with −inf for an illegal action and 0
+            throughout a terminal state.
+        optimal_actions: A `[state, action]` mask of every action that cannot be told from the best
+            in its state. For an evaluated policy, these are its greedy improvements.
+        iterations: The number of sweeps plus the number of changes of policy.
+        converged: Whether the solver finished, with finite values and a finite bound.
+        error_bound: The most by which any of `values` is off, rounding included.
+        actions: One of the optimal actions for each state, as a `[state]` array. Use this for a
+            deterministic policy: at γ = 1 an action that puts off the end can be optimal, and these
+            are chosen so that episodes end.
+        epsilon: The exploration that the solver was given, or 0.
+        average_reward: The best reward per step if `rl.planning.average_reward` found this
+            solution, and otherwise `None`.
     """
 
     values: Array
@@ -31,7 +45,10 @@ class Solution(NamedTuple):
 
     @property
     def policy(self) -> Array:
-        """`[state, action]` probabilities: the optimal actions alike, but for `epsilon`."""
+        """The `[state, action]` probabilities that share the optimal actions equally.
+
+        With probability `epsilon`, the choice is among all legal actions instead.
+        """
         best, legal = (
             actions / actions.sum(-1, keepdims=True).clip(1)
             for actions in (

@@ -29,7 +29,7 @@ _RANGES = {
 _UNTUNED = {
     "xla_backend_optimization_level": 0,
     "xla_llvm_disable_expensive_passes": True,
-    "xla_disable_hlo_passes": "tree_reduction_rewriter",  # it makes two kernels of each reduction
+    "xla_disable_hlo_passes": "tree_reduction_rewriter",  # it splits each reduction in two
 }
 _backup = jax.jit(Backup.of, static_argnums=(1, 2))
 _model = jit_if_built_in(lambda env: env.model())

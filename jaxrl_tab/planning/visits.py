@@ -15,10 +15,23 @@ from jaxrl_tab.planning.solver import MAX_ITERATIONS, padding_solver
 
 
 def visitation(env: Environment, policy: Any = None) -> Array:
-    """The long-run share of steps taken from each state, with a new episode after each end.
+    """Find the long-run share of its steps that a policy takes from each state.
 
-    This is the on-policy distribution μ of Sutton and Barto's section 9.2, with no discount. It is
-    NaN if it has not settled within the solvers' limit on sweeps.
+    This is the on-policy distribution μ, which weights the errors of linear prediction. It is not
+    discounted, and an episode that terminates is followed by a new one.
+
+    Args:
+        env: An environment with a finite model, and with no sweep in it.
+        policy: The policy, or `None` for the uniform one. It may be `[state, action]`
+            probabilities, an action for each state, a function of the state, a `FixedPolicy` or a
+            `Solution`.
+
+    Returns:
+        The `[state]` shares, which sum to 1. They are NaN if they have not settled within 100,000
+        sweeps.
+
+    References:
+        Sutton and Barto (2018), section 9.2.
     """
     return _visitation(env, fixed_policy(env, policy))
 
