@@ -54,7 +54,7 @@ class StateAggregation(_ByState):
     def encode(self, env: Environment, observation: Array, drawn: Any = None) -> Active:
         first, count = drawn or self.draw(env, None)
         place = jnp.clip(jnp.asarray(observation, jnp.int32) - first, 0, count - 1)
-        return Active(indices=jax.lax.div(place * self.groups, count).reshape(1))
+        return Active(indices=(place * self.groups // count).reshape(1))
 
 
 class Matrix(_ByState):

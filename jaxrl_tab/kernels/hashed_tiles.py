@@ -3,7 +3,7 @@
 import chex
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 _FARTHEST_CELL = 2.0**30
 
@@ -28,16 +28,16 @@ def hashed_tile_indices(point: Array, tilings: int, slots: int) -> Array:
     """
     chex.assert_rank(point, 1)
     cells = jnp.clip(jnp.floor(point * tilings), -_FARTHEST_CELL, _FARTHEST_CELL).astype(jnp.int32)
-    tiling = lax.iota(jnp.int32, tilings)
-    code = _mixed(tiling.astype(jnp.uint32) + np.uint32(1))
+    tiling = jnp.arange(tilings, dtype=jnp.int32)
+    code = _mixed(tiling.astype(jnp.uint32) + 1)
     for dimension in range(len(point)):
         tile = (cells[dimension] + (2 * dimension + 1) * tiling % tilings) // tilings
         code = _mixed(code + tile.astype(jnp.uint32))
-    return lax.rem(code, np.uint32(slots)).astype(jnp.int32) * tilings + tiling
+    return (code % np.uint32(slots)).astype(jnp.int32) * tilings + tiling
 
 
 def _mixed(code: Array) -> Array:
     """A bijection in which every bit affects every other, with MurmurHash3's constants."""
     for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
-        code = (code ^ (code >> np.uint32(shift))) * np.uint32(factor)
-    return code ^ (code >> np.uint32(16))
+        code = (code ^ (code >> shift)) * np.uint32(factor)
+    return code ^ (code >> 16)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import chex
 import jax.numpy as jnp
-import numpy as np
-from jax import Array, lax
+from jax import Array
 
 
 def tile_count(tilings: int, tiles: Sequence[int]) -> int:
@@ -42,13 +41,13 @@ def tile_indices(point: Array, tilings: int, tiles: Sequence[int]) -> Array:
         Sutton and Barto (2018), section 9.5.4.
     """
     chex.assert_shape(point, (len(tiles),))
-    tiling = lax.iota(jnp.uint32, tilings)
+    tiling = jnp.arange(tilings, dtype=jnp.uint32)
     index = tiling
     for dimension, along in enumerate(tiles):
         cells = along * tilings
         scaled = point[dimension] * cells
         cell = jnp.where(scaled > 0, jnp.minimum(scaled, cells - 1), 0).astype(jnp.int32)
-        shift = lax.rem(np.uint32(2 * dimension + 1) * tiling, np.uint32(tilings))
-        tile = lax.div(cell.astype(jnp.uint32) + shift, np.uint32(tilings))
-        index = index * np.uint32(along + (tilings > 1)) + tile
+        shift = (2 * dimension + 1) * tiling % tilings
+        tile = (cell.astype(jnp.uint32) + shift) // tilings
+        index = index * (along + (tilings > 1)) + tile
     return index.astype(jnp.int32)
