@@ -48,7 +48,7 @@ class Model(NamedTuple):
         reward: Any,
         terminal: Any = False,
         start: Any = None,
-        legal: Array | None = None,
+        legal: Any = None,
     ) -> Model:
         """Build a model whose episodes end on entering a terminal state.
 
@@ -60,25 +60,29 @@ class Model(NamedTuple):
             next_state: The state that each outcome leads to.
             reward: The reward of each outcome.
             terminal: A `[state]` mask of the terminal states. By default there are none.
-            start: The first state, or an array of equally likely ones. By default it is the first
+            start: The first state, or a list of equally likely ones. By default it is the first
                 state that is not terminal.
             legal: A `[state, action]` mask of the legal actions, or `None` if all are.
 
         Returns:
             The model, with no noise on its rewards.
         """
-        probability, next_state, reward = jnp.broadcast_arrays(probability, next_state, reward)
-        terminal = jnp.broadcast_to(terminal, len(next_state))
-        start = jnp.atleast_1d(terminal.argmin() if start is None else start)
+        probability, next_state, reward = jnp.broadcast_arrays(
+            jnp.asarray(probability, float),
+            jnp.asarray(next_state, jnp.int32),
+            jnp.asarray(reward, float),
+        )
+        terminal = jnp.broadcast_to(jnp.asarray(terminal), len(next_state))
+        start = jnp.atleast_1d(jnp.asarray(terminal.argmin() if start is None else start, jnp.int32))
         return cls(
-            probability=probability.astype(float),
-            next_state=next_state.astype(jnp.int32),
-            reward=reward.astype(float),
+            probability=probability,
+            next_state=next_state,
+            reward=reward,
             terminated=terminal[next_state],
             terminal=terminal,
-            start_states=start.astype(jnp.int32),
+            start_states=start,
             start_probability=jnp.full(len(start), 1 / len(start), float),
-            legal=legal,
+            legal=None if legal is None else jnp.asarray(legal),
         )
 
     @property

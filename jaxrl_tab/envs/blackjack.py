@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_tab.core import fields
+from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.model import Model
 from jaxrl_tab.core.protocols import time_limit
 from jaxrl_tab.envs.finite import FiniteEnvironment
@@ -62,7 +63,13 @@ class Blackjack(FiniteEnvironment):
 
         Returns:
             The state, from 0 to 199.
+
+        Raises:
+            ConfigError: If there is no such hand.
         """
+        if (usable_ace, dealer, total) not in _HANDS:
+            ranges = "a total from 12 to 21 and a dealer's card from 1 to 10"
+            raise ConfigError(f"Blackjack.state: needs {ranges}; got {total} and {dealer}")
         return _HANDS.index((usable_ace, dealer, total))
 
     @staticmethod

@@ -27,17 +27,16 @@ class FiniteEnvironment(Environment, base=True):
     Examples:
         A coin is tossed until it shows heads, and each toss costs 1.
 
-        >>> import jax.numpy as jnp
         >>> import jaxrl_tab as rl
         >>> class Coin(rl.envs.FiniteEnvironment):
         ...     heads: float = rl.fields.number(0.5, 0, 1)
         ...
         ...     def model(self):
         ...         return rl.Model.of(
-        ...             probability=jnp.array([1 - self.heads, self.heads]),
-        ...             next_state=jnp.array([[[0, 1]], [[1, 1]]]),
+        ...             probability=[1 - self.heads, self.heads],
+        ...             next_state=[[[0, 1]], [[1, 1]]],
         ...             reward=-1.0,
-        ...             terminal=jnp.array([False, True]),
+        ...             terminal=[False, True],
         ...         )
         >>> Coin().observation_space
         Discrete(size=2)

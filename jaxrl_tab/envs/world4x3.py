@@ -1,8 +1,11 @@
 """Russell and Norvig's 4×3 world."""
 
 import jax.numpy as jnp
+import numpy as np
 
 from jaxrl_tab.core import fields
+from jaxrl_tab.core.component import is_traced
+from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.model import Model
 from jaxrl_tab.envs.grid import Grid, NamedGrid
 
@@ -50,7 +53,13 @@ class World4x3(NamedGrid):
 
         Returns:
             The state, from 0 to 11.
+
+        Raises:
+            ConfigError: If the cell is off the grid.
         """
+        if not is_traced((x, y)) and np.any((x < 1) | (x > 4) | (y < 1) | (y > 3)):
+            ranges = "x from 1 to 4 and y from 1 to 3"
+            raise ConfigError(f"World4x3.state: needs {ranges}; got {x} and {y}")
         return (3 - y) * 4 + x - 1
 
     def grid(self) -> Grid:

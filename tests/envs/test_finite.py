@@ -81,6 +81,32 @@ def test_a_broken_map_names_the_field(options, message):
         Grid(**options)
 
 
+def test_a_model_can_be_written_with_lists():
+    lists = {
+        "probability": [0.25, 0.75],
+        "next_state": [[[0, 1]], [[1, 2]], [[2, 2]]],
+        "reward": [0, -1],
+        "terminal": [False, False, True],
+        "start": [0, 1],
+        "legal": [[True]] * 3,
+    }
+    build = jax.jit(
+        lambda convert: rl.Model.of(**{k: convert(v) for k, v in lists.items()}), static_argnums=0
+    )
+    jax.tree.map(np.testing.assert_array_equal, build(list), build(np.array))
+
+
+def test_a_state_is_found_from_the_books_terms():
+    assert [rl.envs.World4x3.state(*cell) for cell in [(1, 3), (1, 1), (4, 1)]] == [0, 8, 11]
+    assert rl.envs.Blackjack.state(21, 10, usable_ace=True) == 199
+    for cell in [(0, 1), (5, 2), (1, 0), (1, 4)]:
+        with pytest.raises(rl.ConfigError, match="x from 1 to 4 and y from 1 to 3"):
+            rl.envs.World4x3.state(*cell)
+    for hand in [(11, 2), (22, 2), (13, 11)]:
+        with pytest.raises(rl.ConfigError, match="a total from 12 to 21"):
+            rl.envs.Blackjack.state(*hand)
+
+
 def test_walls_slip_rewards_and_cliffs_by_hand():
     model = model_of(Grid(".#G\nS.+\n.C.", slip=0.2, rewards={"+": 5, "C": -9}, cliffs="C"))
     east, south = 1, 2
