@@ -105,6 +105,21 @@ class Range:
         return int(real) if self.whole else real
 
 
+@dataclass(frozen=True)
+class Choice:
+    """A few words, of which a value must be one."""
+
+    options: Sequence[str]
+
+    def __str__(self) -> str:
+        return " or ".join(map(repr, self.options))
+
+    def __call__(self, value: Any) -> str:
+        if not isinstance(value, str) or value not in self.options:
+            raise unknown("value", value, self.options)
+        return str(value)
+
+
 def _as_flag(value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ConfigError(f"must be true or false; got {value!r}")
@@ -213,14 +228,8 @@ def choice(default: Any, options: Sequence[str], *, doc: str = "", kw_only: bool
     Returns:
         The declaration, to assign to an annotated name in a component's class.
     """
-
-    def convert(value: Any) -> str:
-        if not isinstance(value, str) or value not in options:
-            raise unknown("value", value, options)
-        return str(value)
-
-    accepts = " or ".join(map(repr, options))
-    spec = ScalarSpec(doc=doc, static=True, convert=convert, accepts=accepts)
+    valid = Choice(options)
+    spec = ScalarSpec(doc=doc, static=True, convert=valid, accepts=str(valid))
     return declare(spec, default, kw_only=kw_only)
 
 

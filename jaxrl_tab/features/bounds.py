@@ -1,5 +1,6 @@
 """Scaling observations to the unit cube."""
 
+from dataclasses import replace
 from typing import Any
 
 import jax.numpy as jnp
@@ -13,22 +14,19 @@ from jaxrl_tab.core.spaces import NO_BOUND, Discrete
 from jaxrl_tab.features.base import Features
 
 
+def _bound(doc: str) -> Any:
+    accepts = "a number, or one for each dimension"
+    return fields.declare(replace(fields.STATIC, doc=doc, accepts=accepts), None, kw_only=True)
+
+
 class Bounded(Features, base=True):
     """Features over a box: the environment's, unless `low` and `high` say otherwise.
 
     A discrete environment counts as one dimension, with each state in the middle of its own cell.
     """
 
-    low: Any = fields.static(
-        None,
-        doc="Lower bound, or one for each dimension; None for the environment's.",
-        kw_only=True,
-    )
-    high: Any = fields.static(
-        None,
-        doc="Upper bound, or one for each dimension; None for the environment's.",
-        kw_only=True,
-    )
+    low: Any = _bound("Lower bound of observations; None for the environment's.")
+    high: Any = _bound("Upper bound of observations; None for the environment's.")
 
     def bounds(self, env: Environment) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper bound of each dimension."""

@@ -11,7 +11,7 @@ from jaxrl_tab.planning.backup import Backup
 from jaxrl_tab.planning.bounds import Accuracy, greedy_part
 from jaxrl_tab.planning.evaluation import discounted_horizon
 from jaxrl_tab.planning.linear_system import SPAN
-from jaxrl_tab.planning.solution import Solution
+from jaxrl_tab.planning.solution import Solution, solution_from
 from jaxrl_tab.planning.solver import MAX_ITERATIONS, checked, padding_solver, solver
 
 
@@ -73,7 +73,7 @@ def _finite_horizon(backup: Backup, horizon: Any) -> Solution:
     accuracy = Accuracy(
         bound, _own_rounding(backup, shorter), jnp.minimum(horizon, discounted_horizon(backup))
     )
-    return Solution.of(backup, shorter, horizon, True, accuracy)._replace(values=values)
+    return solution_from(backup, shorter, horizon, True, accuracy)._replace(values=values)
 
 
 class _Relative(NamedTuple):
@@ -129,7 +129,7 @@ def _average_reward(task: Backup, epsilon: Any, max_iterations: Any) -> Solution
     local = jnp.where(backup.terminal, 0, abs(fine.gains - gain)) + fine.rounding
     accuracy = Accuracy(bound * fine.sweeps, local, fine.sweeps)
     relative = task.unchecked(reward=task.reward - gain)
-    solution = Solution.of(relative, fine.values, fine.sweeps, ~unsettled(fine), accuracy)
+    solution = solution_from(relative, fine.values, fine.sweeps, ~unsettled(fine), accuracy)
     return solution._replace(
         error_bound=bound, average_reward=gain, epsilon=0.0 if epsilon is None else epsilon
     )

@@ -14,7 +14,7 @@ from jaxrl_tab.planning.backup import Backup
 from jaxrl_tab.planning.bounds import Accuracy
 from jaxrl_tab.planning.graph import leading_to
 from jaxrl_tab.planning.linear_system import fixed_point
-from jaxrl_tab.planning.solution import Solution
+from jaxrl_tab.planning.solution import Solution, solution_from
 from jaxrl_tab.planning.solver import MAX_ITERATIONS, checked, padding_solver, solver
 from jaxrl_tab.policies import FixedPolicy, Uniform, as_policy
 
@@ -73,7 +73,7 @@ def fixed_policy(env: Environment, policy: Any) -> FixedPolicy:
 
 @padding_solver
 def _evaluate_policy(backup: Backup, policy: Array, max_iterations: Any) -> Solution:
-    return Solution.of(backup, *evaluate(backup, policy, max_iterations), policy)
+    return solution_from(backup, *evaluate(backup, policy, max_iterations), policy)
 
 
 @solver

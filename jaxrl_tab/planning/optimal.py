@@ -12,7 +12,7 @@ from jaxrl_tab.planning.backup import Backup, evenly, finite_part, only
 from jaxrl_tab.planning.bounds import Accuracy, action_errors, greedy_part
 from jaxrl_tab.planning.evaluation import discounted_horizon, evaluate, fixed_policy
 from jaxrl_tab.planning.linear_system import SPAN
-from jaxrl_tab.planning.solution import Solution
+from jaxrl_tab.planning.solution import Solution, solution_from
 from jaxrl_tab.planning.solver import MAX_ITERATIONS, checked, padding_solver
 from jaxrl_tab.planning.undiscounted import optimal_horizon, viable
 
@@ -241,7 +241,7 @@ def _solution(task: Backup, epsilon: Any, start: _Start, found: _Found, is_rough
     # Sweeps that stop early may not have brought every error to light.
     local = jnp.where(unfinished | is_rough, accuracy.bound, accuracy.local)
     values = jnp.where(backup.terminal & ~task.terminal, jnp.nan, values)
-    solution = Solution.of(task, values, iterations, ~unfinished, accuracy._replace(local=local))
+    solution = solution_from(task, values, iterations, ~unfinished, accuracy._replace(local=local))
     solution = solution._replace(epsilon=0.0 if epsilon is None else epsilon)
     if offset is None:
         return solution

@@ -58,38 +58,37 @@ class Solution(NamedTuple):
         )
         return (1 - self.epsilon) * best + self.epsilon * legal
 
-    @classmethod
-    def of(
-        cls,
-        backup: Backup,
-        values: Array,
-        iterations: Any,
-        converged: Any,
-        accuracy: Accuracy,
-        policy: Array | None = None,
-    ) -> Solution:
-        """The solution with these `values`: those of `policy`, or else the optimal ones."""
-        action_values = jnp.where(backup.legal, backup.extended_action_values(values), -jnp.inf)
-        errors = action_errors(backup, values, accuracy, policy)
-        optimal = contending(backup, action_values, errors)
-        ranks = jnp.where(optimal, jnp.fmax(action_values, jnp.finfo(values.dtype).min), -jnp.inf)
-        actions = greedy = ranks.argmax(0).astype(jnp.int32)
 
-        def ending() -> Array:
-            roundings = lax.stop_gradient(backup.roundings(finite_part(values)))
-            tied = optimal & contending(backup, action_values, roundings)
-            worthless = (optimal & (abs(action_values) <= errors)).any(0)
-            return ending_actions(backup, greedy, tied, optimal, worthless)
+def solution_from(
+    backup: Backup,
+    values: Array,
+    iterations: Any,
+    converged: Any,
+    accuracy: Accuracy,
+    policy: Array | None = None,
+) -> Solution:
+    """The solution with these `values`: those of `policy`, or else the optimal ones."""
+    action_values = jnp.where(backup.legal, backup.extended_action_values(values), -jnp.inf)
+    errors = action_errors(backup, values, accuracy, policy)
+    optimal = contending(backup, action_values, errors)
+    ranks = jnp.where(optimal, jnp.fmax(action_values, jnp.finfo(values.dtype).min), -jnp.inf)
+    actions = greedy = ranks.argmax(0).astype(jnp.int32)
 
-        if len(optimal) > 1:
-            actions = backup.by_discount(lambda: greedy, ending)
-        finite = jnp.isfinite(values).all()
-        return cls(
-            values=values,
-            action_values=jnp.where(backup.terminal[None], 0, action_values).T,
-            optimal_actions=optimal.T,
-            iterations=jnp.asarray(iterations, jnp.int32),
-            converged=converged & finite & jnp.isfinite(accuracy.bound),
-            error_bound=jnp.where(finite, accuracy.bound, jnp.inf),
-            actions=actions,
-        )
+    def ending() -> Array:
+        roundings = lax.stop_gradient(backup.roundings(finite_part(values)))
+        tied = optimal & contending(backup, action_values, roundings)
+        worthless = (optimal & (abs(action_values) <= errors)).any(0)
+        return ending_actions(backup, greedy, tied, optimal, worthless)
+
+    if len(optimal) > 1:
+        actions = backup.by_discount(lambda: greedy, ending)
+    finite = jnp.isfinite(values).all()
+    return Solution(
+        values=values,
+        action_values=jnp.where(backup.terminal[None], 0, action_values).T,
+        optimal_actions=optimal.T,
+        iterations=jnp.asarray(iterations, jnp.int32),
+        converged=converged & finite & jnp.isfinite(accuracy.bound),
+        error_bound=jnp.where(finite, accuracy.bound, jnp.inf),
+        actions=actions,
+    )
