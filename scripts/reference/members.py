@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import re
 
 import griffe
 
@@ -10,6 +11,8 @@ from jaxrl_tab.cli.catalogue import FIELD_COLUMNS, field_rows
 from jaxrl_tab.core.component import Component
 
 _EITHER, _KEYWORD = griffe.ParameterKind.positional_or_keyword, griffe.ParameterKind.keyword_only
+# The table of fields goes where a function has its arguments: before these sections, or last.
+_CLOSING = re.compile(r"\n\n(?:Examples|References):\n|\Z")
 
 
 class Fields(griffe.Extension):
@@ -32,7 +35,8 @@ def _describe_component(cls, component):
             cls.del_member(name)
     rows = field_rows(component)
     if cls.docstring and rows:
-        cls.docstring.value += f"\n\n{_table(rows)}"
+        text, closing = cls.docstring.value, _CLOSING.search(cls.docstring.value).start()
+        cls.docstring.value = f"{text[:closing]}\n\n{_table(rows)}{text[closing:]}"
     # The table has the defaults, so the signature need only give the order.
     parameters = [
         griffe.Parameter(
