@@ -73,7 +73,9 @@ class Model(NamedTuple):
             jnp.asarray(reward, float),
         )
         terminal = jnp.broadcast_to(jnp.asarray(terminal), len(next_state))
-        start = jnp.atleast_1d(jnp.asarray(terminal.argmin() if start is None else start, jnp.int32))
+        start = jnp.atleast_1d(
+            jnp.asarray(terminal.argmin() if start is None else start, jnp.int32)
+        )
         return cls(
             probability=probability,
             next_state=next_state,

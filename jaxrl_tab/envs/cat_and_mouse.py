@@ -137,7 +137,7 @@ class CatAndMouse(Environment):
         layout = _layout(self.map)
         coordinates = jnp.asarray(layout.coordinates)
         gap = coordinates[mouse] - coordinates[cat]
-        nearest = jnp.argmin(((gap[None] - KING_MOVES) ** 2).sum(1))
+        nearest = jnp.argmin(((gap[None] - jnp.asarray(KING_MOVES, int)) ** 2).sum(1))
         options = jnp.asarray(layout.neighbours)[cat]
         at_random = kernels.sample(kernels.uniform(options >= 0), chance)
         chosen = jnp.where(options[nearest] >= 0, options[nearest], options[at_random])

@@ -95,13 +95,16 @@ class FiniteMDP(FiniteEnvironment):
                 support = np.argsort(impossible, axis=-1, kind="stable")[..., :outcomes]
                 object.__setattr__(self, "support", support.astype(np.int32))
             if np.ndim(self.start):
-                object.__setattr__(self, "start_states", np.flatnonzero(self.start))
+                object.__setattr__(
+                    self, "start_states", np.flatnonzero(self.start).astype(np.int32)
+                )
 
     def model(self) -> Model:
         shape = self.probability.shape
 
         def by_outcome(values: Any) -> Array:
-            values = jnp.asarray(values)
+            # With no type named, JAX may reuse the copy that it made at another precision.
+            values = jnp.asarray(values, jnp.result_type(values))
             full = jnp.broadcast_to(values.reshape(values.shape + (1,) * (3 - values.ndim)), shape)
             return full if self.support is None else jnp.take_along_axis(full, self.support, -1)
 

@@ -107,6 +107,21 @@ def test_a_state_is_found_from_the_books_terms():
             rl.envs.Blackjack.state(*hand)
 
 
+@pytest.mark.parametrize("make", [rl.envs.CatAndMouse, rl.envs.Blackjack, random_mdp])
+def test_a_task_traced_in_32_bits_loses_nothing_in_64(make):
+    env = make()
+
+    def traced():
+        return jax.jit(lambda: env.prepare().step(KEY, env.prepare().reset(KEY)[1], 0)).trace()
+
+    narrow = traced()  # while it lives, JAX remembers how it converted each NumPy array
+    with jax.enable_x64(True):
+        wide = traced()
+        wide.lower()
+    assert narrow.jaxpr.consts
+    assert not any(table.dtype == np.float32 for table in wide.jaxpr.consts)
+
+
 def test_walls_slip_rewards_and_cliffs_by_hand():
     model = model_of(Grid(".#G\nS.+\n.C.", slip=0.2, rewards={"+": 5, "C": -9}, cliffs="C"))
     east, south = 1, 2
