@@ -24,6 +24,8 @@ plugins:
       handlers:
         python:
           options:
+            # A `Returns:` section is prose, and not a result for each of its lines.
+            docstring_options: {returns_multiple_items: false, returns_named_value: false}
             extensions: [scripts/reference/members.py]
             filters: ["!^_", "^__call__$"]
             members_order: source

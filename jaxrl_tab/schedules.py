@@ -15,6 +15,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.core import fields
+from jaxrl_tab.core.blame import explaining
 from jaxrl_tab.core.component import Component, has_sweep
 from jaxrl_tab.core.protocols import Clock
 
@@ -120,8 +121,9 @@ def scheduled(
     def convert(value: Any) -> Any:
         if not isinstance(value, Schedule):
             return valid(value)
-        for extreme in () if has_sweep(value) else value.extremes():
-            valid(extreme)
+        with explaining(value, "extremes"):
+            for extreme in () if has_sweep(value) else value.extremes():
+                valid(extreme)
         return value
 
     spec = ScheduledSpec(doc=doc, convert=convert, accepts=f"{valid}, or a schedule", kind=Schedule)

@@ -133,4 +133,5 @@ def _print_file(path: Any) -> None:
 
 def _print_component(name: str, maker: Any) -> None:
     print(name, inspect.getdoc(maker) or "", "", sep="\n")
-    print_table(FIELD_COLUMNS, field_rows(maker), left=True)
+    rows = field_rows(maker)
+    print_table(FIELD_COLUMNS if isinstance(maker, type) else FIELD_COLUMNS[:2], rows, left=True)

@@ -8,14 +8,15 @@ import jax
 import numpy as np
 
 from jaxrl_tab.compiler import Cpu
-from jaxrl_tab.core.errors import ConfigError, unknown
+from jaxrl_tab.core.component import naming
+from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.fields import Choice
 from jaxrl_tab.core.machine import usable_cores
 from jaxrl_tab.core.threads import in_this_context
 from jaxrl_tab.engines.program import Program
 from jaxrl_tab.engines.runs import Outcome, Runs
 from jaxrl_tab.engines.stages import Report
 
-_KINDS = ("cpu", "gpu")
 _CHECKED_RUNS = 16
 
 
@@ -24,9 +25,8 @@ class _AbandonedError(Exception):
 
 
 def device_kind(kind: Any) -> str | None:
-    if kind is not None and kind not in _KINDS:
-        raise ConfigError(f"device: {unknown('value', kind, _KINDS)}")
-    return kind
+    with naming("device"):
+        return None if kind is None else Choice(("cpu", "gpu"))(kind)
 
 
 def devices_for(program: Program, kind: str | None) -> list[Any]:

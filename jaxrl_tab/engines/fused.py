@@ -14,22 +14,22 @@ import numpy as np
 from jaxrl_tab import compiler
 from jaxrl_tab.compiler import Cpu, PerRun
 from jaxrl_tab.compiler.digest import program_digest
-from jaxrl_tab.core.errors import ConfigError, unknown
+from jaxrl_tab.core.component import naming
+from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.fields import Choice
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.core.tracing import combined
 from jaxrl_tab.engines.stages import Pace, Stages
 from jaxrl_tab.loop.task import Task, is_drawn
 
-ENGINES = ("auto", "fused", "xla")
 KEY_WORDS = jax.ShapeDtypeStruct((2,), np.uint32)
 
 _LARGE_PRODUCT_SIDE = 48  # from where XLA's tuned matrix products are measured to be faster
 
 
 def engine_named(name: Any) -> str:
-    if not isinstance(name, str) or name not in ENGINES:
-        raise ConfigError(f"engine: {unknown('value', name, ENGINES)}")
-    return name
+    with naming("engine"):
+        return Choice(("auto", "fused", "xla"))(name)
 
 
 def refusal(error: compiler.UnsupportedError) -> ConfigError:

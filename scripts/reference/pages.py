@@ -6,9 +6,6 @@ from mkdocs.structure.files import File
 
 import jaxrl_tab as rl
 
-# A `Returns:` section is prose. By default, each of its lines would be a result of its own.
-_OPTIONS = "{docstring_options: {returns_multiple_items: false, returns_named_value: false}}"
-
 
 def on_files(files, config):
     for name, namespace in _exported(rl).items():
@@ -28,5 +25,4 @@ def _exported(namespace):
 
 def _entries(namespace):
     members = (value for value in _exported(namespace).values() if not inspect.ismodule(value))
-    paths = (f"{value.__module__}.{value.__qualname__}" for value in members)
-    return "\n\n".join(f"::: {path}\n    options: {_OPTIONS}" for path in paths)
+    return "\n\n".join(f"::: {value.__module__}.{value.__qualname__}" for value in members)

@@ -163,6 +163,11 @@ def test_a_study_names_a_fault_outside_the_steps(env_members, agent_members, met
         rl.Study(env, agent, steps=5, metrics=metric).plan()
 
 
+def test_an_agent_names_a_fault_in_its_schedule():
+    with pytest.raises(rl.ConfigError, match=r"TD.alpha: Mine.extremes: raised KeyError"):
+        rl.agents.TD(alpha=altered(rl.schedules.Harmonic, extremes=failing))
+
+
 def test_a_learn_that_is_never_called_is_refused_without_jit_too():
     with jax.disable_jit(), pytest.raises(rl.ConfigError, match=r"Mine\.learn: is never called"):
         rl.run(WALK, altered(rl.agents.Sarsa, learn=unchanged), KEY, steps=5)
