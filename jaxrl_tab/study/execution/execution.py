@@ -3,36 +3,34 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from jaxrl_tab.checking.pairing import check_pairing
 from jaxrl_tab.core.authorship import has_users_code
-from jaxrl_tab.core.version import VERSION
 from jaxrl_tab.engines.devices import default_workers, devices_for, platform_of, run_checked
 from jaxrl_tab.engines.fused import Fused
 from jaxrl_tab.engines.identity import engine_now
 from jaxrl_tab.engines.program import Program
 from jaxrl_tab.engines.stages import Report
-from jaxrl_tab.metrics.names import BUILT_IN
 from jaxrl_tab.store.block_files import StoredBlock
 from jaxrl_tab.store.conditions import conditions
-from jaxrl_tab.store.description import Describer, Description
+from jaxrl_tab.store.description import Describer
 from jaxrl_tab.store.folder import DATA, Store
-from jaxrl_tab.store.layout import Dimension, Layout, Point, Variable
+from jaxrl_tab.store.layout import Layout
 from jaxrl_tab.store.outcomes import Outcomes
 from jaxrl_tab.study.design import Design
 from jaxrl_tab.study.execution.blocks import Block, blocks
 from jaxrl_tab.study.execution.cluster import Cluster
+from jaxrl_tab.study.execution.layouts import layout_of
 from jaxrl_tab.study.execution.request import Request
 from jaxrl_tab.study.execution.snapshot import Snapshot
 from jaxrl_tab.study.execution.workers import progress_bar, work_through
 from jaxrl_tab.study.groups import Group
 from jaxrl_tab.study.limits import Plan, check_disk, check_memory
 from jaxrl_tab.study.loading import as_result
-from jaxrl_tab.study.ranges import range_attributes
 from jaxrl_tab.study.result import Origin, Result
 
 # XLA holds a block's state as the loop's input, its output and its scratch space.
@@ -101,7 +99,7 @@ class Execution:
             program.run_bytes * (min(width, self.design.runs) if program.is_fused else width)
             for _, _, program, width in self.parts
         )
-        at_once = sum(self._all_blocks(part) for part in self.parts)
+        at_once = sum(self._full_blocks(part) for part in self.parts)
         joining = self.result_bytes if self.store and len(self.layouts) > 1 else 0
         return max(_COPIES_OF_STATE * largest * min(self.workers, at_once), joining)
 
@@ -172,16 +170,17 @@ class Execution:
     def _wanted(self, shard: tuple[int, int]) -> Iterator[tuple[Part, np.ndarray]]:
         """For each part, a `[row, seed]` mask of this shard's runs that are missing.
 
-        Shards take the whole study's blocks in turn, so a share never depends on what is done.
+        Shards take the whole study's full blocks in turn, so a share depends neither on what is
+        done nor on the machine. Each then divides its share to suit its own workers.
         """
         index, count = shard
         for part in self.parts:
             wanted = ~self.outcomes[part.agent].finished[part.group.settings]
-            own = np.arange(self._all_blocks(part)) % count == index % count
+            own = np.arange(self._full_blocks(part)) % count == index % count
             yield part, wanted & own.repeat(part.width)[: wanted.size].reshape(wanted.shape)
             index -= len(own)
 
-    def _all_blocks(self, part: Part) -> int:
+    def _full_blocks(self, part: Part) -> int:
         return math.ceil(len(part.group.settings) * len(self.design.seeds) / part.width)
 
     def _part(self, agent: str, group: Group) -> Part:
@@ -226,35 +225,7 @@ class Execution:
                 lines[f"xla for the metric {metric.name}, as the fused engine lacks {cause}"] = None
         return (*["fused"] * any(part.program.is_fused for part in self.parts), *lines)
 
-    def _layout(self, name: str) -> Layout:
-        design, grid = self.design, self.design.grids[name]
-        task = design.groups[name][0].task
-        describe: Any = self.describers[name] if self.store else lambda value, path: {}
-        fixed: Description = {f"{task.budget.unit}s": task.budget.total, "bins": task.budget.bins}
-        fixed |= {"keep": sorted(set(design.keep)), "metrics": sorted(m.name for m in task.metrics)}
-        for metric in task.metrics:
-            ours = BUILT_IN.get(metric.name) == metric
-            function = getattr(metric.at_bin_end, "function", None)
-            parts = metric.name if ours else function or metric
-            fixed |= describe(parts, f"metrics.{metric.name}")
-        for path, part in grid.parts.items():
-            fixed |= describe(part, path)
-
-        dimensions = []
-        for axis in grid.axes:
-            paths = [".".join(map(str, field.path)) for field in axis.fields]
-            points = [Point([], {}) for _ in range(axis.size)]
-            for field, path in zip(axis.fields, paths, strict=True):
-                for point, label, value in zip(points, field.labels, field.values, strict=True):
-                    point.labels.append(label)
-                    point.settings.update(describe(value, path))
-            dimensions.append(Dimension(axis.name, [f.name for f in axis.fields], paths, points))
-
-        variables: dict[str, Variable] = {}
-        for part in {part.program: part for part in self.parts if part.agent == name}.values():
-            for variable, array in part.program.outcome_shapes.items():
-                own = Variable(array.dtype.name, list(array.shape))
-                variables[variable] = own.covering(variables.get(variable, own))
-        attributes = {"task": "prediction" if task.agent.predicts else "control"}
-        attributes |= {"jaxrl_tab": VERSION, "jax": jax.__version__} | range_attributes(grid)
-        return Layout(name, fixed, dimensions, design.seeds, variables, attributes)
+    def _layout(self, agent: str) -> Layout:
+        programs = dict.fromkeys(part.program for part in self.parts if part.agent == agent)
+        describer = self.describers[agent] if self.store else None
+        return layout_of(self.design, agent, programs, describer)
