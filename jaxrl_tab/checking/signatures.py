@@ -11,6 +11,7 @@ import numpy as np
 from jaxrl_tab.core.authorship import has_users_code, is_ours
 from jaxrl_tab.core.blame import blaming, expect, expect_array, type_text
 from jaxrl_tab.core.component import Component, is_traced, settable
+from jaxrl_tab.core.conversions import forget_conversions
 from jaxrl_tab.core.model import Model
 from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition, model_or_none
 from jaxrl_tab.core.spaces import Box, Discrete
@@ -30,6 +31,7 @@ def traced(function: Callable[..., Any], owner: Any, *args: Any) -> Any:
     if is_ours(function) and not has_users_code(owner):
         return shapes
     second, _ = trace()
+    forget_conversions(second)
     one, other = (re.sub(r"0x\w+", "", str(program)) for program in (first, second))
     arrays = (pair for pair in zip(first.consts, second.consts, strict=False) if _is_known(*pair))
     expect(

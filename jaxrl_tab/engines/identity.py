@@ -17,6 +17,7 @@ from jaxrl_tab.compiler import Program, UnsupportedError
 from jaxrl_tab.compiler.digest import program_digest
 from jaxrl_tab.core.authorship import has_users_code, is_ours
 from jaxrl_tab.core.component import structure_of
+from jaxrl_tab.core.conversions import forget_conversions_in
 from jaxrl_tab.core.protocols import model_or_none
 from jaxrl_tab.core.tracing import Traced, afresh, in_edition, new_edition
 from jaxrl_tab.loop.task import Task
@@ -98,6 +99,7 @@ class Solver:
         if not solvers or not has_users_code(task.unchecked(metrics=tuple(solvers))):
             return
         self._shapes = signature(task.with_horizon()).shapes
+        forget_conversions_in(_problem, self._shapes)
         try:
             with afresh(task):
                 self._problem = Traced(_problem, self._shapes)

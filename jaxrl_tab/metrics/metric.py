@@ -4,10 +4,13 @@ import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jax import Array
 
+from jaxrl_tab.core.authorship import is_ours
 from jaxrl_tab.core.blame import blaming, expect, expect_array, watching
+from jaxrl_tab.core.conversions import forget_conversions_in
 from jaxrl_tab.core.protocols import Agent, Environment, Transition
 
 
@@ -55,6 +58,8 @@ def measure(metric: Metric, *args: Any) -> Any:
     """The value of either kind of metric, given its arguments."""
     with blaming_metric(metric):
         read: Any = metric.at_bin_end or metric.each_step
+        if not is_ours(getattr(read, "function", read)) and not jax.config.jax_disable_jit:
+            forget_conversions_in(lambda: read(*args))
         with watching():
             value = read(*args)
         shaped = np.asarray(value) if isinstance(value, int | float) else value

@@ -12,6 +12,7 @@ from jax import Array
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.authorship import has_users_code, jit_if_built_in
 from jaxrl_tab.core.component import check_one_setting, is_traced, naming
+from jaxrl_tab.core.conversions import forget_conversions_in
 from jaxrl_tab.core.model import Model
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.core.spaces import Discrete
@@ -42,6 +43,8 @@ class Tabulated(Environment):
 
     @classmethod
     def of(cls, env: Environment) -> Tabulated:
+        if has_users_code(env):
+            forget_conversions_in(env.model)
         return cls(_model(env), gamma=env.gamma)
 
     def model(self) -> Model:
@@ -98,7 +101,9 @@ def tabulated(policy: FixedPolicy, env: Environment) -> FixedPolicy:
     """`policy` in a form that runs none of the user's code."""
     if not has_users_code(policy):
         return policy
-    return Table([0]).unchecked(table=policy.tabulate(Tabulated.of(env)))
+    env = Tabulated.of(env)
+    forget_conversions_in(policy.tabulate, env)
+    return Table([0]).unchecked(table=policy.tabulate(env))
 
 
 def checked(*, optional: tuple[str, ...] = ("epsilon",), **settings: Any) -> list[Any]:

@@ -131,6 +131,33 @@ def test_an_edit_changes_the_next_run_and_is_kept_out_of_a_folder(reader, tmp_pa
     assert make(seeds=4).run(tmp_path).data[curve].mean() == pytest.approx(factor)
 
 
+@pytest.mark.parametrize("reader", ["a step", "a metric", "a reference", "a planner"])
+def test_an_array_that_is_edited_in_place_is_read_again(reader):
+    table = np.ones(1)  # of 64 bits, so JAX makes a copy
+    read = jax.jit(lambda: jnp.asarray(table)[0])
+
+    class Reading(Paying):
+        def reward(self):
+            return read() if reader == "a step" else 0.0
+
+        def model(self):
+            return rl.Model.of(probability=1, next_state=[[[0]]], reward=jnp.asarray(table))
+
+    def outcome():
+        if reader == "a planner":
+            return rl.planning.value_iteration(Reading(gamma=0.0)).values[0]
+        metrics = {
+            "a metric": {"read": lambda *_: read()},
+            "a reference": [rl.Metric("read", lambda *given: given[3], solve=lambda *_: read())],
+        }
+        data = paying(Reading(), metrics=metrics.get(reader)).run().data
+        return data.get("read", data.reward).mean()
+
+    assert read() == outcome() == 1
+    table[0] = 5
+    assert outcome() == 5
+
+
 @pytest.mark.parametrize("is_array", [False, True])
 def test_what_an_agent_derives_is_checked_at_every_setting(is_array, tmp_path, edit):
     agent = LookingUp(row=rl.sweep([0.0, 1.0]), is_array=is_array)
