@@ -46,14 +46,18 @@ class Waves(rl.features.Features):
         return rl.features.Active(vector=jnp.cos(self.scale * drawn * jnp.sum(observation)))
 
 
-class ClippedTD(rl.agents.LinearPrediction, rl.agents.TraceAgent):
+class ClippedTD(rl.agents.LinearPrediction):
+    has_trace = True
+
+    lam: float = rl.fields.number(0.9, 0, 1)
     limit: float = rl.fields.number(1.0, above=0)
 
     def learn_and_act(self, env, state, key, step):
         state, alpha = self.mark(state, step)
         following = self.act(env, state, key, step.next_observation, step.next_clock)
         error = step.reward + step.discount * following.memo.value() - step.memo.value()
-        return self.follow(state, step, alpha * error.clip(-self.limit, self.limit), following)
+        change = alpha * error.clip(-self.limit, self.limit)
+        return self.follow(state, change, rl.agents.trace_decay(step, self.lam), following)
 
 
 def weight_norm(env, agent, state):

@@ -1,4 +1,9 @@
-"""Learning algorithms, each written once over features."""
+"""Learning algorithms, each written once over features.
+
+An agent holds settings only. What it learns is a separate state, which a run returns as
+`agent_state`. To write your own, subclass `LinearControl`, `LinearPrediction` or `rl.Agent`.
+"Sutton and Barto (2018)" is *Reinforcement Learning: An Introduction*, 2nd edition.
+"""
 
 from jaxrl_tab.agents.adp import ActiveADP, PassiveADP
 from jaxrl_tab.agents.bandits import ActionValueBandit, GradientBandit, ThompsonSampling
@@ -10,17 +15,17 @@ from jaxrl_tab.agents.expected_sarsa import ExpectedSarsa
 from jaxrl_tab.agents.gaussian_process import GPTD, GPSarsa
 from jaxrl_tab.agents.gradient_td import GTD2, TDC, TDRC
 from jaxrl_tab.agents.lambda_return import LambdaReturn, LambdaReturnSarsa
-from jaxrl_tab.agents.linear import LinearControl, LinearPrediction
+from jaxrl_tab.agents.linear import LinearControl, LinearPrediction, LinearState
 from jaxrl_tab.agents.lookahead import LookaheadGPTD
 from jaxrl_tab.agents.lstd import LSTD
 from jaxrl_tab.agents.monte_carlo import MonteCarlo, MonteCarloControl
 from jaxrl_tab.agents.n_step import NStepSarsa, NStepTD
-from jaxrl_tab.agents.optimizer import Optimizable
+from jaxrl_tab.agents.off_policy import OffPolicyControl
 from jaxrl_tab.agents.policy_gradient import ActorCritic, Reinforce
 from jaxrl_tab.agents.q_learning import QLearning
 from jaxrl_tab.agents.sarsa import Sarsa, SarsaLambda
 from jaxrl_tab.agents.td import TD, TDLambda
-from jaxrl_tab.agents.traces import LambdaAgent, TraceAgent
+from jaxrl_tab.agents.traces import trace_decay
 from jaxrl_tab.agents.true_online import TrueOnlineSarsa, TrueOnlineTD
 from jaxrl_tab.agents.watkins import WatkinsQLambda
 
@@ -41,17 +46,17 @@ __all__ = [
     "ExpectedSarsa",
     "GPSarsa",
     "GradientBandit",
-    "LambdaAgent",
     "LambdaReturn",
     "LambdaReturnSarsa",
     "LinearControl",
     "LinearPrediction",
+    "LinearState",
     "LookaheadGPTD",
     "MonteCarlo",
     "MonteCarloControl",
     "NStepSarsa",
     "NStepTD",
-    "Optimizable",
+    "OffPolicyControl",
     "PassiveADP",
     "QLearning",
     "Reinforce",
@@ -59,8 +64,8 @@ __all__ = [
     "SarsaLambda",
     "TDLambda",
     "ThompsonSampling",
-    "TraceAgent",
     "TrueOnlineSarsa",
     "TrueOnlineTD",
     "WatkinsQLambda",
+    "trace_decay",
 ]

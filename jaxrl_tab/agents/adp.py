@@ -1,9 +1,5 @@
-"""Adaptive dynamic programming: count what follows, and plan on the counts.
+"""Adaptive dynamic programming: count what follows, and plan on the counts."""
 
-See Russell and Norvig, *Artificial Intelligence: A Modern Approach*, on reinforcement learning.
-"""
-
-from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -11,81 +7,31 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxrl_tab import kernels
+from jaxrl_tab.agents.declarations import acting_policy
+from jaxrl_tab.agents.learned_model import LearnedModel
 from jaxrl_tab.agents.tabular import TabularAgent
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.batching import while_any_run
 from jaxrl_tab.core.protocols import Clock, Decision, Environment, Transition, model_or_none
-from jaxrl_tab.policies import (
-    ExplorationFunction,
-    FixedPolicy,
-    Policy,
-    Situation,
-    as_policy,
-    evaluated,
-)
+from jaxrl_tab.policies import ExplorationFunction, FixedPolicy, Policy, Situation, evaluated
 
 _MOST_OUTCOMES = 2**24
 
 
-class Learned(NamedTuple):
-    """A model and its values by `[action, state]`, with outcomes by `[slot, action, state]`.
+class ADPState(NamedTuple):
+    """What an ADP agent has learned. A passive one does not tell actions apart, and so has one.
 
-    An outcome takes the first free slot when it is first seen. One that terminates needs none.
+    Attributes:
+        model: What has followed each state and action.
+        values: The values under that model, `[action, state]`.
     """
 
-    next_state: Array
-    times_seen: Array
-    slots_taken: Array
-    tries: Array
-    mean_reward: Array
+    model: LearnedModel
     values: Array
 
-    @classmethod
-    def empty(cls, outcomes: int, actions: int, states: int) -> Learned:
-        by_slot = jnp.zeros((outcomes, actions, states), jnp.int32)
-        zeros = jnp.zeros((actions, states))
-        return cls(by_slot, by_slot, jnp.int32(0), zeros.astype(jnp.int32), zeros, zeros)
 
-    def observe(self, step: Transition, action: Any) -> Learned:
-        pair = action, step.observation
-        known, seen = self.next_state[:, *pair], self.times_seen[:, *pair]
-        slot = jnp.argmax((known == step.next_observation) | (seen == 0)).astype(jnp.int32)
-        surprise = (step.reward - self.mean_reward[pair]) / (self.tries[pair] + 1)
-        return self._replace(
-            next_state=self.next_state.at[slot, *pair].set(
-                jnp.where(step.terminated, known[slot], step.next_observation)
-            ),
-            times_seen=self.times_seen.at[slot, *pair].add((~step.terminated).astype(jnp.int32)),
-            slots_taken=jnp.maximum(self.slots_taken, slot + 1),
-            tries=self.tries.at[pair].add(1),
-            mean_reward=self.mean_reward.at[pair].add(surprise),
-        )
+class ADPAgent(TabularAgent, base=True):
+    """An agent that acts on the values of a `LearnedModel`."""
 
-    def planned(self, gamma: Any, sweeps: int, state_values: Callable[[Array], Array]) -> Learned:
-        """After `sweeps` backups of every state. An untried action leads nowhere and pays 0."""
-        weight = gamma / jnp.maximum(self.tries, 1).astype(float)
-
-        def sweep(_: Any, values: Array) -> Array:
-            return self.mean_reward + weight * self._summed_ahead(state_values(values))
-
-        return self._replace(values=lax.fori_loop(0, sweeps, sweep, self.values))
-
-    def _summed_ahead(self, values: Array) -> Array:
-        """The `values` of all the successors seen. Most slots stay empty, and are skipped."""
-
-        def add_slot(now: Any) -> Any:
-            slot, total, model, values = now
-            seen, successors = model.times_seen[slot], model.next_state[slot]
-            return slot + 1, total + seen * values[successors], model, values
-
-        first = jnp.int32(0), jnp.zeros_like(self.values), self, values
-        done = while_any_run(
-            lambda now: now[0] < now[2].slots_taken, add_slot, first, len(self.next_state)
-        )
-        return done[1]
-
-
-class _ADP(TabularAgent, base=True):
     policy: Policy
     sweeps: int = fields.integer(
         10, 1, 10**5, static=True, doc="Backups of all states after a step."
@@ -107,63 +53,85 @@ class _ADP(TabularAgent, base=True):
             raise self.error("env", cause)
         self.policy.check(env)
 
-    def init(self, env: Environment, key: Array) -> Learned:
-        return Learned.empty(*self._model_shape(env))
+    def init(self, env: Environment, key: Array) -> ADPState:
+        model = LearnedModel.empty(*self._model_shape(env))
+        return ADPState(model, jnp.zeros_like(model.mean_reward))
 
     def step_cost(self, env: Environment) -> float:
         outcomes, actions, states = self._model_shape(env)
         return self.sweeps * outcomes * actions * states
 
     def act(
-        self, env: Environment, state: Learned, key: Array, observation: Array, clock: Clock
+        self, env: Environment, state: ADPState, key: Array, observation: Array, clock: Clock
     ) -> Decision:
         values, visits = (
             jnp.broadcast_to(table[:, observation].astype(float), env.num_actions)
-            for table in (state.values, state.tries)
+            for table in (state.values, state.model.tries)
         )
         legal = env.legal_actions(observation)
         return self.policy.decide(key, Situation(observation, values, legal, clock, visits))
 
 
-class PassiveADP(_ADP):
-    """Learns where a fixed policy leads from each state, and solves for its values."""
+class PassiveADP(ADPAgent):
+    """Passive ADP: learns where a fixed policy leads from each state, and solves for its values.
+
+    It makes the most of each transition, at the cost of `sweeps` passes over all states in a step.
+    Use it on small discrete tasks, as a bound on what `TD` could learn from the same steps.
+
+    References:
+        Russell and Norvig, *Artificial Intelligence: A Modern Approach*, on passive reinforcement
+        learning.
+    """
 
     predicts: ClassVar[bool] = True
 
     policy: FixedPolicy = evaluated()
 
-    def learn(self, env: Environment, state: Learned, key: Array, step: Transition) -> Learned:
-        return state.observe(step, 0).planned(env.gamma, self.sweeps, lambda values: values[0])
+    def learn(self, env: Environment, state: ADPState, key: Array, step: Transition) -> ADPState:
+        model = state.model.observe(step, action=0)
 
-    def weights(self, state: Learned) -> Array:
+        # V(s) ← r̄(s) + γ Σ P̂(s′ | s) V(s′)
+        def sweep(_: Any, values: Array) -> Array:
+            return model.backup(values[0], env.gamma)
+
+        return ADPState(model, lax.fori_loop(0, self.sweeps, sweep, state.values))
+
+    def weights(self, state: ADPState) -> Array:
         return state.values[0]
 
     def target_policy(self) -> FixedPolicy:
         return self.policy
 
 
-class ActiveADP(_ADP):
-    """Learns a model of every action, and does value iteration on it.
+class ActiveADP(ADPAgent):
+    """Active ADP: learns a model of every action, and does value iteration on it.
 
-    With an `ExplorationFunction` it backs up optimistic values, so that it heads for what it has
-    not tried. `Greedy`, `EpsilonGreedy` and `Uniform` give the greedy and the random agents.
+    Use it on small discrete tasks where steps are scarce. With an `ExplorationFunction` it backs up
+    optimistic values, so that it heads for what it has not tried. `Greedy`, `EpsilonGreedy` and
+    `Uniform` give the greedy and the random agents.
+
+    References:
+        Russell and Norvig, *Artificial Intelligence: A Modern Approach*, on active reinforcement
+        learning.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> policy = rl.policies.ExplorationFunction(optimistic_value=2.0, tries=5)
+        >>> rl.agents.ActiveADP(policy).check(rl.envs.World4x3())
     """
 
-    policy: Policy = fields.part(
-        ExplorationFunction(), Policy, coerce=as_policy, doc="How it acts."
-    )
+    policy: Policy = acting_policy(ExplorationFunction())
 
-    def learn(self, env: Environment, state: Learned, key: Array, step: Transition) -> Learned:
-        state = state.observe(step, step.action)
+    def learn(self, env: Environment, state: ADPState, key: Array, step: Transition) -> ADPState:
+        model = state.model.observe(step, step.action)
         legal = jax.vmap(env.legal_actions, out_axes=1)(jnp.arange(self.shape(env)[0]))
 
-        def best(values: Array) -> Array:
-            appraised = self.policy.appraise(values, state.tries)
-            if legal is None:
-                return appraised.max(0)
-            return jax.vmap(kernels.best_value, 1)(appraised, legal)
+        # Q(s, a) ← r̄(s, a) + γ Σ P̂(s′ | s, a) max f(Q(s′, ·), N(s′, ·))
+        def sweep(_: Any, values: Array) -> Array:
+            appraised = self.policy.appraise(values, model.tries)
+            return model.backup(jax.vmap(kernels.best_value, 1)(appraised, legal), env.gamma)
 
-        return state.planned(env.gamma, self.sweeps, best)
+        return ADPState(model, lax.fori_loop(0, self.sweeps, sweep, state.values))
 
-    def weights(self, state: Learned) -> Array:
+    def weights(self, state: ADPState) -> Array:
         return state.values.T

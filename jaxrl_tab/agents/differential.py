@@ -1,37 +1,60 @@
 """Control for the average reward."""
 
+from typing import Any, NamedTuple
+
 import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab import kernels
-from jaxrl_tab.agents.linear import LinearControl, LinearState
-from jaxrl_tab.agents.optimizer import Optimizable
+from jaxrl_tab.agents.linear import LinearControl
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.protocols import Decision, Environment, Transition
-from jaxrl_tab.features import Active
+from jaxrl_tab.weights import Weights
 
 
-class DifferentialSarsa(LinearControl, Optimizable):
-    """Differential semi-gradient SARSA (Sutton and Barto, 2018, section 10.3).
+class DifferentialState(NamedTuple):
+    """What `DifferentialSarsa` has learned.
 
-    It is for continuing tasks, and ignores `gamma`. `extra` is its estimate of the average reward.
+    Attributes:
+        weights: The weights of the differential action values.
+        visits: As in `LinearState`.
+        drawn: As in `LinearState`.
+        average_reward: The estimate R̄ of the reward per step, a scalar.
+    """
+
+    weights: Weights
+    visits: Weights | None
+    drawn: Any
+    average_reward: Array
+
+
+class DifferentialSarsa(LinearControl):
+    """Differential semi-gradient SARSA: δ = R − R̄ + Q(S′, A′) − Q(S, A), and R̄ ← R̄ + βδ.
+
+    Use it on a continuing task, to seek the most reward per step. It ignores `gamma`, and results
+    show R̄ as `average_reward`.
+
+    References:
+        Sutton and Barto (2018), section 10.3.
     """
 
     beta: float = fields.number(0.01, 0, doc="Step size of the average reward.")
 
-    def first_extra(self, table: Array, example: Active) -> Array:
-        return jnp.zeros(())
+    def init(self, env: Environment, key: Array) -> DifferentialState:
+        weights, visits, drawn = super().init(env, key)
+        return DifferentialState(weights, visits, drawn, average_reward=jnp.zeros(()))
 
     def learn_and_act(
-        self, env: Environment, state: LinearState, key: Array, step: Transition
-    ) -> tuple[LinearState, Decision]:
+        self, env: Environment, state: DifferentialState, key: Array, step: Transition
+    ) -> tuple[DifferentialState, Decision]:
         state, alpha = self.visit(state, step)
         following = self.act(env, state, key, step.next_observation, step.next_clock)
-        here, average = state.weights.read(step.memo.active), state.extra
+        here, average = state.weights.read(step.memo.active), state.average_reward
         value, next_value = here.value(step.action), following.memo.value(following.action)
         error = kernels.td_error(value, step.reward - average, ~step.terminated, next_value)
         weights = state.weights.add(here.active, step.action, alpha * error)
-        return state._replace(weights=weights, extra=average + self.beta * error), following
+        average += self.beta * error
+        return state._replace(weights=weights, average_reward=average), following
 
-    def diagnostics(self, state: LinearState) -> dict[str, Array]:
-        return {"average_reward": state.extra}
+    def diagnostics(self, state: DifferentialState) -> dict[str, Array]:
+        return {"average_reward": state.average_reward}

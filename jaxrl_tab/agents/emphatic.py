@@ -1,37 +1,62 @@
 """Off-policy prediction that reweights its updates."""
 
+from typing import Any, ClassVar, NamedTuple
+
 import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab import kernels
-from jaxrl_tab.agents.linear import LinearPrediction, LinearState
-from jaxrl_tab.agents.optimizer import Optimizable
-from jaxrl_tab.agents.traces import TraceAgent
-from jaxrl_tab.core import fields
+from jaxrl_tab.agents.declarations import trace_lambda
+from jaxrl_tab.agents.linear import LinearPrediction
+from jaxrl_tab.agents.traces import trace_decay, trace_kind
 from jaxrl_tab.core.protocols import Decision, Environment, Transition
-from jaxrl_tab.features import Active
+from jaxrl_tab.weights import TracedWeights, Weights
 
 
-class EmphaticTD(LinearPrediction, Optimizable, TraceAgent):
-    """Emphatic TD(λ), with interest 1 in every state (Sutton and Barto, 2018, section 12.11).
+class EmphaticState(NamedTuple):
+    """What `EmphaticTD` has learned.
 
-    `extra` is the follow-on trace F.
+    Attributes:
+        weights: The state weights and their trace.
+        visits: As in `LinearState`.
+        drawn: As in `LinearState`.
+        followon: The follow-on trace F of the coming step, a scalar.
     """
 
-    lam: float = fields.number(0.0, 0, 1, doc="Trace decay, λ.")
+    weights: TracedWeights
+    visits: Weights | None
+    drawn: Any
+    followon: Array
 
-    def first_extra(self, table: Array, example: Active) -> Array:
-        return jnp.ones(())
+
+class EmphaticTD(LinearPrediction):
+    """Emphatic TD(λ): TD(λ) with each visit weighted by the emphasis M = λ + (1 − λ)F.
+
+    The follow-on trace is F ← γρF + 1, so every state has interest 1. The weighting makes the
+    expected update stable off-policy. Its variance can be large, so try small step sizes.
+
+    References:
+        Sutton and Barto (2018), sections 11.8 and 12.11.
+    """
+
+    has_trace: ClassVar[bool] = True
+
+    lam: float = trace_lambda(0.0)
+    trace: str = trace_kind()
+
+    def init(self, env: Environment, key: Array) -> EmphaticState:
+        weights, visits, drawn = super().init(env, key)
+        return EmphaticState(weights, visits, drawn, followon=jnp.ones(()))
 
     def learn_and_act(
-        self, env: Environment, state: LinearState, key: Array, step: Transition
-    ) -> tuple[LinearState, Decision]:
-        rho, followon = self.ratio(env, step), state.extra
-        emphasis = self.lam + (1 - self.lam) * followon
-        state, alpha = self.mark(state, step, rho * emphasis)
-        state = state._replace(extra=1 + jnp.where(step.last, 0, step.discount * rho * followon))
+        self, env: Environment, state: EmphaticState, key: Array, step: Transition
+    ) -> tuple[EmphaticState, Decision]:
+        rho = self.ratio(env, step)
+        emphasis = self.lam + (1 - self.lam) * state.followon
+        state, alpha = self.mark(state, step, rho * emphasis, self.trace)
+        followon = 1 + jnp.where(step.last, 0, step.discount * rho * state.followon)
         following = self.act(env, state, key, step.next_observation, step.next_clock)
         here, there = step.memo, following.memo
         error = kernels.td_error(here.value(), step.reward, step.discount, there.value())
-        next_ratio = self.ratio_at(env, step.next_observation, following)
-        return self.follow(state, step, alpha * error, following, next_ratio)
+        decay = trace_decay(step, self.lam, self.ratio_at(env, step.next_observation, following))
+        return self.follow(state._replace(followon=followon), alpha * error, decay, following)

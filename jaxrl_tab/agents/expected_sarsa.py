@@ -5,12 +5,23 @@ from jax import Array
 from jaxrl_tab import kernels
 from jaxrl_tab.agents.linear import LinearState
 from jaxrl_tab.agents.off_policy import OffPolicyControl
-from jaxrl_tab.agents.optimizer import Optimizable
 from jaxrl_tab.core.protocols import Environment, Transition
 
 
-class ExpectedSarsa(OffPolicyControl, Optimizable):
-    """Expected SARSA (Sutton and Barto, 2018, section 6.6). `policy` is the target."""
+class ExpectedSarsa(OffPolicyControl):
+    """Expected SARSA: w ← w + α[R + γ Σ π(a | S′)Q(S′, a) − Q(S, A)]x, where π is `policy`.
+
+    Averaging over the next action removes the variance that it gives `Sarsa`, which allows larger
+    step sizes. With a `behavior` it learns off-policy, and a greedy `policy` makes it Q-learning.
+
+    References:
+        Sutton and Barto (2018), section 6.6.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> target, behavior = rl.policies.Softmax(0.1), rl.policies.Uniform()
+        >>> agent = rl.agents.ExpectedSarsa(alpha=0.5, policy=target, behavior=behavior)
+    """
 
     def learn(
         self, env: Environment, state: LinearState, key: Array, step: Transition

@@ -8,20 +8,14 @@ import numpy as np
 from jax import Array
 
 from jaxrl_tab import kernels
+from jaxrl_tab.agents.declarations import acting_policy
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition
 from jaxrl_tab.core.spaces import NO_BOUND, Discrete
 from jaxrl_tab.covariances import Covariance, Gaussian, StateAction
 from jaxrl_tab.kernels import GPTDState
 from jaxrl_tab.kernels.gp import NOISE_MODELS
-from jaxrl_tab.policies import (
-    EpsilonGreedy,
-    FixedPolicy,
-    Policy,
-    Situation,
-    as_policy,
-    evaluated,
-)
+from jaxrl_tab.policies import EpsilonGreedy, FixedPolicy, Policy, Situation, evaluated
 
 MOST_ENTRIES = 4096
 
@@ -36,7 +30,7 @@ class GPAgent(Agent, base=True):
     covariance: Covariance = fields.part(
         Gaussian(10.0, 0.2), Covariance, doc="The prior over values."
     )
-    policy: Policy = fields.part(EpsilonGreedy(), Policy, coerce=as_policy, doc="How it acts.")
+    policy: Policy = acting_policy(EpsilonGreedy())
     noise: float = fields.number(1.0, above=0, doc="Standard deviation of the noise, σ.")
     threshold: float = fields.number(
         0.1, 0, doc="Unexplained prior variance above which a point joins the dictionary, ν."
@@ -88,7 +82,16 @@ class GPAgent(Agent, base=True):
     def posterior(
         self, env: Environment, state: GPTDState, observation: Array
     ) -> tuple[Array, Array]:
-        """The mean and the variance here: of the state's value, or of each action's."""
+        """What the agent believes about an observation's value.
+
+        Args:
+            env: The task.
+            state: The agent's state.
+            observation: Any observation.
+
+        Returns:
+            The mean and the variance: scalars for state values, or `[action]` for action values.
+        """
         return kernels.gptd_predict(self.prior, state, _scaled(env, observation))
 
     def values(self, env: Environment, state: GPTDState, observation: Array) -> Array:
@@ -106,7 +109,20 @@ class GPAgent(Agent, base=True):
 
 
 class GPTD(GPAgent):
-    """Gaussian-process TD prediction (Engel, Mannor and Meir, 2003 and 2005)."""
+    """Gaussian-process TD: a posterior over the state values of a fixed policy.
+
+    It needs no features and no step size, and `posterior` says how sure it is. Use it where steps
+    are scarce: each costs the square of `capacity`.
+
+    References:
+        Engel, Mannor and Meir (2003), *Bayes Meets Bellman*, and (2005), *Reinforcement Learning
+        with Gaussian Processes*.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> agent = rl.agents.GPTD(rl.covariances.Gaussian(10.0, 0.2), noise=1.0, capacity=64)
+        >>> agent.check(rl.envs.ContinuousMaze())
+    """
 
     predicts: ClassVar[bool] = True
 
@@ -136,9 +152,14 @@ class GPControl(GPAgent, base=True):
 
 
 class GPSarsa(GPControl):
-    """GPTD over state-action pairs, acting on the posterior (Engel, Mannor and Meir, 2005).
+    """GPSARSA: `GPTD` over state-action pairs, acting on the posterior.
 
-    A `covariance` of states alone stands for `StateAction(covariance)`.
+    Use it for control where steps are scarce and good features are unknown. `optimism` turns its
+    uncertainty into exploration. A `covariance` of states alone stands for
+    `StateAction(covariance)`.
+
+    References:
+        Engel, Mannor and Meir (2005), *Reinforcement Learning with Gaussian Processes*.
     """
 
     @property

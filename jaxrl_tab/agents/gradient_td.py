@@ -3,81 +3,168 @@
 The books write the trace as ρz and its decay as γλ. Here z is the trace before this step's ρ.
 """
 
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab import kernels
+from jaxrl_tab.agents.declarations import trace_lambda
 from jaxrl_tab.agents.linear import LinearPrediction, LinearState
-from jaxrl_tab.agents.traces import LambdaAgent
+from jaxrl_tab.agents.optimizer import optimized
+from jaxrl_tab.agents.traces import trace_decay
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.protocols import Environment, Transition
-from jaxrl_tab.features import Active
-from jaxrl_tab.weights import Secondary, Weights, with_traces
+from jaxrl_tab.weights import Secondary, TracedWeights, Weights, in_one_step, with_traces
 
 
-class _GradientTD(LinearPrediction, LambdaAgent, base=True):
-    """`extra` holds the second weights v, which estimate the expected error in each state."""
+class GradientTDState(NamedTuple):
+    """What `GTD2`, `TDC` or `TDRC` has learned.
 
-    lam: float = fields.number(0.0, 0, 1, doc="Trace decay, λ.")
-    eta: float = fields.number(1.0, 0, doc="The second step size, as a multiple of alpha.")
+    Attributes:
+        weights: The state weights w.
+        visits: As in `LinearState`.
+        drawn: As in `LinearState`.
+        secondary: The second weights v, which estimate the expected error in each state.
+    """
 
-    def first_extra(self, table: Array, example: Active) -> Secondary:
-        return Secondary.start(with_traces(jnp.zeros_like(table), example))
-
-    def bootstrapped(self, step: Transition) -> Array:
-        """γ(1 − λ), the next value's share of the λ-return. At a cut-off it is all of γ."""
-        return step.discount - self.decay(step)
-
-
-class GTD2(_GradientTD):
-    """GTD2 (Sutton and Barto, 2018, section 11.7), with traces."""
-
-    def hold(self, table: Array, example: Active) -> Any:
-        return Weights(table)
-
-    def learn(
-        self, env: Environment, state: LinearState, key: Array, step: Transition
-    ) -> LinearState:
-        (state, alpha), rho = self.visit(state, step), self.ratio(env, step)
-        here, there = step.memo, self.read(env, state, step.next_observation)
-        error = rho * kernels.td_error(here.value(), step.reward, step.discount, there.value())
-        decay = rho * self.decay(step)
-        v, v_x, v_z = state.extra.learn(here.active, error, self.eta * alpha, decay)
-        weights = state.weights.add(here.active, 0, alpha * v_x)
-        weights = weights.add(there.active, 0, -alpha * rho * self.bootstrapped(step) * v_z)
-        return state._replace(weights=weights, extra=v)
+    weights: Any
+    visits: Weights | None
+    drawn: Any
+    secondary: Secondary
 
 
-class TDC(_GradientTD):
-    """TD with gradient correction, also called GTD(λ) (Sutton and Barto, sections 11.7, 12.11)."""
+def _step_size_ratio() -> Any:
+    return fields.number(1.0, 0, doc="The second step size, as a multiple of alpha.")
 
-    def kept(self, beta: Array) -> Any:
-        """The share of v that is left after a step, if not all."""
-        return None
+
+class GTD2(LinearPrediction):
+    """GTD2 with traces: w ← w + α[(vᵀx)x − γ(1 − λ)(vᵀz)x′], and v ← v + ηα[δz − (vᵀx)x].
+
+    It converges off-policy with features, where `TD` may not. `TDC` usually learns faster.
+
+    References:
+        Sutton and Barto (2018), section 11.7.
+    """
+
+    lam: float = trace_lambda(0.0)
+    eta: float = _step_size_ratio()
+
+    def init(self, env: Environment, key: Array) -> GradientTDState:
+        return _with_secondary(self, env, super().init(env, key))
 
     def learn(
-        self, env: Environment, state: LinearState, key: Array, step: Transition
-    ) -> LinearState:
-        (state, alpha), rho = self.visit(state, step), self.ratio(env, step)
-        state = state._replace(weights=state.weights.mark(step.memo, 0, kernels.accumulating_trace))
+        self, env: Environment, state: GradientTDState, key: Array, step: Transition
+    ) -> GradientTDState:
+        (state, alpha, beta), rho = _visit(self, state, step), self.ratio(env, step)
         here, there = step.memo, self.read(env, state, step.next_observation)
         error = rho * kernels.td_error(here.value(), step.reward, step.discount, there.value())
-        beta, decay = self.eta * alpha, rho * self.decay(step)
-        v, _, v_z = state.extra.learn(here.active, error, beta, decay, self.kept(beta))
-        weights, there = state.weights.follow(alpha * error, decay, there)
-        weights = weights.nudged(there, 0, -alpha * rho * self.bootstrapped(step) * v_z)
-        return state._replace(weights=weights, extra=v)
+        decay = trace_decay(step, self.lam)
+        v, v_x, v_z = state.secondary.learn(here.active, error, beta, rho * decay)
+        correction = -alpha * rho * (step.discount - decay) * v_z  # all of γ at a cut-off
+
+        def update(weights: Weights) -> Weights:
+            return weights.add(here.active, 0, alpha * v_x).add(there.active, 0, correction)
+
+        return state._replace(weights=in_one_step(state.weights, update), secondary=v)
 
 
-class TDRC(TDC):
-    """TDC with its second weights drawn towards 0 (Ghiassian et al., 2020)."""
+class TDC(LinearPrediction):
+    """TD with gradient correction, or GTD(λ): w ← w + α[δz − γ(1 − λ)(vᵀz)x′], with v as in `GTD2`.
 
+    It converges off-policy with features, and is as `TDLambda` while v is 0.
+
+    References:
+        Sutton and Barto (2018), sections 11.7 and 12.11.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> baird = rl.envs.Baird()
+        >>> agent = rl.agents.TDC(
+        ...     alpha=0.005,
+        ...     features=rl.features.Matrix(baird.feature_matrix),
+        ...     policy=baird.target,
+        ...     behavior=baird.behavior,
+        ...     eta=10.0,
+        ... )
+    """
+
+    has_trace: ClassVar[bool] = True
+
+    lam: float = trace_lambda(0.0)
+    eta: float = _step_size_ratio()
+
+    def init(self, env: Environment, key: Array) -> GradientTDState:
+        return _with_secondary(self, env, super().init(env, key))
+
+    def learn(
+        self, env: Environment, state: GradientTDState, key: Array, step: Transition
+    ) -> GradientTDState:
+        return _corrected_td(self, env, state, step, regularization=None)
+
+
+class TDRC(LinearPrediction):
+    """TD with regularized corrections: `TDC` whose second weights are drawn towards 0.
+
+    The pull makes it act like `TD` where that is sound, so it is less sensitive to `eta`.
+
+    References:
+        Ghiassian et al. (2020), *Gradient Temporal-Difference Learning with Regularized
+        Corrections*.
+    """
+
+    has_trace: ClassVar[bool] = True
+
+    lam: float = trace_lambda(0.0)
+    eta: float = _step_size_ratio()
     regularization: float = fields.number(1.0, 0, doc="The pull towards 0; none gives TDC.")
 
-    def first_extra(self, table: Array, example: Active) -> Secondary:
-        return Secondary.start(with_traces(jnp.zeros_like(table), example, shrinks=True))
+    def init(self, env: Environment, key: Array) -> GradientTDState:
+        return _with_secondary(self, env, super().init(env, key), shrinks=True)
 
-    def kept(self, beta: Array) -> Any:
-        return 1 - beta * self.regularization
+    def learn(
+        self, env: Environment, state: GradientTDState, key: Array, step: Transition
+    ) -> GradientTDState:
+        return _corrected_td(self, env, state, step, self.regularization)
+
+
+def _corrected_td(
+    agent: TDC | TDRC,
+    env: Environment,
+    state: GradientTDState,
+    step: Transition,
+    regularization: float | None,
+) -> GradientTDState:
+    (state, alpha, beta), rho = _visit(agent, state, step), agent.ratio(env, step)
+    state = state._replace(weights=state.weights.mark(step.memo, 0, kernels.accumulating_trace))
+    here, there = step.memo, agent.read(env, state, step.next_observation)
+    error = rho * kernels.td_error(here.value(), step.reward, step.discount, there.value())
+    decay = trace_decay(step, agent.lam)
+    kept = None if regularization is None else 1 - beta * regularization
+    v, _, v_z = state.secondary.learn(here.active, error, beta, rho * decay, kept)
+    correction = -alpha * rho * (step.discount - decay) * v_z  # all of γ at a cut-off
+
+    def update(weights: TracedWeights) -> TracedWeights:
+        weights, latest = weights.follow(alpha * error, rho * decay, there)
+        return weights.nudged(latest, 0, correction)
+
+    return state._replace(weights=in_one_step(state.weights, update), secondary=v)
+
+
+def _with_secondary(
+    agent: GTD2 | TDC | TDRC, env: Environment, state: LinearState, shrinks: bool = False
+) -> GradientTDState:
+    example = agent.example(env, state.drawn)
+    zeros = Secondary.start(with_traces(jnp.zeros_like(state.weights.table), example, shrinks))
+    secondary = optimized(agent.optimizer, zeros, agent.alpha, example.width, agent.eta)
+    return GradientTDState(*state, secondary=secondary)
+
+
+def _visit(
+    agent: GTD2 | TDC | TDRC, state: GradientTDState, step: Transition
+) -> tuple[GradientTDState, Array, Array]:
+    """As `LinearAgent.visit`, with the step size of w and then that of v."""
+    state, rate = agent.step_size(state, step)
+    weights, alpha = agent.at_rate(state.weights, rate)
+    secondary, beta = agent.at_rate(state.secondary, agent.eta * rate)
+    return state._replace(weights=weights, secondary=secondary), alpha, beta

@@ -16,8 +16,12 @@ from jaxrl_tab.policies import Situation
 class LookaheadGPTD(GPControl):
     """GPTD that acts on each action's reward plus its successor's value.
 
-    This is how Engel, Szabo and Volkinshtein (2005) drive the octopus arm. The environment needs a
-    finite model, or a state that is its observation.
+    Use it for control where actions are many, as it learns state values only. The environment needs
+    a finite model, or a state that is its observation.
+
+    References:
+        Engel, Szabo and Volkinshtein (2005), *Learning to Control an Octopus Arm with Gaussian
+        Process Temporal Difference Methods*.
     """
 
     def check(self, env: Environment) -> None:

@@ -9,13 +9,14 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab import schedules
-from jaxrl_tab.agents.linear import LinearAgent, LinearState
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.errors import ConfigError, unknown
-from jaxrl_tab.core.protocols import Clock, Transition
-from jaxrl_tab.features import Active
+from jaxrl_tab.core.protocols import Clock
 from jaxrl_tab.schedules import Progress
-from jaxrl_tab.weights import DenseTraces, OptimizedWeights, TracedWeights, Weights
+from jaxrl_tab.weights import OptimizedWeights
+from jaxrl_tab.weights.forms import with_optimizer
+
+type Optimizer = str | Callable[[Array], Any] | None
 
 _NAMES = (
     "adagrad",
@@ -65,44 +66,32 @@ def _checked(optimizer: Any) -> Any:
     return optimizer
 
 
-class Optimizable(LinearAgent, base=True):
-    """For an agent that changes its weights once a step, by `add` or by `follow`.
+def optimizer_field() -> Any:
+    """Declare `optimizer`."""
+    doc = "Takes the steps, with alpha as its learning rate."
+    spec = fields.ScalarSpec(doc=doc, static=True, convert=_checked, accepts=_ACCEPTS)
+    return fields.declare(spec, None, kw_only=True)
 
-    With an optimizer, `visit` gives a step size of 1 and passes `alpha` on as the learning rate.
-    The update as written is then the optimizer's direction of descent.
+
+def check_rate(agent: Any) -> None:
+    """Refuse an `alpha` that the agent's `optimizer` could not take as its learning rate."""
+    if agent.optimizer is not None and schedules.counts_visits(agent.alpha):
+        raise agent.error("alpha", "cannot count visits, as an optimizer moves every weight")
+
+
+def optimized(
+    optimizer: Optimizer, weights: Any, alpha: Any, active: int = 1, factor: Any = 1.0
+) -> Any:
+    """New `weights` in the form that `optimizer` moves, at a learning rate of `factor` · `alpha`.
+
+    `alpha` may be a schedule, which may depend on how many features are `active`.
     """
+    if optimizer is None:
+        return weights
+    start = Progress(Clock(jnp.int32(0), jnp.int32(0)), None, active)
+    return with_optimizer(weights, _factory(optimizer), factor * schedules.current(alpha, start))
 
-    optimizer: Any = fields.declare(
-        fields.ScalarSpec(
-            doc="Takes the steps, with alpha as its learning rate.",
-            static=True,
-            convert=_checked,
-            accepts=_ACCEPTS,
-        ),
-        None,
-        kw_only=True,
-    )
 
-    def validate(self) -> None:
-        super().validate()
-        if self.optimizer is not None and schedules.counts_visits(self.alpha):
-            raise self.error("alpha", "cannot count visits, as an optimizer moves every weight")
-
-    def _first_weights(self, table: Array, example: Active) -> Any:
-        plain = super()._first_weights(table, example)
-        if self.optimizer is None:
-            return plain
-        if not isinstance(plain, Weights | TracedWeights):
-            raise self.error("optimizer", f"cannot move weights held as {type(plain).__name__}")
-        start = Progress(Clock(jnp.int32(0), jnp.int32(0)), None, example.width)
-        rate = schedules.current(self.alpha, start)
-        weights = OptimizedWeights.start(plain.table, _factory(self.optimizer), rate)
-        return DenseTraces.start(weights) if isinstance(plain, TracedWeights) else weights
-
-    def visit(
-        self, state: LinearState, step: Transition, *args: Any, **options: Any
-    ) -> tuple[LinearState, Array]:
-        state, alpha = super().visit(state, step, *args, **options)
-        if self.optimizer is None:
-            return state, alpha
-        return state._replace(weights=state.weights.at_rate(alpha)), jnp.ones(())
+def at_rate(optimizer: Optimizer, weights: Any, rate: Array) -> tuple[Any, Array]:
+    """As `LinearAgent.at_rate`, for any agent."""
+    return (weights, rate) if optimizer is None else (weights.at_rate(rate), jnp.ones(()))

@@ -4,12 +4,26 @@ from jax import Array
 
 from jaxrl_tab import kernels
 from jaxrl_tab.agents.linear import LinearControl, LinearState
-from jaxrl_tab.agents.optimizer import Optimizable
 from jaxrl_tab.core.protocols import Environment, Transition
 
 
-class QLearning(LinearControl, Optimizable):
-    """Q-learning (Watkins, 1989; Sutton and Barto, 2018, section 6.5), semi-gradient."""
+class QLearning(LinearControl):
+    """Q-learning: w ← w + α[R + γ max Q(S′, ·) − Q(S, A)]x.
+
+    It learns the values of the greedy policy while `policy` explores, and is the usual first choice
+    for control on a table. With features it is semi-gradient, and may diverge.
+
+    References:
+        Watkins (1989), *Learning from Delayed Rewards*. Sutton and Barto (2018), section 6.5.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> import jax
+        >>> env, agent = rl.envs.CliffWalking(), rl.agents.QLearning(alpha=0.5)
+        >>> state = rl.run(env, agent, jax.random.key(0), episodes=500).agent_state
+        >>> round(agent.values(env, state, 36).max().item())  # the start is 13 steps from the goal
+        -13
+    """
 
     def learn(
         self, env: Environment, state: LinearState, key: Array, step: Transition

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -42,9 +43,15 @@ def when[T](flag: Array, compute: Callable[[], T], otherwise: T) -> T:
     return lax.cond(in_any_run(flag), lambda: select(flag, compute(), otherwise), lambda: otherwise)
 
 
+def changed_when[T](flag: Array, change: Callable[[T], T], value: T) -> T:
+    """`change(value)` where `flag` holds. Unlike `when`, it copies nothing that stays the same."""
+    # The outer branch is still a real one under `vmap`, where the inner becomes a choice.
+    return update_if(in_any_run(flag), lambda now: lax.cond(flag, change, _same, now), value)
+
+
 def update_if[T](flag: Array, update: Callable[[T], T], value: T) -> T:
     """`update(value)` if `flag` holds, which must be the same for the whole batch."""
-    return lax.cond(flag, update, lambda same: same, value)
+    return lax.cond(flag, update, _same, value)
 
 
 def while_any_run[T](
@@ -52,15 +59,37 @@ def while_any_run[T](
 ) -> T:
     """Apply `update` while it is `needed` in any run. It must change nothing where it is not.
 
-    Neither function may close over a traced value. Differentiation takes `at_most` turns instead,
-    as reverse mode needs a fixed number.
+    Differentiation takes `at_most` turns instead, as reverse mode needs a fixed number.
     """
+    test, read_by_test = without_closure(needed, value)
+    turn, read_by_turn = without_closure(update, value)
 
-    def fixed_turns(value: T) -> T:
-        return lax.scan(lambda now, _: (update(now), None), value, length=at_most)[0]
+    def fixed_turns(value: T, _: Any, read: Any) -> T:
+        return lax.scan(lambda now, _: (turn(read, now), None), value, length=at_most)[0]
 
-    loop = jax.custom_jvp(
-        lambda value: lax.while_loop(lambda v: in_any_run(needed(v)), update, value)
-    )
+    @jax.custom_jvp
+    def loop(value: T, tested: Any, read: Any) -> T:
+        return lax.while_loop(
+            lambda now: in_any_run(test(tested, now)), lambda now: turn(read, now), value
+        )
+
     loop.defjvp(functools.partial(jax.jvp, fixed_turns))
-    return loop(value)
+    return loop(value, read_by_test, read_by_turn)
+
+
+def without_closure[T](function: Callable[..., T], *args: Any) -> tuple[Callable[..., T], Any]:
+    """`function` with a first argument for the arrays that it closes over, and those arrays.
+
+    A function with a custom derivative or batching rule must be given all that it reads.
+    """
+    closed, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
+
+    def explicit(read: list[Array], *args: Any) -> T:
+        results = jax.core.eval_jaxpr(closed.jaxpr, read, *jax.tree.leaves(args))
+        return jax.tree.unflatten(jax.tree.structure(shapes), results)
+
+    return explicit, list(closed.consts)
+
+
+def _same[T](value: T) -> T:
+    return value

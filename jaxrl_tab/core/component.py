@@ -84,17 +84,39 @@ class Component:
         """Check what no single field can. In a study this runs for each setting."""
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some fields changed, checked like a new one."""
+        """A copy with some fields changed, checked like a new one.
+
+        Args:
+            **changes: The new values, by field.
+
+        Returns:
+            The copy.
+        """
         return type(self)(**(children(self) | changes))
 
     def unchecked(self, **changes: Any) -> Self:
-        """A copy with some fields changed and no checks, for use inside a traced function."""
+        """A copy with some fields changed and no checks, for use inside a traced function.
+
+        Args:
+            **changes: The new values, by field.
+
+        Returns:
+            The copy.
+        """
         twin = copy.copy(self)
         vars(twin).update(changes)
         return twin
 
     def error(self, field: str, cause: str) -> ConfigError:
-        """The error to raise when `field` is wrong."""
+        """The error to raise when a field is wrong.
+
+        Args:
+            field: Its name.
+            cause: What is wrong, as in "must be even".
+
+        Returns:
+            An error whose message names the class and the field.
+        """
         return ConfigError(f"{type(self).__name__}.{field}: {cause}")
 
 

@@ -8,15 +8,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
+from jaxrl_tab.core.batching import without_closure
+
 
 def only_where[T](flag: Array, compute: Callable[[], T]) -> T:
     """`compute()` where `flag` holds, and anything elsewhere. A CPU does those runs one by one."""
-    closed, shapes = jax.make_jaxpr(compute, return_shape=True)()
-
-    def function(inputs: list[Array]) -> T:  # `custom_vmap` must be given all that it reads
-        results = jax.core.eval_jaxpr(closed.jaxpr, inputs)
-        return jax.tree.unflatten(jax.tree.structure(shapes), results)
-
+    function, read = without_closure(compute)
     sparing = custom_vmap(lambda flag, inputs: function(inputs))
 
     @sparing.def_vmap
@@ -34,7 +31,8 @@ def only_where[T](flag: Array, compute: Callable[[], T]) -> T:
             return waiting.at[run].set(False), results
 
         if jax.default_backend() == "cpu":
-            blank = jax.tree.map(lambda one: jnp.zeros((size, *one.shape), one.dtype), shapes)
+            shapes = jax.eval_shape(all_at_once, inputs)
+            blank = jax.tree.map(jnp.zeros_like, shapes)
             first = jnp.broadcast_to(flags, size), blank
             _, results = lax.while_loop(lambda now: now[0].any(), serve_next, first)
         else:
@@ -43,4 +41,4 @@ def only_where[T](flag: Array, compute: Callable[[], T]) -> T:
 
     differentiable = jax.custom_jvp(sparing)
     differentiable.defjvp(lambda args, dots: jax.jvp(function, args[1:], dots[1:]))
-    return differentiable(flag, list(closed.consts))
+    return differentiable(flag, read)

@@ -26,29 +26,76 @@ def time_limit(default: int | None) -> Any:
 
 
 class Environment(Component, base=True):
-    """A task as pure functions. It never resets itself or counts time: the loop does both."""
+    """A task as pure functions of one run. Subclass it to write your own.
+
+    A subclass gives `observation_space`, `num_actions`, `reset` and `step`. It never resets itself
+    or counts time, as the loop does both. For a task that a table of outcomes describes, use
+    `rl.envs.FiniteMDP` or subclass `rl.envs.FiniteEnvironment` instead.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> import jax.numpy as jnp
+        >>> class Corridor(rl.Environment):
+        ...     observation_space, num_actions = rl.Discrete(5), 2
+        ...
+        ...     def reset(self, key):
+        ...         return jnp.int32(0), jnp.int32(0)
+        ...
+        ...     def step(self, key, place, action):
+        ...         place = jnp.maximum(place + 2 * action - 1, 0)
+        ...         return place, place, -1.0, place == 4
+        >>> Corridor(gamma=0.9).gamma
+        0.9
+    """
 
     gamma: float = discount(1.0)
     max_episode_steps: int | None = time_limit(None)
 
     @property
     def observation_space(self) -> Space:
+        """A `Discrete` or a `Box`. It may depend only on static fields."""
         raise NotImplementedError
 
     @property
     def num_actions(self) -> int:
+        """How many actions there are, numbered from 0. It may depend only on static fields."""
         raise NotImplementedError
 
     def reset(self, key: Array) -> tuple[Array, Any]:
-        """The observation and the state that begin an episode."""
+        """Begin an episode.
+
+        Args:
+            key: A random key.
+
+        Returns:
+            The first observation and the first state. An observation is a whole number for a
+                `Discrete` space, and `[dimension]` for a `Box`. A state is any pytree of arrays.
+        """
         raise NotImplementedError
 
     def step(self, key: Array, state: Any, action: Array) -> tuple[Array, Any, Array, Array]:
-        """The next observation, the next state, the reward and whether the episode terminated."""
+        """Take one action.
+
+        Args:
+            key: A random key.
+            state: What `reset` or the last step gave.
+            action: A whole number below `num_actions`.
+
+        Returns:
+            The next observation, the next state, the reward, and whether the episode terminated.
+                The last two are scalars. Reaching the time limit is not a termination.
+        """
         raise NotImplementedError
 
     def legal_actions(self, observation: Array) -> Array | None:
-        """A mask of the actions allowed here, or `None` if all always are."""
+        """Which actions are allowed. Built-in agents never take or back up any other.
+
+        Args:
+            observation: Where the agent is.
+
+        Returns:
+            A boolean mask, `[action]`, or `None` if all actions are always allowed.
+        """
         return None
 
     @property
@@ -57,15 +104,33 @@ class Environment(Component, base=True):
         return 0
 
     def draw(self, key: Array) -> Environment:
-        """This task with whatever is drawn once per run filled in; `self` if nothing is."""
+        """Draw what is random but stays fixed for a whole run, such as a bandit's means.
+
+        Args:
+            key: A random key.
+
+        Returns:
+            The task of this run, or `self` if nothing is drawn.
+        """
         return self
 
     def prepare(self) -> Environment:
-        """The same task with its tables built, so that `step` is cheap inside a loop."""
+        """Build any tables once, before the loop, so that `step` is cheap.
+
+        Returns:
+            The environment that then takes the steps, or `self` if there is nothing to build.
+        """
         return self
 
     def starting_anywhere(self) -> Environment:
-        """The prepared task, with episodes that begin in any non-terminal state alike."""
+        """The task with exploring starts.
+
+        Returns:
+            The prepared task, whose episodes begin in any non-terminal state alike.
+
+        Raises:
+            ConfigError: If it cannot start from a chosen state.
+        """
         raise ConfigError(f"{type(self).__name__} cannot start from a chosen state")
 
     @property
@@ -74,7 +139,14 @@ class Environment(Component, base=True):
         return {}
 
     def model(self) -> Model:
-        """The exact model, for planning and exact metrics."""
+        """The exact model, which planning and the exact metrics need.
+
+        Returns:
+            Every outcome of every state and action.
+
+        Raises:
+            ConfigError: If the task is not finite.
+        """
         raise ConfigError(f"{type(self).__name__} has no finite model")
 
 
@@ -95,14 +167,26 @@ def state_count(env: Environment, needed_by: str, advice: str = "") -> int:
 
 
 class Clock(NamedTuple):
-    """How many steps and episodes a run has finished."""
+    """How far a run has come. Schedules read it, and so may an agent.
+
+    Attributes:
+        step: How many steps the run has finished, a whole scalar.
+        episode: How many episodes it has finished.
+    """
 
     step: Array
     episode: Array
 
 
 class Decision(NamedTuple):
-    """An action, the chance it had, and any work that `learn` would otherwise repeat."""
+    """What an agent's `act` returns.
+
+    Attributes:
+        action: The action to take, a whole scalar.
+        probability: The chance that it had, which importance ratios divide by.
+        memo: Any pytree that `learn` is to get back as `step.memo`, to save repeating work. A
+            linear agent puts its `rl.weights.Reading` of the observation here.
+    """
 
     action: Array
     probability: Array
@@ -110,11 +194,19 @@ class Decision(NamedTuple):
 
 
 class Transition(NamedTuple):
-    """One step of experience.
+    """One step of experience, as an agent's `learn` gets it. Each number is a scalar.
 
-    `next_observation` is the true successor, never the start of the next episode. `discount` is
-    γ, or 0 on termination. A `truncated` step hit the time limit: bootstrap through it, but end
-    the episode. `probability` and `memo` are the decision's, and `clock` is as the step began.
+    Attributes:
+        observation: Where the agent was.
+        action: What it did.
+        reward: What it earned.
+        next_observation: The true successor, never the start of the next episode.
+        discount: γ, or 0 on termination. Multiply the next value by it.
+        terminated: Whether the task itself ended the episode.
+        truncated: Whether the time limit did. Bootstrap through such a step, but end the episode.
+        probability: The chance that the action had.
+        clock: The run's progress as the step began.
+        memo: The `memo` of the decision.
     """
 
     observation: Array
@@ -140,59 +232,186 @@ class Transition(NamedTuple):
 
 
 class Agent(Component, base=True):
-    """A learning rule as pure functions of a state. It holds settings, never what it learned."""
+    """A learning rule as pure functions of one run. It holds settings, never what it has learned.
+
+    Subclass it for a method that is not linear in features, such as one with a model or a neural
+    network. Otherwise `rl.agents.LinearControl` and `rl.agents.LinearPrediction` leave less to
+    write. A subclass gives `init`, `act`, `weights`, and either `learn` or `learn_and_act`.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> import jax.numpy as jnp
+        >>> class Hoarder(rl.Agent):
+        ...     def init(self, env, key):
+        ...         return jnp.zeros(1)
+        ...
+        ...     def act(self, env, state, key, observation, clock):
+        ...         return rl.Decision(action=jnp.int32(0), probability=jnp.ones(()))
+        ...
+        ...     def learn(self, env, state, key, step):
+        ...         return state + step.reward
+        ...
+        ...     def weights(self, state):
+        ...         return state
+        >>> rl.Study(rl.envs.Bandit(), Hoarder(), seeds=4, steps=100).runs
+        4
+    """
 
     predicts: ClassVar[bool] = False
     """Whether it estimates the values of a fixed policy, and does not seek the best one."""
 
     def check(self, env: Environment) -> None:
-        """Raise a `ConfigError` if `env` does not suit. Called before anything compiles."""
+        """Refuse a task that does not suit. This is called before anything compiles.
+
+        Args:
+            env: The task.
+
+        Raises:
+            ConfigError: If it does not suit. Make one with `self.error(field, cause)`.
+        """
 
     def arrange(self, env: Environment) -> Environment:
-        """The environment as this algorithm needs it, such as with exploring starts."""
+        """Change the task as the algorithm requires, such as by exploring starts.
+
+        Args:
+            env: The prepared task.
+
+        Returns:
+            The environment that takes the steps, and that the other methods are given.
+        """
         return env
 
     def init(self, env: Environment, key: Array) -> Any:
-        """The state before any experience."""
+        """The state before any experience.
+
+        Args:
+            env: The task.
+            key: A random key.
+
+        Returns:
+            Any pytree of arrays and keys. Its shapes and types must stay the same from here on.
+        """
         raise NotImplementedError
+
+    def begin_episode(self, env: Environment, state: Any, key: Array, clock: Clock) -> Any:
+        """Do work that is needed only once an episode, such as sampling and solving a model.
+
+        The loop calls this after `init` and after learning from each episode's last step, so it
+        comes before every episode's first action. Other steps do not pay for it.
+
+        Args:
+            env: The task.
+            state: The agent's state.
+            key: A random key.
+            clock: The run's progress.
+
+        Returns:
+            The state that the episode begins with.
+        """
+        return state
 
     def act(
         self, env: Environment, state: Any, key: Array, observation: Array, clock: Clock
     ) -> Decision:
-        """Choose an action."""
+        """Choose an action.
+
+        Args:
+            env: The task.
+            state: The agent's state.
+            key: A random key.
+            observation: A whole scalar, or `[dimension]`.
+            clock: The run's progress.
+
+        Returns:
+            One of `env.legal_actions(observation)`, with the chance that it had.
+        """
         raise NotImplementedError
 
     def learn(self, env: Environment, state: Any, key: Array, step: Transition) -> Any:
-        """The state after `step`."""
+        """Learn from one step.
+
+        Args:
+            env: The task.
+            state: The agent's state.
+            key: A random key.
+            step: What happened.
+
+        Returns:
+            The new state.
+        """
         raise NotImplementedError
 
     def learn_and_act(
         self, env: Environment, state: Any, key: Array, step: Transition
     ) -> tuple[Any, Decision]:
-        """Write this in place of `learn` if the update needs the next decision, as SARSA's does.
+        """Write this in place of `learn` if the update needs the next action, as SARSA's does.
 
-        The loop follows that decision, and calls `act` only to begin an episode.
+        The loop follows the decision that it returns, and calls `act` only to begin an episode.
+
+        Args:
+            env: The task.
+            state: The agent's state.
+            key: A random key.
+            step: What happened.
+
+        Returns:
+            The new state, and the decision at `step.next_observation`. The loop drops that decision
+                if the episode has ended.
         """
         raise NotImplementedError
 
     def values(self, env: Environment, state: Any, observation: Array) -> Array:
-        """The estimate here: one value for each action, or a scalar state value."""
+        """The agent's estimate for an observation. The exact metrics and `rl.check` need it.
+
+        Args:
+            env: The task.
+            state: The agent's state.
+            observation: A whole scalar, or `[dimension]`.
+
+        Returns:
+            The action values, `[action]`, or the state's value as a scalar.
+        """
         raise NotImplementedError
 
     def weights(self, state: Any) -> Any:
-        """What has been learned, as `[feature]`, `[feature, action]` or any pytree of arrays."""
+        """What has been learned. It decides whether a run has diverged, and a study can keep it.
+
+        Args:
+            state: The agent's state.
+
+        Returns:
+            A `[feature]` or `[feature, action]` array, or any pytree of arrays.
+        """
         raise NotImplementedError
 
     def diagnostics(self, state: Any) -> dict[str, Array]:
-        """Scalars that every result should show. They are read at the end of each bin."""
+        """Numbers that every result should show. They are read at the end of each bin.
+
+        Args:
+            state: The agent's state.
+
+        Returns:
+            Scalars by name.
+        """
         return {}
 
     def step_cost(self, env: Environment) -> float:
-        """Roughly the arithmetic operations in a step, if over 1,000. It narrows blocks."""
+        """How costly a step is, so that a study can give such runs narrower blocks.
+
+        Args:
+            env: The task.
+
+        Returns:
+            Roughly its arithmetic operations, if they are over 1,000.
+        """
         return 0
 
     def target_policy(self) -> Any:
-        """The fixed policy whose values an agent that `predicts` estimates."""
+        """The policy whose values an agent that `predicts` estimates. The exact metrics need it.
+
+        Returns:
+            An `rl.policies.FixedPolicy`.
+        """
         raise NotImplementedError
 
 
@@ -215,7 +434,7 @@ class Upkeep:
         raise NotImplementedError
 
     def at_run_start(self) -> Self:
-        """This part as the run takes it from `init`."""
+        """This part as the run takes it from `init`, or from `begin_episode` if that changed it."""
         return self
 
     def at_step_start(self) -> Self:

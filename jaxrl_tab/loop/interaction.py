@@ -1,5 +1,6 @@
 """The one interaction loop: how a run starts, takes a step and finishes."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrl_tab.core.batching import in_any_run, select, update_if, when
+from jaxrl_tab.core.batching import changed_when, in_any_run, select, update_if, when
 from jaxrl_tab.core.blame import watching
 from jaxrl_tab.core.flagged import only_where
 from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition, weights_array
@@ -75,8 +76,11 @@ class Interaction:
         events = list(env.events)
         check_names(metrics, taken=(others := [*events, *agent.diagnostics(agent_state)]))
         curves = [*(metric.name for metric in metrics), *others]
+        clock = Clock(jnp.int32(0), jnp.int32(0))
+        if self._prepares_for_episodes:
+            agent_state = self._prepare_agent(agent_state, clock)
         carry = Carry(
-            upcoming=self._begin_episode(agent_state, Clock(jnp.int32(0), jnp.int32(0))),
+            upcoming=self._begin_episode(agent_state, clock),
             agent_state=agent_state,
             tally=Tally.empty([metric.name for metric in metrics if metric.each_step] + events),
             record=Record.empty(self.budget, curves, agent_state),
@@ -106,9 +110,13 @@ class Interaction:
         measured |= {name: count(transition) for name, count in self.env.events.items()}
         tally = carry.tally.add(transition, measured)
         upcoming = Upcoming(transition.next_observation, next_env_state, next_decision)
+        next_clock = Clock(step + 1, tally.episodes)
+        if self._prepares_for_episodes:
+            prepare = functools.partial(self._prepare_agent, clock=next_clock)
+            agent_state = changed_when(transition.last, prepare, agent_state)
 
         def restart() -> Upcoming:
-            return self._begin_episode(agent_state, Clock(step + 1, tally.episodes))
+            return self._begin_episode(agent_state, next_clock)
 
         if self._acts_ahead:
             upcoming = when(transition.last, restart, upcoming)
@@ -167,6 +175,18 @@ class Interaction:
     @property
     def _acts_ahead(self) -> bool:
         return type(self.agent).learn_and_act is not Agent.learn_and_act
+
+    @property
+    def _prepares_for_episodes(self) -> bool:
+        return type(self.agent).begin_episode is not Agent.begin_episode
+
+    def _prepare_agent(self, state: Any, clock: Clock) -> Any:
+        def begin(key: Array) -> Any:
+            return upkeep.between_steps(
+                lambda state: self.agent.begin_episode(self.env, state, key, clock), state
+            )
+
+        return self._keyed(Purpose.INIT, clock.episode + 1, begin)  # `init` has the key before
 
     def _keyed(self, purpose: Purpose, count: Any, function: Callable[[Array], Any]) -> Any:
         with watching():

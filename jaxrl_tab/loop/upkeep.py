@@ -26,6 +26,16 @@ def at_step_end(state: Any) -> Any:
     return _map_parts(lambda part: part.at_step_end(), state)
 
 
+def between_steps(change: Callable[[Any], Any], state: Any) -> Any:
+    """`change(state)`, with each part that it has altered or made taken on as if it were new."""
+    parts = _parts(state)
+
+    def taken_on(part: Upkeep) -> Upkeep:
+        return part if any(part is old for old in parts) else part.at_run_start()
+
+    return _map_parts(taken_on, change(state))
+
+
 def handed_on(state: Any, decision: Decision | None) -> Decision | None:
     """A `decision` as it is kept for the next step, which begins in `state`."""
     return _map_memo(lambda part, memo: part.refreshed(memo), state, decision)

@@ -30,5 +30,5 @@ class Cache:
 
 def current(weights: Any, reading: Reading) -> Cache:
     """The rows of `weights` for the features of any `reading`. This is decided while tracing."""
-    is_current = isinstance(reading.rows, Cache) and reading.rows.source is weights
-    return (reading if is_current else weights.read(reading.active)).rows
+    is_current = isinstance(reading.cache, Cache) and reading.cache.source is weights
+    return (reading if is_current else weights.read(reading.active)).cache

@@ -7,29 +7,48 @@ from jax import Array
 
 from jaxrl_tab.features import Active
 from jaxrl_tab.weights.fading import faded
-from jaxrl_tab.weights.plain import Reading, Weights, outer
-from jaxrl_tab.weights.trace_rules import TraceRule, marked_features
+from jaxrl_tab.weights.plain import Reading, Weights, for_each_row, outer
+from jaxrl_tab.weights.trace_rules import TraceRule, marked_features, spread_over
 from jaxrl_tab.weights.traced import TracedWeights
 
 
 class DenseTraces(TracedWeights):
-    """For dense features, and for tables so small that a pass costs less than avoiding one."""
+    """`TracedWeights` as two plain tables, with a pass over both in each step.
+
+    `with_traces` chooses this for dense features, and for tables so small that a pass costs less
+    than avoiding one. It is also how weights with an optimizer have a trace.
+
+    Attributes:
+        weights: w, as `Weights` or `OptimizedWeights`.
+        traces: z, `[feature, action]`.
+    """
 
     weights: Any
     traces: Array
 
     @classmethod
     def start(cls, weights: Any) -> DenseTraces:
-        """`Weights` or `OptimizedWeights` with an empty trace."""
+        """Give weights a trace.
+
+        Args:
+            weights: `Weights` or `OptimizedWeights`.
+
+        Returns:
+            Those weights with a trace of 0.
+        """
         return cls(weights, jnp.zeros_like(weights.table))
 
     def at_rate(self, rate: Any) -> Self:
-        """The same, with the learning rate for the optimizer's next step."""
+        """As `OptimizedWeights.at_rate`, for weights that have an optimizer."""
         return self.unchecked(weights=self.weights.at_rate(rate))
 
     @property
     def table(self) -> Array:
         return self.weights.table
+
+    @property
+    def trace_table(self) -> Array:
+        return self.traces
 
     def read(self, active: Active) -> Reading:
         return self.weights.read(active)
@@ -41,20 +60,17 @@ class DenseTraces(TracedWeights):
         self, reading: Reading, action: Any, rule: TraceRule, size: Any = 1.0, nudge: Any = None
     ) -> Self:
         active = marked_features(rule, reading.active, *self.traces.shape)
+        size = spread_over(size, reading.active, active)
         visited = size * outer(active, action, self.traces.shape[1])
         if active.indices is None:
             traces = rule(self.traces, visited)
         else:
             traces = self.traces.at[active.indices].set(rule(self.traces[active.indices], visited))
-        weights = self.weights if nudge is None else self.weights.add(active, action, nudge)
+        weights = self.weights if nudge is None else self.weights.add(reading.active, action, nudge)
         return self.unchecked(weights=weights, traces=traces)
 
     def mark_each(self, reading: Reading, sizes: Array) -> Self:
-        active = reading.active
-        if active.vector is not None:
-            return self.unchecked(traces=self.traces + jnp.outer(active.vector, sizes))
-        assert active.indices is not None
-        return self.unchecked(traces=self.traces.at[active.indices].add(sizes[None]))
+        return self.unchecked(traces=Weights(self.traces).add_each(reading.active, sizes).table)
 
     def nudged(self, reading: Reading, action: Any, amount: Any) -> Self:
         return self.unchecked(weights=self.weights.add(reading.active, action, amount))
@@ -63,6 +79,6 @@ class DenseTraces(TracedWeights):
         self, change: Array, decay: Array, reading: Reading, kept: Any = None
     ) -> tuple[Self, Reading]:
         weights = self.weights if kept is None else self.weights.scaled(kept)
-        weights = weights.moved(change * self.traces)
+        weights = weights.moved(for_each_row(change, len(self.traces)) * self.traces)
         moved = self.unchecked(weights=weights, traces=faded(decay * self.traces))
         return moved, weights.read(reading.active)

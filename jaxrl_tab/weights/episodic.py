@@ -1,9 +1,4 @@
-"""Estimates that change only when an episode ends, with no buffer and no backward pass.
-
-A return is linear in the rewards that follow a visit. So each row gathers, as the rewards arrive,
-the change that the episode will make to it, and takes it on when it is next read after the end (van
-Hasselt and Sutton, 2015). A step costs the same however long episodes are, and none is ever cut.
-"""
+"""Weights that move toward whole returns when an episode ends, with no buffer of its steps."""
 
 from typing import Any, NamedTuple, Self
 
@@ -12,150 +7,165 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.core import fields
+from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.features import Active
 from jaxrl_tab.weights.cache import Cache, current
-from jaxrl_tab.weights.ledger import Ledger
-from jaxrl_tab.weights.plain import Reading, dot, outer
-from jaxrl_tab.weights.stamped import StampedRows
+from jaxrl_tab.weights.lazy_rows import LazyRows
+from jaxrl_tab.weights.optimized import OptimizedWeights
+from jaxrl_tab.weights.plain import Reading, Weights, active_rows, dot, outer
+from jaxrl_tab.weights.returns import PartialReturn, StepSizeRows, WeightedMeanRows
+from jaxrl_tab.weights.update_log import UpdateLog, packed, unpacked
 
-_ENDED = -1.0
 
+class EpisodicWeights(LazyRows):
+    """Weights for a rule whose target is a return, G, such as Monte Carlo or the λ-return.
 
-class Sequel(NamedTuple):
-    """What followed a visit, as far as the end of its episode.
+    State the update with `toward_return` when a state is visited, and define G one step at a time
+    with `extend_returns`. The updates take effect when the episode ends, in the order of the
+    visits. A step costs the same however long episodes are. Make them with `start`.
 
-    `reward` is the discounted sum, and `discount` applies to the next reward, or is `_ENDED`. Both
-    include `ratio`, the product of the importance ratios, which is `None` on-policy.
+    References:
+        van Hasselt and Sutton (2015), *Learning to Predict Independent of Span*.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> import jax
+        >>> def two_steps(table, x):
+        ...     weights = rl.weights.EpisodicWeights.start(table)
+        ...     weights = weights.toward_return(weights.read(x), 0, step_size=0.5)
+        ...     for last in (False, True):  # G = 2 + 0.5 · 2
+        ...         weights, _ = weights.extend_returns(2.0, 0.5, last, weights.read(x))
+        ...     return weights.table
+        >>> x = rl.features.Active(indices=jax.numpy.array([0]))
+        >>> jax.jit(two_steps)(jax.numpy.zeros((1, 1)), x).item()
+        1.5
     """
 
-    reward: Any = 0.0
-    ratio: Any = None
-    discount: Any = 1.0
+    weighted: bool = fields.flag(doc="Whether each weight is a weighted mean of its returns.")
+    summed: bool = fields.flag(doc="Whether each error is against the episode's first weights.")
 
     @classmethod
-    def of_step(cls, reward: Array, discount: Array, last: Array, next_ratio: Any) -> Sequel:
-        ratio = 1.0 if next_ratio is None else jnp.where(last, 1, next_ratio)
-        discount = jnp.where(last, _ENDED, ratio * discount)
-        return cls(ratio * reward, None if next_ratio is None else ratio, discount)
+    def start(
+        cls, table: Array, *, off_policy: bool = False, weighted: bool = False, summed: bool = False
+    ) -> EpisodicWeights:
+        """Weights that have seen no episode.
 
-    @property
-    def ended(self) -> Array:
-        return self.discount < 0
+        Args:
+            table: The first weights, `[feature, action]`.
+            off_policy: Whether `extend_returns` will be given importance ratios.
+            weighted: Keep the mean ΣWG / ΣW, and use no step size. This is for tables.
+            summed: Take every error against the weights that the episode began with, and not
+                against those that its earlier visits have moved.
 
-    def nothing(self) -> Sequel:
-        return Sequel(ratio=None if self.ratio is None else 1.0)
-
-    def reweighted(self, amount: Any) -> Any:
-        return amount if self.ratio is None else self.ratio * amount
-
-    def then(self, later: Sequel) -> Sequel:
-        joined = Sequel(
-            later.reweighted(self.reward) + self.discount * later.reward,
-            None if self.ratio is None else later.reweighted(self.ratio),
-            jnp.where(later.ended, _ENDED, self.discount * later.discount),
-        )
-        return jax.tree.map(lambda own, both: jnp.where(self.ended, own, both), self, joined)
-
-
-class Stepped(NamedTuple):
-    """Rows for w ← w + α(G − wᵀx)x, visit by visit. So far the change is `returns` + `offset`."""
-
-    estimate: Array
-    returns: Array
-    trace: Array
-    offset: Array
-
-    def visit(self, x: Array, ratio: Any, alpha: Any, summed: bool) -> Stepped:
-        """If `summed`, each error is against the first weights, whatever earlier visits did."""
-
-        def inner(rows: Array) -> Array:
-            return jnp.sum(x * rows)
-
-        def moved(part: Array, target: Any) -> Array:
-            return part + alpha * (target if summed else target - inner(part)) * x
-
-        return self._replace(
-            returns=moved(self.returns, 0),
-            trace=moved(self.trace, ratio),
-            offset=moved(self.offset, -inner(self.estimate)),
-        )
-
-    def after(self, sequel: Sequel) -> Stepped:
-        returns = sequel.reweighted(self.returns) + sequel.reward * self.trace
-        pending = returns, sequel.discount * self.trace, self.offset
-        estimate = self.estimate + jnp.where(sequel.ended, returns + self.offset, 0)
-        return Stepped(estimate, *(jnp.where(sequel.ended, 0, part) for part in pending))
-
-
-class Weighted(NamedTuple):
-    """Rows for the weighted mean ΣWG / ΣW. `mass` is this episode's share of ΣW."""
-
-    estimate: Array
-    returns: Array
-    trace: Array
-    mass: Array
-    earlier_mass: Array
-
-    def visit(self, x: Array, ratio: Any) -> Weighted:
-        return self._replace(trace=self.trace + ratio * x, mass=self.mass + ratio * x)
-
-    def after(self, sequel: Sequel) -> Weighted:
-        returns = sequel.reweighted(self.returns) + sequel.reward * self.trace
-        mass = sequel.reweighted(self.mass)
-        total = self.earlier_mass + jnp.where(sequel.ended, mass, 0)
-        change = (returns - mass * self.estimate) / jnp.where(total > 0, total, 1)
-        pending = returns, sequel.discount * self.trace, mass
-        returns, trace, mass = (jnp.where(sequel.ended, 0, part) for part in pending)
-        return Weighted(
-            self.estimate + jnp.where(sequel.ended, change, 0), returns, trace, mass, total
-        )
-
-
-class EpisodicWeights(StampedRows):
-    """Each row holds the parts of its `kind`, `Stepped` or `Weighted`, and then its stamp."""
-
-    kind: Any = fields.static()
-
-    @classmethod
-    def start(cls, table: Array, kind: Any, off_policy: bool) -> EpisodicWeights:
-        rows = jnp.pad(table, ((0, 0), (0, table.shape[1] * (len(kind._fields) - 1) + 1)))
-        ledger = Ledger.start(Sequel(ratio=1.0 if off_policy else None), rows.size)
-        return cls(rows, ledger, kind).unchecked(entries=0)
+        Returns:
+            The weights.
+        """
+        parts = len(_kind(weighted)._fields)
+        rows = jnp.pad(table, ((0, 0), (0, table.shape[1] * (parts - 1) + 1)))
+        log = UpdateLog.start(PartialReturn(ratio=1.0 if off_policy else None), rows.size)
+        return cls(rows, log, weighted, summed).unchecked(logged_in_step=0)
 
     @property
     def table(self) -> Array:
-        """The weights as the last whole episode left them."""
-        return self._parts(self.rows, self.ledger.owed(self.rows[:, -1])).estimate
+        """The weights as the last whole episode left them, `[feature, action]`."""
+        return self._parts(self.rows, self.log.pending(self.rows)).estimate
 
     def read(self, active: Active) -> Reading:
-        stored = jnp.asarray(self.rows)[self._indices(active)]
-        owed = self.ledger.owed(stored[:, -1])
-        values = dot(active, self._parts(stored, owed).estimate)
-        return Reading(active, values, Cache((stored, owed), self))
+        """As `Weights.read`, of the weights as the last whole episode left them."""
+        stored = active_rows(active, self.rows)
+        pending = self.log.pending(stored)
+        values = dot(active, self._parts(stored, pending).estimate)
+        return Reading(active, values, Cache((stored, pending), self))
 
-    def visit(self, reading: Reading, action: Any, size: Any, *args: Any) -> Self:
-        """Begin a return at this `reading`. A `size` of 0 skips it; rows take `args`."""
+    def toward_return(
+        self, reading: Reading, action: Any, step_size: Any, ratio: Any = 1.0, counts: Any = True
+    ) -> Self:
+        """w ← w + α(WG − wᵀx)x when the episode ends, where G is the return from this step on.
+
+        Args:
+            reading: The features, x.
+            action: The column.
+            step_size: α, a scalar.
+            ratio: The first factor of W. `extend_returns` supplies the others.
+            counts: A boolean scalar. Where it is false, this visit is skipped.
+
+        Returns:
+            Weights that read as before, with that update to come.
+        """
         parts = self._parts(*current(self, reading).rows)
-        x = size * outer(reading.active, action, parts.estimate.shape[1])
-        rows = _joined(parts.visit(x, *args), self.ledger.now)
-        return self.unchecked(rows=self.rows.at[self._indices(reading.active)].set(rows))
+        x = counts * outer(reading.active, action, parts.estimate.shape[1])
+        return self.written(reading.active.indices, parts.visit(x, ratio, step_size, self.summed))
 
-    def extend(self, sequel: Sequel, reading: Reading) -> tuple[Self, Reading]:
-        """Add one step to every return that has begun, and keep `reading` usable."""
-        (stored, owed), extended = current(self, reading).rows, self.entered(sequel)
-        return extended, reading._replace(rows=Cache((stored, owed.then(sequel)), extended))
+    def extend_returns(
+        self, reward: Array, discount: Array, last: Array, reading: Reading, next_ratio: Any = None
+    ) -> tuple[Self, Reading]:
+        """G = `reward` + `discount` · G′, for every return that this episode has begun.
 
-    def settled(self, rows: Array, owed: Sequel, stamp: Any) -> Array:
-        return _joined(self._parts(rows, owed), stamp)
+        Args:
+            reward: This step's reward, plus whatever the return bootstraps from here.
+            discount: The weight of the next step's return, G′.
+            last: Whether the episode ends here. G′ is then 0, and the updates take effect.
+            reading: The latest reading, which is passed through so that it need not be made again.
+            next_ratio: Off-policy, the importance ratio of the next action, a factor of W.
 
-    def _parts(self, rows: Array, owed: Sequel) -> Any:
-        parts = self.kind(*jnp.split(rows[:, :-1], len(self.kind._fields), axis=1))
-        return parts.after(jax.tree.map(lambda number: number[:, None], owed))
+        Returns:
+            The new weights, and `reading` for use with them.
+        """
+        if (next_ratio is None) != (self.log.by_timestamp.ratio is None):
+            raise ConfigError("next_ratio: give it if and only if the weights are `off_policy`")
+        step = PartialReturn.of_step(reward, discount, last, next_ratio)
+        (stored, pending), extended = current(self, reading).rows, self.logged(step)
+        return extended, reading._replace(cache=Cache((stored, pending.then(step)), extended))
 
-    def _indices(self, active: Active) -> Array:
-        return jnp.arange(len(self.rows)) if active.indices is None else active.indices
+    def caught_up(self, rows: Array, pending: PartialReturn, timestamp: Any) -> Array:
+        return packed(self._parts(rows, pending), timestamp)
+
+    def _parts(self, rows: Array, pending: PartialReturn) -> Any:
+        kind = _kind(self.weighted)
+        parts = kind(*unpacked(rows, len(kind._fields)))
+        return parts.after(jax.tree.map(lambda number: number[:, None], pending))
 
 
-def _joined(parts: Any, stamp: Any) -> Array:
-    stamps = jnp.full((len(parts.estimate), 1), stamp, parts.estimate.dtype)
-    return jnp.concatenate([*parts, stamps], axis=1)
+class OptimizedEpisodicWeights(NamedTuple):
+    """Like `EpisodicWeights`, but an optimizer takes one step along an episode's summed `changes`.
+
+    The `estimate` of those is 0 between steps, so that an episode's end leaves their sum there.
+    """
+
+    weights: OptimizedWeights
+    changes: StepSizeRows
+
+    @classmethod
+    def start(cls, weights: OptimizedWeights) -> OptimizedEpisodicWeights:
+        zeros = jnp.zeros_like(weights.table)
+        return cls(weights, StepSizeRows(zeros, zeros, zeros, zeros))
+
+    @property
+    def table(self) -> Array:
+        return self.weights.table
+
+    def at_rate(self, rate: Any) -> OptimizedEpisodicWeights:
+        return self._replace(weights=self.weights.at_rate(rate))
+
+    def read(self, active: Active) -> Reading:
+        return self.weights.read(active)
+
+    def toward_return(
+        self, reading: Reading, action: Any, step_size: Any, ratio: Any = 1.0, counts: Any = True
+    ) -> OptimizedEpisodicWeights:
+        zeros = jnp.zeros_like(self.table)
+        x = Weights(zeros).add(reading.active, action, counts).table
+        changes = self.changes._replace(estimate=self.table).visit(x, ratio, step_size, summed=True)
+        return self._replace(changes=changes._replace(estimate=zeros))
+
+    def extend_returns(
+        self, reward: Array, discount: Array, last: Array, reading: Reading, next_ratio: Any = None
+    ) -> tuple[OptimizedEpisodicWeights, Reading]:
+        changes = self.changes.after(PartialReturn.of_step(reward, discount, last, next_ratio))
+        weights = self.weights.moved_if(last, changes.estimate)
+        changes = changes._replace(estimate=jnp.zeros_like(self.table))
+        return OptimizedEpisodicWeights(weights, changes), reading
+
+
+def _kind(weighted: bool) -> Any:
+    return WeightedMeanRows if weighted else StepSizeRows

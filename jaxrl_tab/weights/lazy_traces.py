@@ -1,6 +1,6 @@
 """Exact traces over sparse features, with no pass over all weights in a step.
 
-A feature's row holds its weights, its traces, and its stamp in a `Ledger`.
+A feature's row holds its weights, its traces, and its timestamp in an `UpdateLog`.
 """
 
 from typing import Any, NamedTuple, Self
@@ -13,43 +13,46 @@ from jaxrl_tab.features import Active
 from jaxrl_tab.kernels import accumulating_trace
 from jaxrl_tab.weights.cache import Cache, current
 from jaxrl_tab.weights.fading import faded
-from jaxrl_tab.weights.ledger import Ledger
-from jaxrl_tab.weights.owed import Owed, ShrinkingOwed
-from jaxrl_tab.weights.plain import Reading, active_rows, dot, outer
-from jaxrl_tab.weights.stamped import StampedRows
-from jaxrl_tab.weights.trace_rules import TraceRule, marked_features
+from jaxrl_tab.weights.lazy_rows import LazyRows
+from jaxrl_tab.weights.pending import PendingUpdate, ShrinkingUpdate, updated
+from jaxrl_tab.weights.plain import Reading, active_rows, dot, for_each_row, outer
+from jaxrl_tab.weights.trace_rules import TraceRule, marked_features, spread_over
 from jaxrl_tab.weights.traced import TracedWeights
+from jaxrl_tab.weights.update_log import UpdateLog, packed, unpacked
 
 
-class _Rows(NamedTuple):
-    """The active rows' `weights` and `traces` when read, and what all are owed `since`."""
+class _ActiveRows(NamedTuple):
+    """The active rows' `weights` and `traces` when they were read, and the update `since`."""
 
     weights: Array
     traces: Array
     since: Any
 
 
-class LazyTraces(TracedWeights, StampedRows):
+class LazyTraces(TracedWeights, LazyRows):
     """For large tables and tile coding."""
 
     @classmethod
     def start(cls, table: Array, shrinks: bool = False) -> LazyTraces:
-        rows = _joined(table, jnp.zeros_like(table), 0)
-        ledger = Ledger.start(ShrinkingOwed() if shrinks else Owed(), rows.size)
-        return cls(rows, ledger).unchecked(entries=0)
+        rows = packed((table, jnp.zeros_like(table)), 0)
+        log = UpdateLog.start(ShrinkingUpdate() if shrinks else PendingUpdate(), rows.size)
+        return cls(rows, log).unchecked(logged_in_step=0)
 
     @property
     def table(self) -> Array:
         return self._current(self.rows)[0]
 
+    @property
+    def trace_table(self) -> Array:
+        return self._current(self.rows)[1]
+
     def read(self, active: Active) -> Reading:
         weights, traces = self._current(active_rows(active, self.rows))
-        nothing = jax.tree.map(lambda number: jnp.full((), number, float), self._step(0.0, 1.0))
-        return self._reading(active, dot(active, weights), _Rows(weights, traces, nothing))
+        identity = jax.tree.map(lambda number: jnp.full((), number, float), self._update(0.0, 1.0))
+        return self._reading(active, dot(active, weights), _ActiveRows(weights, traces, identity))
 
     def active_weights(self, reading: Reading) -> Array:
-        """A row for each active feature, as it stood when this `reading` came from `read`."""
-        return reading.rows.rows.weights
+        return self.read(reading.active).cache.rows.weights
 
     def trace(self, reading: Reading, action: Any) -> Array:
         rows = current(self, reading).rows
@@ -58,38 +61,39 @@ class LazyTraces(TracedWeights, StampedRows):
     def mark(
         self, reading: Reading, action: Any, rule: TraceRule, size: Any = 1.0, nudge: Any = None
     ) -> Self:
-        active = marked_features(rule, reading.active, self.rows.shape[0], self._actions)
-        is_whole = active.indices is None
+        marked = marked_features(rule, reading.active, self.rows.shape[0], self._actions)
+        is_whole = marked.indices is None
         weights, traces = self._current(self.rows) if is_whole else self._active(reading)
-        x = outer(active, action, self._actions)
-        weights = weights if nudge is None else weights + nudge * x
-        return self._written(active.indices, weights, rule(traces, size * x))
+        x = outer(marked, action, self._actions)
+        if nudge is not None:
+            weights += spread_over(nudge, reading.active, marked) * x
+        traces = rule(traces, spread_over(size, reading.active, marked) * x)
+        return self.written(marked.indices, (weights, traces))
 
     def mark_each(self, reading: Reading, sizes: Array) -> Self:
         weights, traces = self._active(reading)
         active, visited = reading.active, jnp.broadcast_to(sizes, traces.shape)
         visited = visited if active.vector is None else active.vector[:, None] * visited
-        return self._written(active.indices, weights, accumulating_trace(traces, visited))
-
-    def spread(self, reading: Reading, sizes: Array, change: Array, decay: Array) -> Self:
-        return self.mark_each(reading, sizes).entered(self._step(change, decay))
+        return self.written(active.indices, (weights, accumulating_trace(traces, visited)))
 
     def follow(
         self, change: Array, decay: Array, reading: Reading, kept: Any = None
     ) -> tuple[Self, Reading]:
-        if kept is not None and not self._shrinks:
+        if jnp.ndim(change) or (kept is not None and not self._shrinks):  # the log cannot hold it
             weights, traces = self._current(self.rows)
-            return self._written(None, kept * weights, traces).follow(change, decay, reading)
-        step, cache = self._step(change, decay, kept), current(self, reading)
-        rows, active, moved = cache.rows, reading.active, self.entered(step)
-        values = dot(active, _paid(*rows)[0]) if cache.values is None else cache.values
-        values = step.kept * values + step.change * rows.since.decay * dot(active, rows.traces)
-        rows = rows._replace(since=rows.since.then(step))
-        return moved, moved._reading(active, values, rows)
+            weights = weights if kept is None else kept * weights
+            weights += for_each_row(change, len(traces)) * traces
+            return self.written(None, (weights, traces)).follow(jnp.zeros(()), decay, reading)
+        update, cache = self._update(change, decay, kept), current(self, reading)
+        rows, active, moved = cache.rows, reading.active, self.logged(update)
+        values = dot(active, updated(*rows)[0]) if cache.values is None else cache.values
+        values = update.kept * values + update.change * rows.since.decay * dot(active, rows.traces)
+        return moved, moved._reading(active, values, rows._replace(since=rows.since.then(update)))
 
-    def settled(self, rows: Array, owed: Any, stamp: Any) -> Array:
-        weights, traces = _paid(*_parts(rows), owed)
-        return _joined(weights, faded(traces), stamp)
+    def caught_up(self, rows: Array, pending: Any, timestamp: Any) -> Array:
+        weights, traces = unpacked(rows, 2)
+        weights, traces = updated(weights, traces, pending)
+        return packed((weights, faded(traces)), timestamp)
 
     @property
     def _actions(self) -> int:
@@ -97,40 +101,19 @@ class LazyTraces(TracedWeights, StampedRows):
 
     @property
     def _shrinks(self) -> bool:
-        return isinstance(self.ledger.by_stamp, ShrinkingOwed)
+        return isinstance(self.log.by_timestamp, ShrinkingUpdate)
 
-    def _reading(self, active: Active, values: Array, rows: _Rows) -> Reading:
+    def _reading(self, active: Active, values: Array, rows: _ActiveRows) -> Reading:
         return Reading(active, values, Cache(rows, self, values))
 
     def _active(self, reading: Reading) -> tuple[Array, Array]:
-        return _paid(*current(self, reading).rows)
+        return updated(*current(self, reading).rows)
 
     def _current(self, rows: Array) -> tuple[Array, Array]:
-        return _paid(*_parts(rows), self.ledger.owed(rows[:, -1]))
+        weights, traces = unpacked(rows, 2)
+        return updated(weights, traces, self.log.pending(rows))
 
-    def _step(self, change: Any, decay: Any, kept: Any = None) -> Any:
+    def _update(self, change: Any, decay: Any, kept: Any = None) -> Any:
         if self._shrinks:
-            return ShrinkingOwed(1.0 if kept is None else kept, change, decay)
-        return Owed(change, decay)
-
-    def _written(self, indices: Array | None, weights: Array, traces: Array) -> Self:
-        """With new rows at these `indices`, or else everywhere."""
-        rows = _joined(weights, traces, self.ledger.now)
-        return self.unchecked(rows=rows if indices is None else self.rows.at[indices].set(rows))
-
-
-def _parts(rows: Array) -> tuple[Array, Array]:
-    """The weights and the traces of `rows`, as stored."""
-    actions = rows.shape[1] // 2
-    return rows[:, :actions], rows[:, actions:-1]
-
-
-def _joined(weights: Array, traces: Array, stamp: Any) -> Array:
-    stamps = jnp.full((len(weights), 1), stamp, weights.dtype)
-    return jnp.concatenate([weights, traces, stamps], axis=1)
-
-
-def _paid(weights: Array, traces: Array, owed: Any) -> tuple[Array, Array]:
-    """Both brought up to date, given what each row or all of them are `owed`."""
-    kept, change, decay = (jnp.reshape(x, (-1, 1)) for x in (owed.kept, owed.change, owed.decay))
-    return kept * weights + change * traces, decay * traces
+            return ShrinkingUpdate(1.0 if kept is None else kept, change, decay)
+        return PendingUpdate(change, decay)

@@ -1,6 +1,7 @@
 """What a visit does to a trace, and which rows of the trace that can touch."""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +11,7 @@ from jax import Array
 from jaxrl_tab.features import Active
 from jaxrl_tab.features.vectors import as_vector
 from jaxrl_tab.kernels import accumulating_trace, replacing_trace
+from jaxrl_tab.weights.plain import for_each_row
 
 TraceRule = Callable[[Array, Array], Array]
 
@@ -28,6 +30,14 @@ def marked_features(rule: TraceRule, active: Active, size: int, actions: int) ->
     if is_known or active.indices is None or _spares_others(rule, (active.width, actions)):
         return active
     return Active(vector=as_vector(active, size))
+
+
+def spread_over(size: Any, active: Active, marked: Active) -> Any:
+    """A scalar, or a number for each `active` feature, shaped to multiply the `marked` rows."""
+    by_row = for_each_row(size, active.width)
+    if marked is active or not jnp.ndim(by_row):
+        return by_row
+    return jnp.zeros((marked.width, 1)).at[active.indices].set(by_row)
 
 
 def _overwriting(trace: Array, features: Array) -> Array:

@@ -8,53 +8,23 @@ import pytest
 
 import jaxrl_tab as rl
 from jaxrl_tab import agents
-from jaxrl_tab.core.protocols import Clock, Transition
-from tests.support import (
-    KEY,
-    chain,
-    feature_vectors,
-    final_weights,
-    legal_actions,
-    play,
-    random_mdp,
+from tests.agents.linear_task import (
+    DENSE,
+    ENV,
+    LAZY,
+    LEGAL,
+    OFF_POLICY,
+    SMALL,
+    assert_close,
+    episodes,
+    experience,
+    in_column,
+    score,
+    stepwise,
 )
+from tests.support import chain, final_weights
 
 pytestmark = [pytest.mark.quick_compile, pytest.mark.usefixtures("unedited_code")]
-
-ENV = random_mdp(states=20, ending=0.05, max_episode_steps=17)
-LEGAL = legal_actions(ENV)
-TARGET = ENV.legal * np.random.default_rng(1).uniform(0.5, 1, ENV.legal.shape)
-TARGET /= TARGET.sum(1, keepdims=True)
-OFF_POLICY = {"policy": TARGET, "behavior": rl.policies.Uniform()}
-DENSE = rl.features.Matrix(np.random.default_rng(2).normal(0, 0.5, (20, 5)))
-LAZY = rl.features.HashedTileCoding(tilings=3, tiles=4, memory=300)  # neighbours share features
-SMALL = rl.features.TileCoding(tilings=2, tiles=3)
-
-
-def experience(agent, steps=400):
-    """The run's transitions, with `rho`, `g` (the discount) and `first`, and its final state."""
-    transitions, state = play(ENV, agent, steps)
-    size = feature_vectors(ENV, agent.features, transitions)
-    for before, t in zip([None, *transitions], transitions, strict=False):
-        t.first, t.g = before is None or before.last, 0 if t.terminated else ENV.gamma
-        t.rho = TARGET[t.s, t.a] * LEGAL(t.s).sum() if getattr(agent, "behavior", None) else 1
-    assert any(t.terminated for t in transitions)
-    assert any(t.last and not t.terminated for t in transitions)
-    return transitions, np.zeros((size,) if agent.predicts else (size, 3)), state
-
-
-def assert_close(ours, theirs):
-    assert 0.01 < abs(theirs).max() < 100
-    np.testing.assert_allclose(ours, theirs, atol=5e-5 * abs(theirs).max())
-
-
-def in_column(x, action):
-    return np.outer(x, np.arange(3) == action)
-
-
-def episodes(transitions):
-    starts = [time for time, t in enumerate(transitions) if t.first]
-    return [transitions[a:b] for a, b in zip(starts, [*starts[1:], None], strict=True)]
 
 
 @pytest.mark.parametrize("features", [DENSE, LAZY])
@@ -114,7 +84,7 @@ def test_gradient_td(cls, features):
         w = w + 0.03 * (((v @ t.x) * t.x if cls is agents.GTD2 else delta * z) - correction)
         v = v + 0.06 * (delta * z - (v @ t.x) * t.x - (cls is agents.TDRC) * v)
     assert_close(agent.weights(state), w)
-    assert_close(state.extra.weights.table[:, 0], v)
+    assert_close(state.secondary.table[:, 0], v)
 
 
 def test_emphatic_td():
@@ -169,12 +139,6 @@ def test_differential_sarsa():
     assert agent.diagnostics(state)["average_reward"] == pytest.approx(average, abs=1e-5)
 
 
-def score(theta, t):
-    odds = np.exp(t.x @ theta) * LEGAL(t.s)
-    assert t.probability == pytest.approx(odds[t.a] / odds.sum(), abs=1e-4)
-    return in_column(t.x, t.a) - np.outer(t.x, odds / odds.sum())
-
-
 @pytest.mark.parametrize("features", [DENSE, LAZY])
 def test_actor_critic(features):
     agent = agents.ActorCritic(0.1, features, lam=0.6, critic_alpha=0.05)
@@ -207,25 +171,6 @@ def test_reinforce_with_a_baseline(features):
     assert_close(agent.weights(state), theta)
 
 
-def stepwise(agent, steps):
-    """Feed `agent` random transitions, giving each with its key and the state after it."""
-    env, rng, clock = ENV.prepare(), np.random.default_rng(0), Clock(0, 0)
-
-    @jax.jit
-    def learn(state, key, s, a, r, s2, g):
-        memo = agent.act(env, state, key, s, clock).memo
-        return agent.learn(
-            env, state, key, Transition(s, a, r, s2, g, g == 0, False, 1, clock, memo)
-        )
-
-    state = agent.init(env, KEY)
-    for key in jax.random.split(KEY, steps):
-        s, s2 = rng.integers(4, size=2)
-        step = s, rng.integers(3), rng.normal(), s2, rng.choice([0, 0.9], p=[0.1, 0.9])
-        state = learn(state, key, *step)
-        yield step, key, state
-
-
 def test_double_q_learning_updates_either_table_from_the_other():
     agent, q, chosen = agents.DoubleQLearning(0.3), np.zeros((2, 20, 3)), []
     for (s, a, r, s2, g), _, state in stepwise(agent, 200):
@@ -253,18 +198,6 @@ def test_dyna_q_replays_the_latest_outcomes():
         np.testing.assert_allclose(agent.weights(state), q, atol=1e-5)
 
 
-def test_q_learning_with_adam():
-    agent = agents.QLearning(0.02, LAZY, optimizer="adam")
-    transitions, w, state = experience(agent)
-    mean = square = 0
-    for count, t in enumerate(transitions, 1):
-        delta = t.r + t.g * (t.x2 @ w)[LEGAL(t.s2)].max() - t.x @ w[:, t.a]
-        direction = delta * in_column(t.x, t.a)
-        mean, square = 0.9 * mean + 0.1 * direction, 0.999 * square + 0.001 * direction**2
-        w += 0.02 * mean / (1 - 0.9**count) / (np.sqrt(square / (1 - 0.999**count)) + 1e-8)
-    assert_close(agent.weights(state), w)
-
-
 def clipped(rate):
     return optax.chain(optax.clip(0.5), optax.sgd(rate))
 
@@ -287,6 +220,11 @@ def test_td_lambda_with_a_chain_and_a_schedule():
         (lambda: agents.TD(optimizer=optax.adam(0.1)), "alpha is the learning rate"),
         (lambda: agents.TD(optimizer=jnp.sin), "TD.optimizer: must be the name"),
         (lambda: agents.TD(rl.schedules.SampleAverage(), optimizer="adam"), "cannot count visits"),
+        (
+            lambda: agents.GradientBandit(rl.schedules.SampleAverage(), optimizer="sgd"),
+            "count visits",
+        ),
+        (lambda: agents.TrueOnlineTD(optimizer="adam"), "unknown TrueOnlineTD field 'optimizer'"),
         (lambda: agents.DynaQ(rl.schedules.SampleAverage()), "cannot count visits"),
         (lambda: agents.Reinforce(rl.schedules.SampleAverage()), "cannot count visits"),
         (lambda: agents.TrueOnlineTD(**OFF_POLICY), "behavior: must be None"),

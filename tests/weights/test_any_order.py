@@ -8,6 +8,7 @@ import pytest
 import jaxrl_tab as rl
 from jaxrl_tab.features import Active, TileCoding
 from jaxrl_tab.kernels import accumulating_trace, replacing_trace
+from jaxrl_tab.weights import DenseTraces, Weights
 from jaxrl_tab.weights.lazy_traces import LazyTraces
 from tests.support import KEY, final_weights
 
@@ -17,12 +18,12 @@ SIZE, STEPS = 300, 100
 WALK = rl.envs.RandomWalk(states=19, left_reward=-1)
 
 
-class MarksLate(rl.agents.TraceAgent, rl.agents.LinearPrediction):
+class MarksLate(rl.agents.TDLambda):
     def learn_and_act(self, env, state, key, step):
         following = self.act(env, state, key, step.next_observation, step.next_clock)
         error = step.reward + step.discount * following.memo.value() - step.memo.value()
         state, alpha = self.mark(state, step)
-        return self.follow(state, step, alpha * error, following)
+        return self.follow(state, alpha * error, rl.agents.trace_decay(step, self.lam), following)
 
 
 def test_td_lambda_may_mark_after_it_acts():
@@ -42,6 +43,9 @@ class Arrays:
 
     def read(self, time):
         return np.isin(np.arange(SIZE), indices(time)).astype(float)
+
+    def for_active(self, x, by_feature):
+        return by_feature
 
     def mark(self, x, rule, size):
         self.z = np.asarray(rule(self.z, size * x), float)
@@ -70,6 +74,9 @@ class Traced:
 
     def read(self, time):
         return self.weights.read(Active(indices(time)))
+
+    def for_active(self, reading, by_feature):
+        return jnp.asarray(by_feature)[reading.active.indices]
 
     def mark(self, reading, rule, size):
         self.weights = self.weights.mark(reading, 0, rule, size)
@@ -122,21 +129,45 @@ def changing_every_row(on, here, time, lam):
     return on.follow(on.read(time + 1), 0.05, 1.0, kept=0.95)[0]
 
 
+def with_a_step_size_for_each_feature(on, here, time, lam):
+    sizes = np.linspace(0.5, 30, SIZE)
+    on.mark(here, accumulating_trace, on.for_active(here, sizes))
+    on.mark(here, lambda z, x: lam * z + x, on.for_active(here, sizes))
+    on.nudge(here, on.for_active(here, -0.01 * sizes))
+    return on.follow(on.read(time + 1), 0.01 * sizes, 0.5, kept=0.95)[0]
+
+
 def in_numpy(script):
     expected = Arrays()
     for time in range(STEPS):
         script(expected, expected.read(time), time, 0.9)
-    return expected.w
+    return expected
 
 
-def test_traces_need_no_agent():
+@pytest.mark.parametrize(
+    ("script", "start"),
+    [
+        (with_old_readings, lambda table: rl.weights.with_traces(table, Active(indices(0)))),
+        (with_a_step_size_for_each_feature, LazyTraces.start),
+        (with_a_step_size_for_each_feature, lambda table: DenseTraces.start(Weights(table))),
+    ],
+)
+def test_traces_need_no_agent(script, start):
     def step(time, weights):
-        with_old_readings(on := Traced(weights), on.read(time), time, 0.9)
+        script(on := Traced(weights), on.read(time), time, 0.9)
         return on.weights
 
-    first = rl.weights.with_traces(jnp.zeros((SIZE, 1)), Active(indices(0)))
-    found = jax.jit(lambda: jax.lax.fori_loop(0, STEPS, step, first).table[:, 0])()
-    np.testing.assert_allclose(found, in_numpy(with_old_readings), atol=2e-5)
+    def tables():
+        last = jax.lax.fori_loop(0, STEPS, step, start(jnp.zeros((SIZE, 1))))
+        return last.table[:, 0], last.trace_table[:, 0]
+
+    expected = in_numpy(script)
+    np.testing.assert_allclose(jax.jit(tables)(), [expected.w, expected.z], atol=2e-5)
+
+
+def test_an_amount_for_other_features_than_the_active_ones_is_refused():
+    with pytest.raises(rl.ConfigError, match=r"each of the 3 features .* got shape \[300\]"):
+        Weights(jnp.zeros((SIZE, 1))).add(Active(indices(0)), 0, np.ones(SIZE))
 
 
 @pytest.mark.parametrize("script", [with_old_readings, following_many_times, changing_every_row])
@@ -158,4 +189,4 @@ def test_any_calls_on_a_large_table(script):
             return state.table[:, 0]
 
     found = final_weights(rl.envs.RandomWalk(max_episode_steps=9), Scripted(), steps=STEPS)
-    np.testing.assert_allclose(found, in_numpy(script), atol=2e-5)
+    np.testing.assert_allclose(found, in_numpy(script).w, atol=2e-5)
