@@ -11,6 +11,7 @@ import pytest
 import jaxrl_tab as rl
 from jaxrl_tab import agents
 from jaxrl_tab.agents import TD, MonteCarlo, NStepSarsa, QLearning, SarsaLambda, TDLambda
+from jaxrl_tab.agents.linear import LinearAgent
 from jaxrl_tab.features import TileCoding
 from jaxrl_tab.policies import EpsilonGreedy, Greedy, Uniform
 from tests.support import KEY, random_mdp
@@ -41,10 +42,14 @@ def test_a_component_can_be_built_from_tracers():
     np.testing.assert_allclose(doubled, [0.2, 0.4])
 
 
-@pytest.mark.parametrize(
-    "bases",
-    [*itertools.permutations([agents.TraceAgent, agents.LinearPrediction, agents.Optimizable])],
-)
+class WithLambda(LinearAgent):
+    has_trace = True
+
+    lam: float = rl.fields.number(0.9, 0, 1)
+    trace: str = "accumulating"
+
+
+@pytest.mark.parametrize("bases", [*itertools.permutations([WithLambda, agents.LinearPrediction])])
 def test_the_order_of_bases_does_not_matter(bases):
     cls = type("Mine", bases, {})
     assert isinstance(cls().policy, Uniform)

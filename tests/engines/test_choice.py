@@ -1,6 +1,7 @@
 """Which engine a study or a run takes, and that the two agree."""
 
 import json
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -26,17 +27,24 @@ class Spectral(rl.agents.QLearning):
         return state._replace(weights=state.weights.moved(-1e-3 * size))
 
 
+class WithMatrix(NamedTuple):
+    weights: Any
+    visits: Any
+    drawn: Any
+    matrix: jax.Array
+
+
 class Squaring(rl.agents.QLearning):
     side: int = 8
 
-    def first_extra(self, table, example):
-        return jnp.eye(self.side)
+    def init(self, env, key):
+        return WithMatrix(*super().init(env, key), jnp.eye(self.side))
 
     def learn(self, env, state, key, step):
-        return super().learn(env, state, key, step)._replace(extra=state.extra @ state.extra)
+        return super().learn(env, state, key, step)._replace(matrix=state.matrix @ state.matrix)
 
     def diagnostics(self, state):
-        return {"corner": state.extra[0, 0]}
+        return {"corner": state.matrix[0, 0]}
 
 
 def spectral_norm(env, agent, state):
