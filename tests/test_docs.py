@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SHORT_RUNS = {
     *("agents", "extending", "features", "gaussian-processes", "linear-methods"),
-    *("new-algorithm", "other-libraries", "planning"),
+    *("new-algorithm", "other-libraries", "own-agents", "planning"),
 }
 
 

@@ -159,6 +159,9 @@ def check_agent(agent: Agent, env: Any, observation: Any) -> tuple[Any, Transiti
     cls, key, clock = type(agent), _key(), Clock(_scalar(np.int32), _scalar(np.int32))
     with blaming(agent, "init"):
         state = traced(cls.init, agent, env, key)
+    if cls.begin_episode is not Agent.begin_episode:
+        with blaming(agent, "begin_episode"):
+            _expect_alike("state", state, traced(cls.begin_episode, agent, env, state, key, clock))
     with blaming(agent, "act"):
         decision = traced(cls.act, agent, env, state, key, observation, clock)
         expect(isinstance(decision, Decision), "must return a Decision(action, probability)")
