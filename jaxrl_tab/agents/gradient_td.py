@@ -154,7 +154,7 @@ def _corrected_td(
 def _with_secondary(
     agent: GTD2 | TDC | TDRC, env: Environment, state: LinearState, shrinks: bool = False
 ) -> GradientTDState:
-    example = agent.example(env, state.drawn)
+    example = agent.example_features(env, state.drawn)
     zeros = Secondary.start(with_traces(jnp.zeros_like(state.weights.table), example, shrinks))
     secondary = optimized(agent.optimizer, zeros, agent.alpha, example.width, agent.eta)
     return GradientTDState(*state, secondary=secondary)
@@ -164,7 +164,7 @@ def _visit(
     agent: GTD2 | TDC | TDRC, state: GradientTDState, step: Transition
 ) -> tuple[GradientTDState, Array, Array]:
     """As `LinearAgent.visit`, with the step size of w and then that of v."""
-    state, rate = agent.step_size(state, step)
+    state, rate = agent.count_visit(state, step)
     weights, alpha = agent.at_rate(state.weights, rate)
     secondary, beta = agent.at_rate(state.secondary, agent.eta * rate)
     return state._replace(weights=weights, secondary=secondary), alpha, beta

@@ -22,6 +22,28 @@ def _summed() -> Any:
     return fields.flag(doc=doc)
 
 
+def _toward_lambda_return(
+    agent: LambdaReturn | LambdaReturnSarsa,
+    env: Environment,
+    state: LinearState,
+    key: Array,
+    step: Transition,
+) -> tuple[LinearState, Decision]:
+    # w ← w + α(G − wᵀx)x, once the episode has ended
+    state, alpha = agent.visit(state, step)
+    state = state._replace(
+        weights=state.weights.toward_return(step.memo, agent.column(step), alpha)
+    )
+    following = agent.act(env, state, key, step.next_observation, step.next_clock)
+    there = following.memo
+
+    # G = R + γ(1 − λ)V′ + γλG′, and nothing follows a cut-off but V′
+    lam = jnp.where(step.last, 0, agent.lam)
+    reward = step.reward + step.discount * (1 - lam) * there.value(following.action)
+    weights, there = state.weights.extend_returns(reward, step.discount * lam, step.last, there)
+    return state._replace(weights=weights), following._replace(memo=there)
+
+
 class LambdaReturn(LinearPrediction):
     """The offline λ-return algorithm: when an episode ends, w ← w + α[Gλ − V(S)]x for each visit.
 
@@ -48,10 +70,7 @@ class LambdaReturn(LinearPrediction):
     def hold(self, table: Array, example: Active) -> EpisodicWeights:
         return EpisodicWeights.start(table, summed=self.summed)
 
-    def learn_and_act(
-        self, env: Environment, state: LinearState, key: Array, step: Transition
-    ) -> tuple[LinearState, Decision]:
-        return _toward_lambda_return(self, env, state, key, step)
+    learn_and_act = _toward_lambda_return
 
 
 class LambdaReturnSarsa(LinearControl):
@@ -74,29 +93,4 @@ class LambdaReturnSarsa(LinearControl):
     def hold(self, table: Array, example: Active) -> EpisodicWeights:
         return EpisodicWeights.start(table, summed=self.summed)
 
-    def learn_and_act(
-        self, env: Environment, state: LinearState, key: Array, step: Transition
-    ) -> tuple[LinearState, Decision]:
-        return _toward_lambda_return(self, env, state, key, step)
-
-
-def _toward_lambda_return(
-    agent: LambdaReturn | LambdaReturnSarsa,
-    env: Environment,
-    state: LinearState,
-    key: Array,
-    step: Transition,
-) -> tuple[LinearState, Decision]:
-    # w ← w + α(G − wᵀx)x, once the episode has ended
-    state, alpha = agent.visit(state, step)
-    state = state._replace(
-        weights=state.weights.toward_return(step.memo, agent.column(step), alpha)
-    )
-    following = agent.act(env, state, key, step.next_observation, step.next_clock)
-    there = following.memo
-
-    # G = R + γ(1 − λ)V′ + γλG′, and nothing follows a cut-off but V′
-    lam = jnp.where(step.last, 0, agent.lam)
-    reward = step.reward + step.discount * (1 - lam) * there.value(following.action)
-    weights, there = state.weights.extend_returns(reward, step.discount * lam, step.last, there)
-    return state._replace(weights=weights), following._replace(memo=there)
+    learn_and_act = _toward_lambda_return

@@ -68,7 +68,7 @@ class LinearAgent(Agent, base=True):
     def init(self, env: Environment, key: Array) -> Any:
         shape = self.features.size(env), 1 if self.predicts else env.num_actions
         drawn = self.features.draw(env, key)
-        example = self.example(env, drawn)
+        example = self.example_features(env, drawn)
         table = jnp.full(shape, self.initial_value / example.width, float)
         if self.initial_weights is not None:
             table = jnp.asarray(self.initial_weights, float).reshape(shape)
@@ -81,7 +81,7 @@ class LinearAgent(Agent, base=True):
             )
         return LinearState(weights, visits, drawn)
 
-    def example(self, env: Environment, drawn: Any) -> Active:
+    def example_features(self, env: Environment, drawn: Any) -> Active:
         """The shapes of one observation's features, for an `init` that makes further weights.
 
         Args:
@@ -210,11 +210,11 @@ class LinearAgent(Agent, base=True):
             The new state, and the scalar α to write in the update. With an optimizer that is 1, as
                 in `at_rate`.
         """
-        counted, rate = self.step_size(state, step, counts)
+        counted, rate = self.count_visit(state, step, counts)
         weights, alpha = self.at_rate(counted.weights, rate)
         return counted._replace(weights=weights), alpha
 
-    def step_size(self, state: Any, step: Transition, counts: Any = True) -> tuple[Any, Array]:
+    def count_visit(self, state: Any, step: Transition, counts: Any = True) -> tuple[Any, Array]:
         """The first half of `visit`, for a rule that derives a second step size from `alpha`.
 
         Args:

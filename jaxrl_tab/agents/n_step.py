@@ -136,4 +136,6 @@ def _fit_length(agent: NStepTD | NStepSarsa) -> None:
 
 
 def _with_window(agent: NStepTD | NStepSarsa, env: Environment, state: LinearState) -> NStepState:
-    return NStepState(*state, window=Window.empty(agent.length, agent.example(env, state.drawn)))
+    return NStepState(
+        *state, window=Window.empty(agent.length, agent.example_features(env, state.drawn))
+    )

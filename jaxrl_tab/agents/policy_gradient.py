@@ -70,7 +70,7 @@ class PolicyGradient(LinearAgent, base=True):
 
     def init(self, env: Environment, key: Array) -> PolicyGradientState:
         actor, visits, drawn = super().init(env, key)
-        example = self.example(env, drawn)
+        example = self.example_features(env, drawn)
         values = jnp.full((self.features.size(env), 1), self.initial_value / example.width, float)
         critic = self.hold(values, example)
         critic = optimized(self.optimizer, critic, self.critic_alpha, example.width)

@@ -29,6 +29,31 @@ class TrueOnlineState(NamedTuple):
     shift: Array
 
 
+def _true_online(
+    agent: TrueOnlineTD | TrueOnlineSarsa,
+    env: Environment,
+    state: TrueOnlineState,
+    key: Array,
+    step: Transition,
+) -> tuple[TrueOnlineState, Decision]:
+    """The step size sits inside the dutch trace, so that the equality holds under a schedule."""
+    state, alpha = agent.visit(state, step)
+    following = agent.act(env, state, key, step.next_observation, step.next_clock)
+    here, action, shift = step.memo, agent.column(step), state.shift
+    next_action = 0 if agent.predicts else following.action
+    next_value = following.memo.value(next_action)
+    error = kernels.td_error(here.value(action), step.reward, step.discount, next_value)
+
+    # z ← γλz + α(1 − γλzᵀx)x;  w ← w + (δ + Q − Q_old)z − α(Q − Q_old)x
+    size = alpha * (1 - state.weights.trace(here, action))
+    weights = state.weights.mark(here, action, kernels.accumulating_trace, size, -alpha * shift)
+    there = weights.read(following.memo.active)
+    weights, there = weights.follow(error + shift, trace_decay(step, agent.lam), there)
+
+    shift = jnp.where(step.last, 0, there.value(next_action) - next_value)
+    return state._replace(weights=weights, shift=shift), following._replace(memo=there)
+
+
 class TrueOnlineTD(LinearPrediction):
     """True online TD(λ), whose weights equal those of the online λ-return algorithm at every step.
 
@@ -53,10 +78,7 @@ class TrueOnlineTD(LinearPrediction):
         weights, visits, drawn = super().init(env, key)
         return TrueOnlineState(weights, visits, drawn, shift=jnp.zeros(()))
 
-    def learn_and_act(
-        self, env: Environment, state: TrueOnlineState, key: Array, step: Transition
-    ) -> tuple[TrueOnlineState, Decision]:
-        return _true_online(self, env, state, key, step)
+    learn_and_act = _true_online
 
 
 class TrueOnlineSarsa(LinearControl):
@@ -83,32 +105,4 @@ class TrueOnlineSarsa(LinearControl):
         weights, visits, drawn = super().init(env, key)
         return TrueOnlineState(weights, visits, drawn, shift=jnp.zeros(()))
 
-    def learn_and_act(
-        self, env: Environment, state: TrueOnlineState, key: Array, step: Transition
-    ) -> tuple[TrueOnlineState, Decision]:
-        return _true_online(self, env, state, key, step)
-
-
-def _true_online(
-    agent: TrueOnlineTD | TrueOnlineSarsa,
-    env: Environment,
-    state: TrueOnlineState,
-    key: Array,
-    step: Transition,
-) -> tuple[TrueOnlineState, Decision]:
-    """The step size sits inside the dutch trace, so that the equality holds under a schedule."""
-    state, alpha = agent.visit(state, step)
-    following = agent.act(env, state, key, step.next_observation, step.next_clock)
-    here, action, shift = step.memo, agent.column(step), state.shift
-    next_action = 0 if agent.predicts else following.action
-    next_value = following.memo.value(next_action)
-    error = kernels.td_error(here.value(action), step.reward, step.discount, next_value)
-
-    # z ← γλz + α(1 − γλzᵀx)x;  w ← w + (δ + Q − Q_old)z − α(Q − Q_old)x
-    size = alpha * (1 - state.weights.trace(here, action))
-    weights = state.weights.mark(here, action, kernels.accumulating_trace, size, -alpha * shift)
-    there = weights.read(following.memo.active)
-    weights, there = weights.follow(error + shift, trace_decay(step, agent.lam), there)
-
-    shift = jnp.where(step.last, 0, there.value(next_action) - next_value)
-    return state._replace(weights=weights, shift=shift), following._replace(memo=there)
+    learn_and_act = _true_online
