@@ -153,21 +153,18 @@ class ThompsonSampling(TabularAgent):
     def act(
         self, env: Environment, state: Posterior, key: Array, observation: Array, clock: Clock
     ) -> Decision:
-        mean, evidence = state.mean[observation], self._evidence(state.pulls[observation])
+        mean, pulls = state.mean[observation], state.pulls[observation]
+        evidence = pulls + (self.noise / self.prior_std) ** 2
         draw_key, tie_key = jax.random.split(key)
         draws = mean + self.noise / jnp.sqrt(evidence) * jax.random.normal(draw_key, mean.shape)
         situation = Situation(observation, draws, env.legal_actions(observation), clock)
         unknown: Any = np.array(np.nan, mean.dtype)  # a constant, which `jax_debug_nans` lets pass
-        return Decision(Greedy().decide(tie_key, situation).action, unknown)
+        return Decision(Greedy().decide(tie_key, situation).action, unknown, (mean, evidence))
 
     def learn(self, env: Environment, state: Posterior, key: Array, step: Transition) -> Posterior:
-        pair = step.observation, step.action
-        change = (step.reward - state.mean[pair]) / (self._evidence(state.pulls[pair]) + 1)
+        mean, evidence = (by_action[step.action] for by_action in step.memo)
+        pair, change = (step.observation, step.action), (step.reward - mean) / (evidence + 1)
         return Posterior(state.mean.at[pair].add(change), state.pulls.at[pair].add(1))
 
     def weights(self, state: Posterior) -> Array:
         return state.mean
-
-    def _evidence(self, pulls: Array) -> Array:
-        """The pulls, and as many more as the prior is worth."""
-        return pulls + (self.noise / self.prior_std) ** 2

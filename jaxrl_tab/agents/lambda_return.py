@@ -31,16 +31,15 @@ def _toward_lambda_return(
 ) -> tuple[LinearState, Decision]:
     # w ← w + α(G − wᵀx)x, once the episode has ended
     state, alpha = agent.visit(state, step)
-    state = state._replace(
-        weights=state.weights.toward_return(step.memo, agent.column(step), alpha)
-    )
+    weights = state.weights.toward_return(step.memo, agent.column(step), alpha)
+    state = state._replace(weights=weights)
     following = agent.act(env, state, key, step.next_observation, step.next_clock)
     there = following.memo
 
     # G = R + γ(1 − λ)V′ + γλG′, and nothing follows a cut-off but V′
     lam = jnp.where(step.last, 0, agent.lam)
     reward = step.reward + step.discount * (1 - lam) * there.value(following.action)
-    weights, there = state.weights.extend_returns(reward, step.discount * lam, step.last, there)
+    weights, there = weights.extend_returns(reward, step.discount * lam, step.last, there)
     return state._replace(weights=weights), following._replace(memo=there)
 
 
