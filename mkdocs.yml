@@ -63,6 +63,8 @@ nav:
       - other-libraries.md
       - planning.md
       - extending.md
+      - own-agents.md
+      - weights.md
   - The project:
       - gallery.md
       - performance.md
