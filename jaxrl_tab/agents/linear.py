@@ -252,7 +252,7 @@ class LinearAgent(Agent, base=True):
         Args:
             state: The agent's state.
             step: The transition, whose features and action are marked.
-            size: A scalar, such as the importance ratio.
+            size: A scalar such as the importance ratio, or `[active]` for a step size for each.
             trace: `"accumulating"` adds; `"replacing"` sets the visited entries; `"clearing"` also
                 sets the other actions' entries to 0.
 
@@ -278,7 +278,7 @@ class LinearAgent(Agent, base=True):
 
         Args:
             state: The agent's state.
-            change: A scalar, such as αδ.
+            change: A scalar such as αδ, or `[feature]` for a step size for each.
             decay: A scalar, from `rl.agents.trace_decay`.
             following: The next decision.
 

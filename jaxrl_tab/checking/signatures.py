@@ -12,6 +12,7 @@ from jaxrl_tab.core.authorship import has_users_code, is_ours
 from jaxrl_tab.core.blame import blaming, expect, expect_array, type_text
 from jaxrl_tab.core.component import Component, is_traced, settable
 from jaxrl_tab.core.conversions import forget_conversions
+from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.model import Model
 from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition, model_or_none
 from jaxrl_tab.core.spaces import Box, Discrete
@@ -275,12 +276,20 @@ def _expect_scalars(named: Any) -> None:
         expect_array(name, value, (), "any")
 
 
-def _expect_alike(what: str, before: Any, after: Any, may_narrow: bool = False) -> None:
+def _changed_part(place: str, before: Any, after: Any) -> str | None:
+    """In words, the innermost named part whose structure differs, if any does."""
     structure: Any = jax.tree.structure(before)
-    expect(
-        structure == jax.tree.structure(after),
-        f"the {what} must keep its structure; {type_text(before)} became {type_text(after)}",
-    )
+    if structure == jax.tree.structure(after):
+        return None
+    names = getattr(before, "_fields", ()) if type(before) is type(after) else ()
+    changes = (_changed_part(f"{place}.{n}", getattr(before, n), getattr(after, n)) for n in names)
+    whole = f"{place} was {type_text(before)}, and became {type_text(after)}"
+    return next(filter(None, changes), whole)
+
+
+def _expect_alike(what: str, before: Any, after: Any, may_narrow: bool = False) -> None:
+    if change := _changed_part(what, before, after):
+        raise ConfigError(f"the {what} must keep its structure; {change}")
     for (path, old), new in zip(
         jax.tree.leaves_with_path(before), jax.tree.leaves(after), strict=True
     ):

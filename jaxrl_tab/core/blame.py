@@ -92,7 +92,8 @@ def _own_methods(error: Exception) -> list[str]:
 def _cause(error: Exception) -> str:
     if isinstance(error, NotImplementedError) and not error.args:
         return "is not written"
-    if isinstance(error, _NEEDS_A_VALUE):
+    # For a traced shape, JAX raises a plain TypeError.
+    if isinstance(error, _NEEDS_A_VALUE) or "sequences of concrete values" in str(error):
         return (
             "uses a traced value in Python or NumPy. Write jnp.where in place of `if`, and "
             "declare a field static if a shape or a code path depends on it"

@@ -296,8 +296,8 @@ class Agent(Component, base=True):
     def begin_episode(self, env: Environment, state: Any, key: Array, clock: Clock) -> Any:
         """Do work that is needed only once an episode, such as sampling and solving a model.
 
-        The loop calls this after `init` and after learning from each episode's last step, so it
-        comes before every episode's first action. Other steps do not pay for it.
+        The loop calls this just before every episode's first action, and so after it has measured
+        the episode before. Other steps do not pay for it.
 
         Args:
             env: The task.

@@ -76,11 +76,8 @@ class Interaction:
         events = list(env.events)
         check_names(metrics, taken=(others := [*events, *agent.diagnostics(agent_state)]))
         curves = [*(metric.name for metric in metrics), *others]
-        clock = Clock(jnp.int32(0), jnp.int32(0))
-        if self._prepares_for_episodes:
-            agent_state = self._prepare_agent(agent_state, clock)
         carry = Carry(
-            upcoming=self._begin_episode(agent_state, clock),
+            upcoming=self._begin_episode(agent_state, Clock(jnp.int32(0), jnp.int32(0))),
             agent_state=agent_state,
             tally=Tally.empty([metric.name for metric in metrics if metric.each_step] + events),
             record=Record.empty(self.budget, curves, agent_state),
@@ -92,8 +89,10 @@ class Interaction:
     @jax.named_scope("one_step")
     def step(self, carry: Carry, step: Array) -> tuple[Carry, Transition]:
         """Act, learn, and begin a new episode if this one ended."""
-        observation, env_state, decided = carry.upcoming
         clock = Clock(step, carry.tally.episodes)
+        if type(self.agent).begin_episode is not Agent.begin_episode:
+            carry = self._prepare_agent(carry, clock)
+        observation, env_state, decided = carry.upcoming
         agent_state, decided = upkeep.at_step_start(carry.agent_state, decided)
         decision = decided or self._act(agent_state, observation, clock)
         next_env_state, transition = self._transition(carry, decision, clock)
@@ -110,13 +109,9 @@ class Interaction:
         measured |= {name: count(transition) for name, count in self.env.events.items()}
         tally = carry.tally.add(transition, measured)
         upcoming = Upcoming(transition.next_observation, next_env_state, next_decision)
-        next_clock = Clock(step + 1, tally.episodes)
-        if self._prepares_for_episodes:
-            prepare = functools.partial(self._prepare_agent, clock=next_clock)
-            agent_state = changed_when(transition.last, prepare, agent_state)
 
         def restart() -> Upcoming:
-            return self._begin_episode(agent_state, next_clock)
+            return self._begin_episode(agent_state, Clock(step + 1, tally.episodes))
 
         if self._acts_ahead:
             upcoming = when(transition.last, restart, upcoming)
@@ -176,17 +171,28 @@ class Interaction:
     def _acts_ahead(self) -> bool:
         return type(self.agent).learn_and_act is not Agent.learn_and_act
 
-    @property
-    def _prepares_for_episodes(self) -> bool:
-        return type(self.agent).begin_episode is not Agent.begin_episode
+    def _prepare_agent(self, carry: Carry, clock: Clock) -> Carry:
+        """Call the agent's `begin_episode`, if this is an episode's first step.
 
-    def _prepare_agent(self, state: Any, clock: Clock) -> Any:
-        def begin(key: Array) -> Any:
-            return upkeep.between_steps(
-                lambda state: self.agent.begin_episode(self.env, state, key, clock), state
-            )
+        It waits until now, so that what is read as an episode ends is what that episode left.
+        """
+        is_first, upcoming = clock.step == carry.tally.episode_began, carry.upcoming
 
-        return self._keyed(Purpose.INIT, clock.episode + 1, begin)  # `init` has the key before
+        def begin(state: Any) -> Any:
+            def keyed(key: Array) -> Any:
+                return self.agent.begin_episode(self.env, state, key, clock)
+
+            return self._keyed(Purpose.INIT, clock.episode + 1, keyed)  # `init` has the key before
+
+        prepare = functools.partial(upkeep.between_steps, begin)
+        state = changed_when(is_first, prepare, carry.agent_state)
+
+        def decide_again() -> Decision | None:
+            return upkeep.handed_on(state, self._act(state, upcoming.observation, clock))
+
+        if self._acts_ahead:
+            upcoming = upcoming._replace(decision=when(is_first, decide_again, upcoming.decision))
+        return carry._replace(agent_state=state, upcoming=upcoming)
 
     def _keyed(self, purpose: Purpose, count: Any, function: Callable[[Array], Any]) -> Any:
         with watching():

@@ -75,6 +75,12 @@ class DenseTraces(TracedWeights):
     def nudged(self, reading: Reading, action: Any, amount: Any) -> Self:
         return self.unchecked(weights=self.weights.add(reading.active, action, amount))
 
+    def moved(self, change: Array) -> Self:
+        return self.unchecked(weights=self.weights.moved(change))
+
+    def scaled(self, factor: Any) -> Self:
+        return self.unchecked(weights=self.weights.scaled(factor))
+
     def follow(
         self, change: Array, decay: Array, reading: Reading, kept: Any = None
     ) -> tuple[Self, Reading]:

@@ -76,6 +76,14 @@ class LazyTraces(TracedWeights, LazyRows):
         visited = visited if active.vector is None else active.vector[:, None] * visited
         return self.written(active.indices, (weights, accumulating_trace(traces, visited)))
 
+    def moved(self, change: Array) -> Self:
+        weights, traces = self._current(self.rows)
+        return self.written(None, (weights + change, traces))
+
+    def scaled(self, factor: Any) -> Self:
+        weights, traces = self._current(self.rows)
+        return self.written(None, (factor * weights, traces))
+
     def follow(
         self, change: Array, decay: Array, reading: Reading, kept: Any = None
     ) -> tuple[Self, Reading]:

@@ -26,7 +26,7 @@ class Reading(NamedTuple):
     values: Array
     cache: Any = None
 
-    def value(self, action: Any = 0) -> Array:
+    def value(self, action: Any = None) -> Array:
         """One entry of `values`.
 
         Args:
@@ -35,7 +35,11 @@ class Reading(NamedTuple):
         Returns:
             A scalar.
         """
-        return self.values[action]
+        if action is None and len(self.values) > 1:
+            raise ConfigError(
+                f"value: needs an action, as this reading has {len(self.values)} values"
+            )
+        return self.values[0 if action is None else action]
 
 
 class Weights(NamedTuple):

@@ -135,6 +135,28 @@ class TracedWeights(Component, base=True):
         """
         return self.mark(reading, action, accumulating_trace, 0.0, amount)
 
+    def moved(self, change: Array) -> Self:
+        """w ← w + `change`, in a pass over all the weights.
+
+        Args:
+            change: `[feature, action]`.
+
+        Returns:
+            The new weights, with the same trace.
+        """
+        raise NotImplementedError
+
+    def scaled(self, factor: Any) -> Self:
+        """w ← `factor` · w, in a pass over all the weights.
+
+        Args:
+            factor: A scalar.
+
+        Returns:
+            The new weights, with the same trace.
+        """
+        raise NotImplementedError
+
     def spread(self, reading: Reading, sizes: Array, change: Array, decay: Array) -> Self:
         """A whole step of a policy gradient: `mark_each`, then `follow`.
 

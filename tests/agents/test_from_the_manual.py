@@ -125,7 +125,19 @@ def test_each_run_begins_each_of_its_own_episodes_once_and_before_acting(engine)
     runs = jax.device_get(jax.jit(jax.vmap(run))(jax.random.split(KEY, 3)))
     assert len({tuple(steps) for steps in runs[1]}) == 3
     for ended, steps, draws, weight in zip(*runs, strict=True):
-        starts = [0, *(np.flatnonzero(ended) + 1)]
+        starts = [0, *(np.flatnonzero(ended[:-1]) + 1)]
         assert steps[steps >= 0].tolist() == starts
         assert len(set(draws[steps >= 0])) == len(starts)
         assert weight == 1000 * len(starts) + 100
+
+
+def test_an_episode_is_measured_before_the_next_begins():
+    class Forgetful(rl.agents.TDLambda):
+        def begin_episode(self, env, state, key, clock):
+            return state._replace(weights=state.weights.scaled(0.5))
+
+    metrics = {"value": lambda env, agent, state: agent.values(env, state, 0)}
+    env = chain([8.0]).replace(max_episode_steps=5)
+    found = rl.run(env, Forgetful(alpha=0.5), KEY, episodes=3, metrics=metrics)
+    assert found.metrics["value"].tolist() == [4, 5, 5.25]  # v ← v/2 + (8 − v/2)/2
+    assert found.agent_state.weights.table[0, 0] == 5.25

@@ -95,6 +95,18 @@ def unchanged(self, env, state, key, step):
     return state
 
 
+def untraced(self, env, state, key, clock):
+    return state._replace(weights=rl.weights.Weights(state.weights.table))
+
+
+def sized(self, env, key):
+    return jnp.zeros(self.size)
+
+
+def actionless(self, env, state, key, step):
+    return state._replace(weights=state.weights.add(step.memo.active, 0, step.memo.value()))
+
+
 WALK, TD, WEIGHED = rl.envs.RandomWalk(), rl.agents.TD(), {"weights": lambda self, state: state}
 
 
@@ -107,6 +119,13 @@ WALK, TD, WEIGHED = rl.envs.RandomWalk(), rl.agents.TD(), {"weights": lambda sel
         (WALK, altered(rl.agents.Sarsa, learn=unchanged), "^Mine.learn: is never called.*Sarsa"),
         (WALK, altered(Idle, begin_episode=lambda *_: (), **WEIGHED), "begin_episode: the state"),
         (WALK, altered(rl.agents.TDLambda, has_trace=False), "learn_and_act: .*set has_trace"),
+        (WALK, altered(rl.agents.TDLambda, begin_episode=untraced), "state.weights was a Dense"),
+        (
+            WALK,
+            altered(Idle, __annotations__={"size": float}, size=1.0, init=sized),
+            "field static",
+        ),
+        (rl.envs.Maze(), altered(rl.agents.QLearning, learn=actionless), "value: needs an action"),
         (WALK, rl.agents.QLearning(policy=Halves()), "act: Halves.probabilities: uses a traced"),
         (WALK, rl.agents.TD(policy=lambda state: 0 if state else 1), "TD.check: uses a traced"),
         (altered(rl.envs.Boyan, step=lambda *_: 0), TD, "^Mine.step: is never called"),

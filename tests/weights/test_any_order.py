@@ -53,6 +53,9 @@ class Arrays:
     def nudge(self, x, amount):
         self.w = self.w + amount * x
 
+    def shrink(self, factor, shift):
+        self.w = factor * self.w + shift
+
     def clear(self, x):
         self.z = self.z * (1 - x)
 
@@ -83,6 +86,9 @@ class Traced:
 
     def nudge(self, reading, amount):
         self.weights = self.weights.nudged(reading, 0, amount)
+
+    def shrink(self, factor, shift):
+        self.weights = self.weights.scaled(factor).moved(jnp.full((SIZE, 1), shift))
 
     def clear(self, reading):
         self.weights, _ = self.weights.cleared(reading)
@@ -125,6 +131,7 @@ def following_many_times(on, here, time, lam):
 
 def changing_every_row(on, here, time, lam):
     on.mark(here, lambda z, x: lam * z + x, 1.0)
+    on.shrink(0.9, 0.01)
     on.mark(here, lambda z, x: z + x * (1 - lam * z), 0.5)
     return on.follow(on.read(time + 1), 0.05, 1.0, kept=0.95)[0]
 
@@ -134,6 +141,7 @@ def with_a_step_size_for_each_feature(on, here, time, lam):
     on.mark(here, accumulating_trace, on.for_active(here, sizes))
     on.mark(here, lambda z, x: lam * z + x, on.for_active(here, sizes))
     on.nudge(here, on.for_active(here, -0.01 * sizes))
+    on.shrink(0.9, 0.01)
     return on.follow(on.read(time + 1), 0.01 * sizes, 0.5, kept=0.95)[0]
 
 
