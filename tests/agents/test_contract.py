@@ -14,7 +14,6 @@ from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.interaction import Interaction
 from jaxrl_tab.loop.task import Task
 from tests.compiled import loops_in_a_step
-from tests.compiler.support import fused
 from tests.support import KEY, random_mdp
 
 pytestmark = [pytest.mark.quick_compile(fused=True), pytest.mark.usefixtures("unedited_code")]
@@ -63,17 +62,20 @@ def interaction(agent, steps):
 
 
 @every_agent
-def test_compiled_equals_eager(agent):
-    def weights_after(steps):
-        carry = jax.lax.fori_loop(0, steps, lambda n, now: loop.step(now, jnp.int32(n))[0], first)
+def test_jit_equals_eager(agent):
+    def weights_after_three_steps(step):
+        carry = first
+        for count in range(3):
+            carry, _ = step(carry, jnp.int32(count))
         return agent.weights(carry.agent_state)
 
     with jax.disable_jit():
         loop = interaction(agent, 3)
         first = loop.start()
-        eager = weights_after(3)
-    (compiled,) = fused(weights_after, np.int32([3]))
-    np.testing.assert_allclose(compiled, eager, rtol=1e-5, atol=1e-6)
+        eager = weights_after_three_steps(loop.step)
+    np.testing.assert_allclose(
+        weights_after_three_steps(jax.jit(loop.step)), eager, rtol=1e-5, atol=1e-6
+    )
 
 
 @every_agent
