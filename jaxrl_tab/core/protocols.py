@@ -1,7 +1,7 @@
 """What the loop asks of an environment and of an agent, and what passes between them."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -422,36 +422,3 @@ def weights_array(agent: Agent, state: Any) -> Array:
     if len(arrays) == 1 and arrays[0].ndim in (1, 2):
         return jnp.asarray(arrays[0], None if arrays[0].dtype.kind == "f" else float)
     return jnp.concatenate([jnp.zeros(0), *map(jnp.ravel, arrays)])
-
-
-class Upkeep:
-    """A part of an agent's state with work that is too costly for every step.
-
-    The loop finds such parts, and calls `upkeep` after every `UPKEEP_PERIOD` steps of the run.
-    """
-
-    def upkeep(self, step: Array) -> Self:
-        raise NotImplementedError
-
-    def at_run_start(self) -> Self:
-        """This part as the run takes it from `init`, or from `begin_episode` if that changed it."""
-        return self
-
-    def at_step_start(self) -> Self:
-        """This part as the agent gets it in each step."""
-        return self
-
-    def at_step_end(self) -> Self:
-        """This part as the run takes it back."""
-        return self
-
-    def refreshed(self, memo: Any) -> Any:
-        """A decision's `memo`, with whatever it caches of this part up to date."""
-        return memo
-
-    def trusted(self, memo: Any) -> Any:
-        """A `memo` that was refreshed as the last step ended, marked as still up to date."""
-        return memo
-
-
-UPKEEP_PERIOD = 31  # a shorter one makes steps cheaper, and upkeep more frequent

@@ -9,7 +9,8 @@ from jax import Array
 
 from jaxrl_tab.core.batching import update_if
 from jaxrl_tab.core.fields import LARGEST_INTEGER
-from jaxrl_tab.core.protocols import UPKEEP_PERIOD, Decision, Upkeep
+from jaxrl_tab.core.protocols import Decision
+from jaxrl_tab.core.upkeep import UPKEEP_PERIOD, Upkeep
 
 
 def at_run_start(state: Any) -> Any:

@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxrl_tab.core.batching import when
 from jaxrl_tab.core.component import Component
-from jaxrl_tab.core.protocols import UPKEEP_PERIOD, Upkeep
+from jaxrl_tab.core.upkeep import UPKEEP_PERIOD, Upkeep
 from jaxrl_tab.features import Active
 from jaxrl_tab.weights.cache import Cache, current
 from jaxrl_tab.weights.plain import Reading

@@ -18,7 +18,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxrl_tab.core.batching import select, update_if
-from jaxrl_tab.core.protocols import UPKEEP_PERIOD
+from jaxrl_tab.core.upkeep import UPKEEP_PERIOD
 from jaxrl_tab.weights.fading import faded
 
 _RECENT = UPKEEP_PERIOD + 1

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxrl_tab import kernels
-from jaxrl_tab.core.protocols import UPKEEP_PERIOD
+from jaxrl_tab.core.upkeep import UPKEEP_PERIOD
 from jaxrl_tab.features import Active
 from jaxrl_tab.weights.lazy_traces import LazyTraces
 
