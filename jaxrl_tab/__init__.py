@@ -23,11 +23,12 @@ if TYPE_CHECKING:
     from jaxrl_tab.core import fields
     from jaxrl_tab.core.errors import ConfigError
     from jaxrl_tab.core.model import Model
+    from jaxrl_tab.core.per_seed import PerSeed
     from jaxrl_tab.core.protocols import Agent, Decision, Environment, Transition
     from jaxrl_tab.core.spaces import Box, Discrete
     from jaxrl_tab.core.sweep import log_sweep, random_sweep, sweep
     from jaxrl_tab.engines.single import run
-    from jaxrl_tab.loop.interaction import Run
+    from jaxrl_tab.loop.carry import Run
     from jaxrl_tab.metrics.metric import Metric
     from jaxrl_tab.study import Result, Study, load, withdraw
     from jaxrl_tab.study_files import load_study
@@ -42,6 +43,7 @@ __all__ = [
     "Environment",
     "Metric",
     "Model",
+    "PerSeed",
     "Result",
     "Run",
     "Study",
@@ -82,8 +84,9 @@ _SOURCES = {
     "Environment": "core.protocols:Environment",
     "Metric": "metrics.metric:Metric",
     "Model": "core.model:Model",
+    "PerSeed": "core.per_seed:PerSeed",
     "Result": "study:Result",
-    "Run": "loop.interaction:Run",
+    "Run": "loop.carry:Run",
     "Study": "study:Study",
     "Transition": "core.protocols:Transition",
     "check": "checking.trial_runs:check",

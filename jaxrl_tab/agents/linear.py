@@ -13,6 +13,7 @@ from jaxrl_tab.agents.traces import trace_rule
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.per_seed import FIRST_WEIGHTS, one_table
 from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition
 from jaxrl_tab.features import Active, Features, Tabular, as_vector
 from jaxrl_tab.policies import EpsilonGreedy, FixedPolicy, Policy, Situation, evaluated
@@ -47,9 +48,7 @@ class LinearAgent(Agent, base=True):
     features: Features = fields.part(Tabular(), Features, doc="What the estimate is linear in.")
     policy: Policy = acting_policy(EpsilonGreedy())
     initial_value: float = fields.number(0.0, doc="First estimate, split among active features.")
-    initial_weights: Any = fields.array(
-        None, doc="First weights, in place of `initial_value`.", kw_only=True
-    )
+    initial_weights: Any = fields.declare(FIRST_WEIGHTS, None, kw_only=True)
     optimizer: Optimizer = optimizer_field()
 
     has_trace: ClassVar[bool] = False
@@ -59,7 +58,7 @@ class LinearAgent(Agent, base=True):
         check_rate(self)
 
     def check(self, env: Environment) -> None:
-        size, given = self.features.size(env), self.initial_weights
+        size, given = self.features.size(env), one_table(self.initial_weights)
         shape = (size,) if self.predicts else (size, env.num_actions)
         if given is not None and given.shape != shape:
             raise self.error("initial_weights", f"must have shape {shape}; got {given.shape}")
@@ -71,7 +70,7 @@ class LinearAgent(Agent, base=True):
         example = self.example_features(env, drawn)
         table = jnp.full(shape, self.initial_value / example.width, float)
         if self.initial_weights is not None:
-            table = jnp.asarray(self.initial_weights, float).reshape(shape)
+            table = jnp.asarray(one_table(self.initial_weights), float).reshape(shape)
         visits = Weights(jnp.zeros(shape, jnp.int32)) if self.counts_visits else None
         if visits is not None and example.indices is None:
             raise self.error("features", "are dense, so visits cannot be counted for a schedule")

@@ -120,7 +120,7 @@ def _check_play(task: Task, features: Features | None) -> None:
             active = jax.vmap(lambda at: features.encode(env, at, drawn))(steps.next_observation)
         legal = jax.vmap(env.legal_actions)(steps.observation)
         weights = weights_array(task.agent, carry.agent_state)
-        return steps, legal, model_or_none(env), active, weights, loop.finish(carry).metrics
+        return steps, legal, model_or_none(env), active, weights, loop.finish(carry)[0]
 
     keys = jax.random.split(jax.random.key(0), _RUNS)
     with jax.debug_nans(False):  # a curve is NaN where no episode has ended

@@ -6,11 +6,13 @@ from typing import Any, Protocol
 import jax
 import numpy as np
 
+from jaxrl_tab.compiler import states
 from jaxrl_tab.compiler.graph import Value
 from jaxrl_tab.compiler.memory import ALIGNMENT, Layout
 from jaxrl_tab.compiler.module import Module
 from jaxrl_tab.compiler.program import PerRun, Program
 from jaxrl_tab.compiler.segments import Slot, allocate
+from jaxrl_tab.compiler.states import Given
 
 
 class Workspace(Protocol):
@@ -27,6 +29,12 @@ class Workspace(Protocol):
     def fetch(self, offset: int, into: np.ndarray) -> None:
         """Fill a vector of bytes from this `offset` in the outputs."""
 
+    def read_state(self) -> np.ndarray:
+        """The state's records, as `[group, byte]`."""
+
+    def write_state(self, records: np.ndarray) -> None:
+        """Take back the records that `read_state` gave, with any changes."""
+
 
 class Device(Protocol):
     """Where programs run."""
@@ -41,12 +49,24 @@ class Device(Protocol):
 class Batch:
     """Some consecutive `runs`, whose state lies in a device's memory."""
 
-    def __init__(self, program: Program, module: Module, workspace: Workspace, runs: range) -> None:
+    def __init__(
+        self, program: Program, module: Module, workspace: Workspace, runs: range, given: Given
+    ) -> None:
         self.program, self.module, self.workspace, self.runs = program, module, workspace, runs
+        self._given = given
+
+    def state(self) -> Any:
+        """The runs' states, with a first axis of runs, and each random key as its words."""
+        return states.read(self.program, self.module, self.workspace.read_state(), len(self.runs))
 
     def call(self, stage: str, argument: int = 0, out: Any = None) -> Any:
         """Run a stage. Its outputs have a first axis of runs, and go into `out` if given."""
         self.workspace.call(stage, argument)
+        if self._given and stage == next(iter(self.module.outputs)):
+            states.write(
+                self.module, records := self.workspace.read_state(), self._given, self.runs
+            )
+            self.workspace.write_state(records)
         if out is None:
             out = room_for(len(self.runs), self.program.output_shapes[stage])
         groups = -(-len(self.runs) // self.module.target.width)
@@ -67,18 +87,26 @@ def rows_of(outputs: Any, runs: range) -> Any:
     return jax.tree.map(lambda x: x[runs.start : runs.stop], outputs)
 
 
-def batches(program: Program, device: Device, inputs: Any, runs: int) -> Iterator[Batch]:
-    """The first `runs` runs of `inputs`, a batch at a time. Each takes the memory of the last."""
+def batches(
+    program: Program, device: Device, inputs: Any, runs: int, resumed: Any = None
+) -> Iterator[Batch]:
+    """The first `runs` runs of `inputs`, a batch at a time. Each takes the memory of the last.
+
+    `resumed` is like what `Batch.state` gives. Its NumPy arrays replace what the first stage makes.
+    """
     if not runs:
         return
     leaves = dict(zip(program.inputs, jax.tree.leaves(inputs), strict=True))
     module = device.module(program, program.own(inputs))
+    given = {} if resumed is None else states.given_parts(program, resumed)
+    if not states.can_hold(module, given):  # as when the runs are at different steps
+        module = device.module(program, program.own(inputs).union(program.graph.state))
     (shared, own), width = _packed(module, leaves, runs), module.target.width
     with device.workspace(module, shared, len(own)) as workspace:
         for first in range(0, len(own), workspace.groups):
             workspace.load(own[first : first + workspace.groups])
             last = min((first + workspace.groups) * width, runs)
-            yield Batch(program, module, workspace, range(first * width, last))
+            yield Batch(program, module, workspace, range(first * width, last), given)
 
 
 def _packed(module: Module, inputs: dict[Any, Any], runs: int) -> tuple[np.ndarray, np.ndarray]:

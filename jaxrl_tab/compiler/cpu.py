@@ -152,3 +152,9 @@ class _Workspace:
 
     def fetch(self, offset: int, into: np.ndarray) -> None:
         into[:] = self.outputs.reshape(-1)[offset : offset + len(into)]
+
+    def read_state(self) -> np.ndarray:
+        return self.state[: len(self.inputs)]
+
+    def write_state(self, records: np.ndarray) -> None:
+        """They are this memory itself."""

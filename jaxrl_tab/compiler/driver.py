@@ -15,7 +15,7 @@ from jaxrl_tab.compiler.gpu import WARP, Architecture, PtxModule, entry_name
 from jaxrl_tab.compiler.graph import Value
 from jaxrl_tab.compiler.memory import ALIGNMENT
 from jaxrl_tab.compiler.program import Program
-from jaxrl_tab.compiler.segments import NAMES
+from jaxrl_tab.compiler.segments import NAMES, allocate
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.extras import import_extra
 
@@ -190,6 +190,16 @@ class _Workspace:
         with self.gpu.current() as driver:
             source = int(self.pointers["outputs"]) + offset
             driver("cuMemcpyDtoH", into.ctypes.data, source, into.nbytes)
+
+    def read_state(self) -> np.ndarray:
+        records = allocate(self.loaded_groups, self.module.largest_records()["state"])
+        with self.gpu.current() as driver:
+            driver("cuMemcpyDtoH", records.ctypes.data, int(self.pointers["state"]), records.nbytes)
+        return records
+
+    def write_state(self, records: np.ndarray) -> None:
+        with self.gpu.current():
+            self._upload("state", records)
 
     def close(self) -> None:
         """Statuses are ignored: after a fault every call fails, and would hide the first error."""

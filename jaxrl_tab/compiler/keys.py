@@ -24,8 +24,15 @@ def is_key(array: Any) -> bool:
 def packed(keys: jax.Array) -> np.ndarray:
     """Each key as one number."""
     with jax.ensure_compile_time_eval():
-        words = np.asarray(jax.random.key_data(keys), UINT64)
-    return words[..., 0] << np.uint64(32) | words[..., 1]
+        return from_words(np.asarray(jax.random.key_data(keys)))
+
+
+def from_words(words: np.ndarray) -> np.ndarray:
+    return words[..., 0].astype(UINT64) << np.uint64(32) | words[..., 1]
+
+
+def to_words(numbers: np.ndarray) -> np.ndarray:
+    return np.stack([numbers >> np.uint64(32), numbers], axis=-1).astype(UINT32)
 
 
 def filler(fill_value: Any) -> Any:

@@ -29,6 +29,7 @@ class Module:
     Attributes:
         inputs: Where each input that is used lies. For a large one that differs among runs, that
             holds only where the run's array begins in the shared segment.
+        state: Where each part of the state lies.
         constants: The arrays that the shared segment must hold besides.
         record_bytes: By stage, the size of a record in each segment.
     """
@@ -49,7 +50,7 @@ class Module:
             for value in graph.inputs[:-1]
             if value in used
         }
-        self._state = [state.take(analysis.layout(value, target)) for value in graph.state]
+        self.state = {value: state.take(analysis.layout(value, target)) for value in graph.state}
         self.outputs: dict[str, list[Slot]] = {}
         self.record_bytes: dict[str, dict[str, int]] = {}
         stages = []
@@ -124,7 +125,7 @@ class Module:
                 buffer = lowering.open_read_only(pool, value)
                 buffer.origins = lowering.memory.load(lowering.open_read_only(slot, ORIGIN), ())
             lowering.bind(value, buffer)
-        state = [*map(lowering.storage.open, self._state, graph.state, strict=True)]
+        state = [*map(lowering.storage.open, self.state.values(), graph.state, strict=True)]
         if name != next(iter(graph.stages)):
             for value, buffer in zip(graph.state, state, strict=True):
                 lowering.bind(value, buffer)

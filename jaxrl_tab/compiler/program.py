@@ -64,6 +64,7 @@ class Program:
             for n in range(len(results) - len(outputs), len(results)):
                 results[n] = _with_one_nan(builder, results[n])
             block.results, graph.stages[name] = results, block
+        self.state = list(graph.state)  # with those that nothing needs, which the graph drops
         prune(graph)
         self.state_shapes: Any = state
         self.workload = Workload.of(graph)

@@ -12,8 +12,9 @@ import numpy as np
 
 from jaxrl_tab.core.tracing import Traced
 from jaxrl_tab.engines.fused import KEY_WORDS, Fused
+from jaxrl_tab.engines.resuming import lengthened
 from jaxrl_tab.engines.runs import Runs, with_numbers
-from jaxrl_tab.engines.stages import with_keys
+from jaxrl_tab.engines.stages import State, with_keys
 from jaxrl_tab.loop.interaction import Interaction
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.metrics.metric import Metric
@@ -25,10 +26,17 @@ _WIDTH = 16
 class Measurements:
     """The curves that `measure` gives for some `runs`, filled in as their bins close."""
 
-    def __init__(self, measure: Traced, runs: Runs) -> None:
+    def __init__(self, measure: Traced, runs: Runs, resumed: State | None) -> None:
         self.measure, self.runs, self.bins = measure, runs, np.zeros(len(runs.seeds), int)
-        shape, dtype = (len(runs.seeds), runs.tasks[0].budget.bins), jnp.result_type(float)
-        self.curves = {name: np.full(shape, np.nan, dtype) for name in measure.shapes}
+        if resumed:
+            self.bins[:] = resumed.carry.record.opening.bins_filled
+        shapes = curve_shapes(measure, runs.tasks[0])
+        self.curves = {
+            name: np.full((len(runs.seeds), *like.shape), np.nan, like.dtype)
+            if runs.earlier is None
+            else lengthened(runs.earlier[name], like)
+            for name, like in shapes.items()
+        }
 
     def note(self, batch: range, status: dict[str, Any]) -> None:
         """Measure those of a `batch` of the runs that have just closed a bin."""
@@ -40,6 +48,14 @@ class Measurements:
             measured = _measure(self.measure, *padded.tasks, padded.numbers, padded.keys, states)
             for name, values in jax.device_get(measured).items():
                 self.curves[name][positions, self.bins[positions] - 1] = values[: len(positions)]
+
+
+def curve_shapes(measure: Traced, task: Task) -> dict[str, jax.ShapeDtypeStruct]:
+    """Of the curves that `measure` gives for one run."""
+    return {
+        name: jax.ShapeDtypeStruct((task.budget.bins, *value.shape), jnp.result_type(float))
+        for name, value in measure.shapes.items()
+    }
 
 
 def measuring(shapes: Task, metrics: tuple[Metric, ...], fused: Fused) -> Traced:

@@ -11,10 +11,13 @@ from jax import Array, lax
 
 from jaxrl_tab.compiler import Cpu, PerRun, room_for, rows_of
 from jaxrl_tab.core.component import structure_of
-from jaxrl_tab.core.machine import usable_cores
+from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.machine import usable_cores, usable_memory
 from jaxrl_tab.engines.fused import Fused, one_lane
-from jaxrl_tab.engines.stages import with_keys
-from jaxrl_tab.loop.interaction import Run
+from jaxrl_tab.engines.resuming import packed_size
+from jaxrl_tab.engines.runs import KEPT_STATE
+from jaxrl_tab.engines.stages import with_keys, without_keys
+from jaxrl_tab.loop.carry import Checkpoint, Run, as_run
 from jaxrl_tab.loop.task import Task
 
 _MOST_RUNS_A_BLOCK = 1024
@@ -22,15 +25,16 @@ _SECONDS_FOR_THREADS = 0.003  # less work than this is done sooner by one
 _on_device = jax.jit(lambda arrays: arrays)  # quicker than `device_put` for many small ones
 
 
-def run_now(fused: Fused, task: Task, words: Array) -> Run:
+def run_now(fused: Fused, task: Task, words: Array, after: Checkpoint | None) -> Run:
     """One run, from values that are known."""
-    inputs = jax.tree.map(np.asarray, (task, words))
-    return _as_run(fused, _on_device(_run_all(fused, _shapes_of(task, words), inputs)))
+    inputs = task, words, without_keys(after)
+    outcome = _run_all(fused, _shapes_of(*inputs), jax.tree.map(np.asarray, inputs))
+    return _as_run(fused, _on_device(outcome))
 
 
-def run_later(fused: Fused, task: Task, words: Array) -> Run:
+def run_later(fused: Fused, task: Task, words: Array, after: Checkpoint | None) -> Run:
     """One run, from traced values. Under `vmap`, one callback does all the runs."""
-    shapes = _shapes_of(task, words)
+    shapes = _shapes_of(*(given := (task, words, without_keys(after))))
 
     def on_host(inputs: Any) -> Any:
         inputs = jax.tree.map(_from_halves, inputs, shapes)
@@ -46,7 +50,7 @@ def run_later(fused: Fused, task: Task, words: Array) -> Run:
     outcome = jax.pure_callback(
         on_host,
         jax.eval_shape(functools.partial(jax.tree.map, halved), fused.outcome_shapes),
-        jax.tree.map(halved, (task, words)),
+        jax.tree.map(halved, given),
         vmap_method="expand_dims",
     )
     return _as_run(fused, jax.tree.map(whole, outcome, fused.outcome_shapes))
@@ -66,8 +70,12 @@ def _in_halves(x: np.ndarray) -> np.ndarray:
 
 
 def _as_run(fused: Fused, outcome: dict[str, Any]) -> Run:
-    agent_state = with_keys(outcome.pop("agent_state"), fused.state_shapes.carry.agent_state)
-    return Run(outcome, agent_state)
+    checkpoint, like = outcome.pop(KEPT_STATE), fused.state_shapes.carry
+    ending = checkpoint.ending._replace(
+        upcoming=with_keys(checkpoint.ending.upcoming, like.upcoming),
+        agent_state=with_keys(checkpoint.ending.agent_state, like.agent_state),
+    )
+    return as_run(outcome, checkpoint._replace(ending=ending))
 
 
 def _run_all(fused: Fused, shapes: Any, inputs: Any) -> Any:
@@ -84,16 +92,24 @@ def _run_all(fused: Fused, shapes: Any, inputs: Any) -> Any:
         rows = np.broadcast_to(np.arange(math.prod(own)).reshape(own), batch).ravel()
         return PerRun(leaf.reshape(math.prod(own), *like.shape), rows)
 
-    (task, keys), runs = jax.tree.map(pooled, inputs, shapes), math.prod(batch)
+    (task, keys, after), runs = jax.tree.map(pooled, inputs, shapes), math.prod(batch)
+    if (needed := 2 * runs * packed_size(fused.outcome_shapes)) > usable_memory():
+        cause = f"need {needed / 1e9:,.1f} GB of memory for their results, which is too much"
+        raise ConfigError(f"{runs:,} runs {cause}; use fewer runs, bins or metrics")
     outcome = room_for(runs, fused.outcome_shapes)
     cpu = one_lane() if runs == 1 else Cpu.host()
     pace, total = fused.paces[cpu], task.budget.total.values.item()
 
     def run_block(block: range) -> None:
-        own = _task_of(task, np.array(block))
-        for part in fused.batches(own, keys.values[keys.rows[block]], cpu):
+        words, earlier = jax.tree.map(lambda leaf: leaf.values[leaf.rows[block]], (keys, after))
+        own, resumed = _task_of(task, np.array(block)), None
+        if earlier:
+            fresh = fused.state_shapes
+            carry = earlier.with_new_curves(fresh.carry, own.budget)
+            resumed = fresh._replace(step=earlier.ending.steps, key=words, carry=carry)
+        for part in fused.batches(own, earlier.first_key if earlier else words, cpu, resumed):
             part.call("start")
-            pace.advance(part, total, lambda *_: None)
+            pace.advance(part, total)
             part.call("finish", out=rows_of(outcome, block[part.runs.start : part.runs.stop]))
 
     workers = 1 if pace.seconds(runs, total) < _SECONDS_FOR_THREADS else usable_cores()

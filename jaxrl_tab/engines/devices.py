@@ -13,8 +13,8 @@ from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.fields import Choice
 from jaxrl_tab.core.machine import usable_cores
 from jaxrl_tab.core.threads import in_this_context
-from jaxrl_tab.engines.program import Program
-from jaxrl_tab.engines.runs import Outcome, Runs
+from jaxrl_tab.engines.program import Leg, Program
+from jaxrl_tab.engines.runs import Runs
 from jaxrl_tab.engines.stages import Report
 
 _CHECKED_RUNS = 16
@@ -57,10 +57,10 @@ def default_workers(devices: list[Any]) -> int:
     return max(usable_cores(), len(devices)) if platform_of(devices[0]) == "cpu" else len(devices)
 
 
-def run_checked(program: Program, runs: Runs, device: Any, report: Report) -> Outcome:
-    """The outcome of `runs`. While a GPU runs a fused block, a CPU repeats a sample of it."""
+def run_checked(program: Program, runs: Runs, device: Any, report: Report, seconds: float) -> Leg:
+    """`program.leg`. While a GPU does a fused leg, a CPU repeats a sample, for any that finish."""
     if not program.is_fused or platform_of(device) == "cpu":
-        return program.run(runs, device, report)
+        return program.leg(runs, device, report, seconds)
     sample = np.unique(np.linspace(0, len(runs.seeds) - 1, _CHECKED_RUNS).astype(int))
     abandoned = threading.Event()
 
@@ -72,14 +72,16 @@ def run_checked(program: Program, runs: Runs, device: Any, report: Report) -> Ou
         repeat = in_this_context(program.run)
         expected = beside.submit(repeat, runs.chosen(sample), Cpu.host(), keep_going)
         try:
-            outcome = program.run(runs, device, report)
-            for name in program.engine.outcome_shapes:
-                if outcome[name][sample].tobytes() != expected.result()[name].tobytes():
+            leg = program.leg(runs, device, report, seconds)
+            done = sample[sample < len(leg.finished["diverged"])]
+            for name in program.engine.outcome_shapes if len(done) else ():
+                own, cpus = leg.finished[name][done], expected.result()[name][: len(done)]
+                if own.tobytes() != cpus.tobytes():
                     raise ConfigError(
                         f"device: {device.name} gave other bits than the CPU for {name}, so its "
                         "block was not kept. This is a fault of the GPU, its driver or jaxrl_tab; "
                         "use the CPU, and please report it"
                     )
-            return outcome
+            return leg
         finally:
             abandoned.set()

@@ -19,7 +19,7 @@ from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.fields import Choice
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.core.tracing import combined
-from jaxrl_tab.engines.stages import Pace, Stages
+from jaxrl_tab.engines.stages import Pace, Stages, State
 from jaxrl_tab.loop.task import Task, is_drawn
 
 KEY_WORDS = jax.ShapeDtypeStruct((2,), np.uint32)
@@ -39,21 +39,21 @@ def refusal(error: compiler.UnsupportedError) -> ConfigError:
 class Fused:
     """Tasks of these `shapes`, traced for the compiler.
 
-    `keep` and `shows_bins` are as in `Stages`. If it `looks`, it has that stage too.
+    `keep` and `shows_bins` are as in `Stages`. If it `lists`, it has the stage `listing` too.
 
     Raises:
         UnsupportedError: If they need something that the compiler lacks.
     """
 
     def __init__(
-        self, shapes: Task, keep: tuple[str, ...], shows_bins: bool = False, looks: bool = False
+        self, shapes: Task, keep: tuple[str, ...], shows_bins: bool = False, lists: bool = False
     ) -> None:
         stages = Stages(is_drawn(shapes.env), keep, shows_bins)
         given, prepare = shapes.env, jax.jit(lambda env: env.prepare())
         has_tables = not stages.is_drawn and type(given).prepare is not Environment.prepare
         if has_tables:
             shapes = shapes.unchecked(env=prepare.eval_shape(given))
-        names = ("start", "advance", *["look"] * looks, "finish")
+        names = ("start", "advance", *["listing"] * lists, "finish")
         self.program = compiler.Program({n: getattr(stages, n) for n in names}, (shapes, KEY_WORDS))
         self.preparing, self.paces = None, collections.defaultdict[Any, Pace](Pace)
         if has_tables:
@@ -90,10 +90,10 @@ class Fused:
         return lanes * max(math.ceil(runs / workers / lanes), 1)
 
     def batches(
-        self, task: Task, keys: np.ndarray, device: compiler.Device
+        self, task: Task, keys: np.ndarray, device: compiler.Device, resumed: State | None = None
     ) -> Iterator[compiler.Batch]:
-        """A run for each of `keys`, a batch at a time."""
-        return compiler.batches(self.program, device, self.inputs(task, keys), len(keys))
+        """A run for each of `keys`, a batch at a time. They start with any `resumed` arrays."""
+        return compiler.batches(self.program, device, self.inputs(task, keys), len(keys), resumed)
 
     def inputs(self, task: Task, keys: np.ndarray) -> tuple[Task, PerRun]:
         """The program's inputs. The task's leaves are `PerRun`, or shared by all runs.

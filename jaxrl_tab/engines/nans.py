@@ -15,15 +15,16 @@ from jax import Array, lax
 
 from jaxrl_tab.core.blame import nans_wanted
 from jaxrl_tab.core.component import is_traced
-from jaxrl_tab.loop.interaction import Carry, Interaction, Run
+from jaxrl_tab.loop.carry import Carry, Run
+from jaxrl_tab.loop.interaction import Interaction
 from jaxrl_tab.loop.task import Task, is_drawn
 
 
-def reporting_nans(compute: Callable[[], Run], task: Task, key: Array) -> Run:
-    """`compute()`, which makes the run of this `task` and `key`."""
+def reporting_nans(compute: Callable[[], Run], task: Task, key: Array, is_afresh: bool) -> Run:
+    """`compute()`, which makes the run of this `task` and `key`, or continues one."""
     if not jax.config.jax_debug_nans:
         return compute()
-    is_known = not is_traced((task, key, jnp.negative(0)))  # nor inside the caller's `jit`
+    is_known = is_afresh and not is_traced((task, key, jnp.negative(0)))  # nor inside a `jit`
     with nans_reported([(task, key)] * is_known, is_prepared=False):
         run = compute()
     if not is_known:
@@ -72,7 +73,7 @@ def _before_a_nan(run: Interaction) -> tuple[Carry, Array, Array]:
         before, step, _ = now
         after, transition = run.whole_step(before, step)
         closed = jnp.arange(run.budget.bins + 1) < after.record.opening.bins_filled
-        curves = [jnp.where(closed, after.record.curves[m.name], 0) for m in run.task.metrics]
+        curves = [jnp.where(closed, after.record.curves[m.name].T, 0) for m in run.task.metrics]
         is_found = _has_nan((after.upcoming, after.agent_state, transition, curves))
         return lax.cond(
             is_found, lambda: (before, step, is_found), lambda: (after, step + 1, is_found)

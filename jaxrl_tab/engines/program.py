@@ -1,29 +1,41 @@
 """The program that runs a block, on whichever engine suits it."""
 
+import contextlib
 import functools
 import math
-from collections.abc import Hashable, Iterator
-from typing import Any
+import time
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxrl_tab.compiler import Cpu, UnsupportedError, room_for, rows_of
 from jaxrl_tab.core.blame import blaming
-from jaxrl_tab.core.fields import LARGEST_INTEGER, Range
+from jaxrl_tab.core.fields import Range
 from jaxrl_tab.core.tracing import afresh, combined
-from jaxrl_tab.engines.between_calls import Measurements, measuring, without
+from jaxrl_tab.engines.between_calls import Measurements, curve_shapes, measuring, without
 from jaxrl_tab.engines.fused import Fused, one_lane, refusal
 from jaxrl_tab.engines.identity import Programs, debugging
-from jaxrl_tab.engines.runs import Outcome, Runs
-from jaxrl_tab.engines.stages import Batch, Report
+from jaxrl_tab.engines.resuming import packed, packed_size, resumed
+from jaxrl_tab.engines.runs import KEPT_STATE, UNDER_WAY, Outcome, Runs
+from jaxrl_tab.engines.stages import LISTED_STEPS, Report, State
 from jaxrl_tab.engines.xla import OnXla
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.metrics.metric import Metric
 
 _LONG_CURVE_BYTES, _FEW_RUNS = 2**18, 8
 _COST = Range(0)
+
+
+class Leg(NamedTuple):
+    """How far some runs have come: the first are `finished`, and any next ones `paused`.
+
+    To go on, the paused are given as `Runs.earlier`. Those after them have not been touched.
+    """
+
+    finished: Outcome
+    paused: Outcome | None
 
 
 class Program:
@@ -38,13 +50,12 @@ class Program:
     def __init__(self, task: Task, keep: tuple[str, ...], engine: str) -> None:
         self.task, self.keep, self.apart = task, keep, dict[Metric, str]()
         self.engine, self.cause = self._choose(engine)
-        self.outcome_shapes = self.engine.outcome_shapes | {
-            metric.name: jax.ShapeDtypeStruct((task.budget.bins,), jnp.result_type(float))
-            for metric in self.apart
-        }
-        self._measuring = None
+        self.outcome_shapes, self._measuring = dict(self.engine.outcome_shapes), None
+        if kept := self.outcome_shapes.get(KEPT_STATE):
+            self.outcome_shapes[KEPT_STATE] = jax.ShapeDtypeStruct((packed_size(kept),), np.uint8)
         if isinstance(self.engine, Fused) and self.apart:
             self._measuring = measuring(task, tuple(self.apart), self.engine)
+            self.outcome_shapes |= curve_shapes(self._measuring, task)
         self.run_bytes = _bytes(self.engine.state_shapes)
         self.env_bytes = _bytes((self.engine.env_shapes, task.references))
         self._agent_bytes = max(_bytes(self.engine.state_shapes.carry.agent_state), 1)
@@ -77,51 +88,71 @@ class Program:
 
     def run(self, runs: Runs, device: Any, report: Report) -> Outcome:
         """The outcome of `runs`. `report` hears the share done, and may raise to stop them."""
+        return self.leg(runs, device, report, math.inf).finished
+
+    def leg(self, runs: Runs, device: Any, report: Report, seconds: float) -> Leg:
+        """As `run`, but pause once it has worked for so many `seconds`."""
         count, total = len(runs.seeds), int(runs.tasks[0].budget.total)
-        outcome = room_for(count, self.engine.outcome_shapes)
-        measurements = self._measuring and Measurements(self._measuring, runs)
-        for batch in self._batches(self.engine, runs, device):
+        outcome, done, paused = room_for(count, self.engine.outcome_shapes), 0, None
+        kept = self.engine.outcome_shapes.get(KEPT_STATE)
+        states, deadline = resumed(runs.earlier, self.engine.state_shapes, kept), None
+        measurements = self._measuring and Measurements(self._measuring, runs, states)
+        measured = measurements.curves if measurements else {}
 
-            def watch(share: float, status: dict[str, Any], own: range = batch.runs) -> None:
-                if measurements:
-                    measurements.note(own, status)
-                report((own.start + share * len(own)) / count)
+        def watch(own: range, share: float, status: dict[str, Any]) -> bool:
+            nonlocal deadline
+            if measurements:
+                measurements.note(own, status)
+            report((own.start + share * len(own)) / count)
+            deadline = deadline or time.monotonic() + seconds  # from now, when all has compiled
+            return time.monotonic() >= deadline
 
-            batch.call("start")
-            self.engine.paces[device].advance(batch, total, watch)
-            batch.call("finish", out=rows_of(outcome, batch.runs))
-        return outcome | measurements.curves if measurements else outcome
+        with contextlib.closing(self._batches(self.engine, runs, device, states)) as batches:
+            for batch in batches:
+                batch.call("start")
+                pace = self.engine.paces[device]
+                if not pace.advance(batch, total, functools.partial(watch, batch.runs)):
+                    paused = rows_of(measured, batch.runs) | {UNDER_WAY: packed(batch.state())}
+                    break
+                batch.call("finish", out=rows_of(outcome, batch.runs))
+                done = batch.runs.stop
+                if deadline and time.monotonic() >= deadline:
+                    break
+        outcome = rows_of(outcome | measured, range(done))
+        return Leg(outcome | {KEPT_STATE: packed(outcome[KEPT_STATE])} if kept else outcome, paused)
 
     def replay(self, run: Runs, device: Any, steps: range) -> tuple[Outcome, Outcome]:
         """One run's transitions at `steps`, and its outcome but for the metrics measured apart."""
-        engine, device = (self._looking, one_lane()) if self.is_fused else (self.engine, device)
+        engine, device = (self._listing, one_lane()) if self.is_fused else (self.engine, device)
         total, listed = int(run.tasks[0].budget.total), {}
         for batch in self._batches(engine, run, device):
-            advance = functools.partial(engine.paces[device].advance, batch, total, lambda *_: None)
             batch.call("start")
-            advance(range(steps.start))
-            for row, step in enumerate(steps):
-                for name, (value,) in batch.call("look").items():
+            engine.paces[device].advance(batch, total, steps=steps.start)
+            for first in range(0, len(steps), LISTED_STEPS):
+                count = min(len(steps) - first, LISTED_STEPS)
+                for name, (rows,) in batch.call("listing", count).items():
                     if name not in listed:
-                        listed[name] = np.empty((len(steps), *value.shape), value.dtype)
-                    listed[name][row] = value
-                batch.call("advance", step + 1)
-            advance(range(steps.stop, LARGEST_INTEGER))
+                        listed[name] = np.empty((len(steps), *rows.shape[1:]), rows.dtype)
+                    listed[name][first : first + count] = rows[:count]
+            engine.paces[device].advance(batch, total)
             outcome = batch.call("finish")
         return listed, outcome
 
     @functools.cached_property
-    def _looking(self) -> Fused:
+    def _listing(self) -> Fused:
         with afresh(self.task):
-            return Fused(without(self.task, tuple(self.apart)), self.keep, looks=True)
+            return Fused(without(self.task, tuple(self.apart)), self.keep, lists=True)
 
-    def _batches(self, engine: Fused | OnXla, runs: Runs, device: Any) -> Iterator[Batch]:
+    def _batches(
+        self, engine: Fused | OnXla, runs: Runs, device: Any, states: State | None = None
+    ) -> Any:
         if isinstance(engine, OnXla):
-            return engine.batches(runs, self.width(runs.tasks[0], device.platform), device)
+            return engine.batches(runs, self.width(runs.tasks[0], device.platform), device, states)
         is_mostly_idle = isinstance(device, Cpu) and len(runs.seeds) < _FEW_RUNS
         if is_mostly_idle and self._curve_bytes > _LONG_CURVE_BYTES:  # idle lanes hold curves too
             device = one_lane()
-        return engine.batches(without(runs.for_compiler(), tuple(self.apart)), runs.keys, device)
+        task = without(runs.for_compiler(), tuple(self.apart))
+        return engine.batches(task, runs.keys, device, states)
 
     def _choose(self, engine: str) -> tuple[Fused | OnXla, str | None]:
         cause: str | None = f"{flag} is on" if (flag := debugging()) else "it was asked for"

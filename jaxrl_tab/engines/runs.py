@@ -7,29 +7,45 @@ import jax
 import numpy as np
 
 from jaxrl_tab.compiler import PerRun
+from jaxrl_tab.core.per_seed import for_one_run, is_per_seed, per_seed_parts
 from jaxrl_tab.core.protocols import Agent
 from jaxrl_tab.loop.task import Task
 
 type Outcome = dict[str, np.ndarray]
 """What some runs recorded, by name. Each array has a first axis of runs."""
 
+KEPT_STATE, UNDER_WAY = "kept state", "state under way"  # with a space, which no metric's name has
+
 
 class Runs(NamedTuple):
     """Runs of solved `tasks` that differ only in their environment's values.
 
     The rest have an entry for each run: its task's position, in rising order; a column for each of
-    the agent's numbers; and its seed.
+    the agent's numbers, and then for its `PerSeed` weights; its seed; and what it recorded
+    `earlier`, with the state to go on from, if it does not begin afresh.
     """
 
     tasks: list[Task]
     variants: np.ndarray
     numbers: list[np.ndarray]
     seeds: np.ndarray
+    earlier: Outcome | None = None
 
     @classmethod
-    def one(cls, task: Task, seed: int) -> Runs:
-        numbers = [canonical((leaf,)) for leaf in jax.tree.leaves(task.agent) if is_number(leaf)]
-        return cls([task], np.zeros(1, int), numbers, np.array([seed], np.uint32))
+    def of(
+        cls, tasks: list[Task], variants: np.ndarray, numbers: list[np.ndarray], seeds: np.ndarray
+    ) -> Runs:
+        """These runs, each with its own seed's weights, and with no others."""
+        weights = [canonical(part.of(seeds))[:, None] for part in per_seed_parts(tasks[0].agent)]
+        tasks = [*map(for_one_run, tasks)] if weights else tasks
+        return cls(tasks, variants, numbers + weights, seeds.astype(np.uint32))
+
+    @classmethod
+    def one(cls, task: Task, seed: Any) -> Runs:
+        """The runs of one task for a seed, or for each of several."""
+        seeds, numbers = np.atleast_1d(seed), filter(is_number, jax.tree.leaves(task.agent))
+        columns = [canonical((number,)).repeat(len(seeds)) for number in numbers]
+        return cls.of([task], np.zeros(len(seeds), int), columns, seeds)
 
     @property
     def keys(self) -> np.ndarray:
@@ -40,7 +56,9 @@ class Runs(NamedTuple):
         """Some of these runs, with only the tasks that they need."""
         used, variants = np.unique(self.variants[positions], return_inverse=True)
         numbers = [column[positions] for column in self.numbers]
-        return Runs([self.tasks[n] for n in used], variants, numbers, self.seeds[positions])
+        earlier = self.earlier and {name: rows[positions] for name, rows in self.earlier.items()}
+        tasks = [self.tasks[n] for n in used]
+        return Runs(tasks, variants, numbers, self.seeds[positions], earlier)
 
     def padded_batches(self, positions: np.ndarray, width: int) -> Iterator[tuple[Any, Runs]]:
         """These rising `positions` in batches of one task, whose last run repeats to `width`."""
@@ -65,12 +83,17 @@ def is_number(leaf: Any) -> bool:
 
 
 def with_numbers(agent: Agent, numbers: list[Any]) -> Agent:
-    """`agent` with its scalar leaves replaced, in order."""
+    """`agent` with its scalar leaves replaced in order, and then its `PerSeed` weights."""
     replacements = iter(numbers)
-    return jax.tree.map(lambda leaf: next(replacements) if is_number(leaf) else leaf, agent)
+    agent = jax.tree.map(lambda leaf: next(replacements) if is_number(leaf) else leaf, agent)
+
+    def filled(node: Any) -> Any:
+        return node.unchecked(weights=next(replacements)) if is_per_seed(node) else node
+
+    return jax.tree.map(filled, agent, is_leaf=is_per_seed)
 
 
-def canonical(column: tuple[Any, ...]) -> np.ndarray:
+def canonical(column: Any) -> np.ndarray:
     """Some numbers as an array of the type that JAX would give them."""
-    values = np.array(column)
+    values = np.asarray(column)
     return values.astype(jax.dtypes.canonicalize_dtype(values.dtype))

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxrl_tab.checking.pairing import checked_task
@@ -14,15 +15,18 @@ from jaxrl_tab.core.authorship import has_users_code
 from jaxrl_tab.core.component import has_sweep, is_traced
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.fields import LARGEST_INTEGER
+from jaxrl_tab.core.per_seed import is_per_seed, per_seed_parts
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.core.random import words_of
 from jaxrl_tab.core.tracing import Traced, afresh
 from jaxrl_tab.engines import callback
+from jaxrl_tab.engines.continuing import checked_checkpoint
 from jaxrl_tab.engines.fused import Fused, engine_named, refusal
 from jaxrl_tab.engines.identity import Programs, Solver, engine_now
 from jaxrl_tab.engines.nans import reporting_nans
 from jaxrl_tab.loop.budget import Budget
-from jaxrl_tab.loop.interaction import Interaction, Run
+from jaxrl_tab.loop.carry import Carry, Checkpoint, Run, as_run
+from jaxrl_tab.loop.interaction import Interaction
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.metrics.names import resolve
 
@@ -37,6 +41,7 @@ def run(
     bins: int | None = None,
     metrics: Any = (),
     engine: str = "auto",
+    after: Run | None = None,
 ) -> Run:
     """Let one agent learn in one environment, as a pure JAX function.
 
@@ -54,6 +59,8 @@ def run(
         bins: Points on each curve. By default at most 100 by steps, and 1,000 by episodes.
         metrics: Further curves: names, `Metric`s, or functions of `(env, agent, agent_state)`.
         engine: `"fused"`, `"xla"` or `"auto"`, as for a `Study`. Gradients always come from XLA.
+        after: A run to continue, for a further budget. With the same arguments and key, the two
+            equal one unbroken run. The new curves show only the further budget.
 
     Returns:
         The run's curves, and the state that the agent ended in.
@@ -65,6 +72,7 @@ def run(
         >>> run = rl.run(env, agent, jax.random.key(0), steps=5000, bins=10)
         >>> run.metrics["reward"].shape, agent.weights(run.agent_state).shape
         ((10,), (48, 4))
+        >>> more = rl.run(env, agent, jax.random.key(0), steps=5000, bins=10, after=run)
     """
     _check_key(key)
     budget = Budget.of(steps, episodes, bins)
@@ -72,14 +80,17 @@ def run(
         raise ConfigError("a sweep needs a Study; run takes one setting")
     engine = engine_now(engine_named(engine))
     task = checked_task(env, agent, budget, resolve(metrics))
+    task = _with_own_weights(task, key)
     task = Solver(task)(task)
     fused = None if engine == "xla" else _fused(task, engine)
-    if fused and not is_traced((task, key, jnp.negative(0))):  # nor inside the caller's `jit`
-        return reporting_nans(lambda: callback.run_now(fused, task, words_of(key)), task, key)
-    may_differentiate = is_traced(task)
+    earlier = None if after is None else checked_checkpoint(after, task, fused)
+    watched = functools.partial(reporting_nans, task=task, key=key, is_afresh=after is None)
+    if fused and not is_traced((task, key, earlier, jnp.negative(0))):  # nor inside a `jit`
+        return watched(lambda: callback.run_now(fused, task, words_of(key), earlier))
+    may_differentiate = is_traced((task, earlier))
     edition = None if fused and not may_differentiate else _edition_for_xla(task, key)
     steps = budget.total if may_differentiate and not budget.by_episodes else None
-    return reporting_nans(lambda: _compiled_run(fused, steps, edition, task, key), task, key)
+    return watched(lambda: _compiled_run(fused, steps, edition, task, key, earlier))
 
 
 def _check_key(key: Any) -> None:
@@ -95,19 +106,35 @@ def _check_key(key: Any) -> None:
         )
 
 
+def _with_own_weights(task: Task, key: Array) -> Task:
+    """`task` with any `PerSeed` weights replaced by those of the seed that `key` was made from."""
+    if not per_seed_parts(task.agent):
+        return task
+    if is_traced(words := words_of(key)) or words[0]:
+        raise ConfigError(
+            "initial_weights: differ by seed, so they need a Study, or jax.random.key(seed) "
+            "outside jit and vmap. Inside those, give each run its own table as a plain array"
+        )
+
+    def own(node: Any) -> Any:
+        return node.of(np.asarray(words)[1:])[0] if is_per_seed(node) else node
+
+    return jax.tree.map(own, task, is_leaf=is_per_seed)
+
+
 def _edition_for_xla(task: Task, key: Array) -> Hashable:
     """What tells users' code from its earlier self. With no `jit`, nothing is kept anyway."""
     if not has_users_code(task) or jax.config.jax_disable_jit:
         return None
     with afresh(task):
-        return Traced(_advance_to_end, task, key).edition
+        return Traced(_advance_to_end, task, key, None).edition
 
 
 @Programs
 def _fused(shapes: Task, engine: str) -> Fused | None:
     """The compiled program for such tasks, or `None` if they are to run on XLA."""
     try:
-        fused = Fused(shapes, keep=("agent_state",))
+        fused = Fused(shapes, keep=("state",))
     except UnsupportedError as error:
         if engine == "fused":
             raise refusal(error) from None
@@ -116,11 +143,18 @@ def _fused(shapes: Task, engine: str) -> Fused | None:
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))
-def _run(fused: Fused | None, steps: int | None, edition: Hashable, task: Task, key: Array) -> Run:
+def _run(
+    fused: Fused | None,
+    steps: int | None,
+    edition: Hashable,
+    task: Task,
+    key: Array,
+    after: Checkpoint | None,
+) -> Run:
     if fused:
-        return callback.run_later(fused, task, words_of(key))
+        return callback.run_later(fused, task, words_of(key), after)
     with afresh(task):
-        return _advance_to_end(task, key)
+        return _advance_to_end(task, key, after)
 
 
 @_run.defjvp
@@ -129,9 +163,9 @@ def _differentiate(
 ) -> tuple[Run, Run]:
     """The usual loop has no fixed length, which reverse mode needs."""
 
-    def scan_to_end(task: Task, key: Array) -> Run:
-        interaction = Interaction(task, key)
-        return interaction.finish(interaction.scan(interaction.start(), steps or 0)[0])
+    def scan_to_end(task: Task, key: Array, after: Checkpoint | None) -> Run:
+        interaction, carry, step = _set_out(task, key, after)
+        return as_run(*interaction.finish(interaction.scan(carry, steps or 0, step)[0]))
 
     with afresh(primals):
         return jax.jvp(_advance_to_end if steps is None else scan_to_end, primals, tangents)
@@ -140,7 +174,14 @@ def _differentiate(
 _compiled_run = jax.jit(_run, static_argnums=(0, 1, 2))
 
 
-def _advance_to_end(task: Task, key: Array) -> Run:
-    interaction = Interaction(task, key)
-    carry, _ = interaction.advance(interaction.start(), jnp.int32(0), LARGEST_INTEGER)
-    return interaction.finish(carry)
+def _advance_to_end(task: Task, key: Array, after: Checkpoint | None) -> Run:
+    interaction, carry, step = _set_out(task, key, after)
+    return as_run(*interaction.finish(interaction.advance(carry, step, LARGEST_INTEGER)[0]))
+
+
+def _set_out(task: Task, key: Array, after: Checkpoint | None) -> tuple[Interaction, Carry, Array]:
+    """The run before its first step, and how many steps lie behind it."""
+    interaction = Interaction(task, key, first_key=after and after.first_key)
+    if after is None:
+        return interaction, interaction.start(), jnp.int32(0)
+    return interaction, after.with_new_curves(interaction.start(), task.budget), after.ending.steps

@@ -1,7 +1,7 @@
 """A run in stages, so that Python gets a turn between them. Both engines compile these."""
 
 import dataclasses
-import functools
+import math
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
@@ -14,7 +14,9 @@ from jax import Array
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.fields import LARGEST_INTEGER
 from jaxrl_tab.core.protocols import Environment, weights_array
-from jaxrl_tab.loop.interaction import Carry, Interaction
+from jaxrl_tab.engines.runs import KEPT_STATE
+from jaxrl_tab.loop.carry import Carry
+from jaxrl_tab.loop.interaction import Interaction
 from jaxrl_tab.loop.task import Task
 
 type Inputs = tuple[Task, Array]
@@ -24,14 +26,19 @@ LISTED = (
     *("observation", "action", "reward", "next_observation"),
     *("terminated", "truncated", "probability"),
 )
+LISTED_STEPS = 4096
 _SECONDS_A_CALL = 0.5
 _FIRST_CALL_STEPS = 1024
 
 
 class State(NamedTuple):
-    """What a run holds between stages. `drawn` is its environment, if it has one of its own."""
+    """What a run holds between stages. `drawn` is its environment, if it has one of its own.
+
+    `key` is the one that it began with, unless it was given another to continue with.
+    """
 
     step: Array
+    key: Array
     drawn: Environment | None
     carry: Carry
 
@@ -42,7 +49,7 @@ class Stages:
 
     Attributes:
         is_drawn: Whether each run draws its environment. If not, the task's is already prepared.
-        keep: What `finish` gives besides the curves: `"weights"` or `"agent_state"`.
+        keep: What `finish` gives besides the curves: `"weights"`, or the `"state"` to go on from.
         shows_bins: Whether `advance` stops when a bin closes, and gives the agent's state.
     """
 
@@ -53,34 +60,52 @@ class Stages:
     def start(self, inputs: Inputs, state: None, _: Array) -> tuple[State, None]:
         task, key = inputs
         run = Interaction(task, key, None if self.is_drawn else task.env)
-        return State(jnp.int32(0), run.prepared if self.is_drawn else None, run.start()), None
+        return State(jnp.int32(0), key, run.prepared if self.is_drawn else None, run.start()), None
 
-    def advance(self, inputs: Inputs, state: State, until: Array) -> tuple[State, dict[str, Any]]:
-        """Go on to step `until`, unless the budget is spent first."""
+    def advance(self, inputs: Inputs, state: State, steps: Array) -> tuple[State, dict[str, Any]]:
+        """Take so many more `steps`, unless the budget is spent first."""
         run = self._resumed(inputs, state)
-        carry, step = run.advance(state.carry, state.step, until, one_bin=self.shows_bins)
-        status: dict[str, Any] = {"step": step, "spent": run.spent(carry, step)}
+        carry, step = run.advance(state.carry, state.step, steps, one_bin=self.shows_bins)
+        status: dict[str, Any] = {"step": step, "taken": step - state.step}
+        status["spent"] = run.spent(carry, step)
         if self.shows_bins:
             status["bins"] = carry.record.opening.bins_filled
             status["agent_state"] = without_keys(carry.agent_state)
-        return State(step, state.drawn, carry), status
+        return state._replace(step=step, carry=carry), status
 
-    def look(self, inputs: Inputs, state: State, _: Array) -> tuple[None, dict[str, Array]]:
-        """The transition that the next step will make."""
-        transition = self._resumed(inputs, state).step(state.carry, state.step)[1]
-        listed = {name: jnp.asarray(getattr(transition, name)) for name in LISTED}
-        return None, listed | {"episode": transition.clock.episode + 1}
+    def listing(self, inputs: Inputs, state: State, steps: Array) -> tuple[State, dict[str, Any]]:
+        """As `advance`, for at most `LISTED_STEPS`, and give their transitions too.
+
+        Each is only looked at, before `advance` makes it, so the run keeps its bits.
+        """
+
+        def look(state: State) -> dict[str, Array]:
+            transition = self._resumed(inputs, state).step(state.carry, state.step)[1]
+            listed = {name: jnp.asarray(getattr(transition, name)) for name in LISTED}
+            return listed | {"episode": transition.clock.episode + 1}
+
+        def one_step(row: Array, now: tuple[State, Any]) -> tuple[State, Any]:
+            state, rows = now
+            rows = jax.tree.map(lambda column, x: column.at[row].set(x), rows, look(state))
+            return self.advance(inputs, state, jnp.int32(1))[0], rows
+
+        shapes = look(state) if jax.config.jax_disable_jit else jax.eval_shape(look, state)
+        empty = jax.tree.map(lambda x: jnp.zeros((LISTED_STEPS, *x.shape), x.dtype), shapes)
+        return jax.lax.fori_loop(jnp.int32(0), steps, one_step, (state, empty))
 
     def finish(self, inputs: Inputs, state: State, _: Array) -> tuple[None, dict[str, Any]]:
         run = self._resumed(inputs, state)
-        curves, agent_state = run.finish(state.carry)
-        weights = functools.partial(weights_array, run.agent)
-        kept: dict[str, Any] = {"weights": weights, "agent_state": without_keys}
-        return None, curves | {name: kept[name](agent_state) for name in self.keep}
+        curves, checkpoint = run.finish(state.carry)
+        outcome: dict[str, Any] = dict(curves)
+        if "weights" in self.keep:
+            outcome["weights"] = weights_array(run.agent, checkpoint.ending.agent_state)
+        if "state" in self.keep:
+            outcome[KEPT_STATE] = without_keys(checkpoint)
+        return None, outcome
 
     def _resumed(self, inputs: Inputs, state: State) -> Interaction:
         task, key = inputs
-        return Interaction(task, key, state.drawn or task.env)
+        return Interaction(task, state.key, state.drawn or task.env, first_key=key)
 
 
 def without_keys(tree: Any) -> Any:
@@ -109,6 +134,9 @@ class Batch(Protocol):
     def call(self, stage: str, argument: int = 0, out: Any = None) -> Any:
         """Run a stage. Its outputs have a first axis of runs, and go into `out` if given."""
 
+    def state(self) -> State:
+        """The runs' states, as NumPy arrays with a first axis of runs."""
+
 
 class Pace:
     """Advances batches on one device, in calls that are short enough for progress and Ctrl-C."""
@@ -129,25 +157,27 @@ class Pace:
         self,
         batch: Batch,
         total: int,
-        watch: Callable[[float, dict[str, Any]], None],
-        steps: range = range(LARGEST_INTEGER),
-    ) -> None:
-        """Take these `steps`, or fewer if a budget of `total` is spent first.
+        watch: Callable[[float, dict[str, Any]], bool | None] = lambda share, status: None,
+        steps: float = math.inf,
+    ) -> bool:
+        """Take so many `steps`, and say whether a budget of `total` was spent within them.
 
-        After each call, `watch` hears the share of the budget spent and the runs' status.
+        After each call, `watch` hears the share of the budget spent and the runs' status. It stops
+        them by returning true.
         """
-        step, runs = steps.start, len(batch.runs)
-        while step < steps.stop:
-            asked, began = self.steps_a_call(runs), time.perf_counter()
-            status = batch.call("advance", min(step + asked, steps.stop))
+        runs = len(batch.runs)
+        while steps > 0:
+            asked, began = int(min(self.steps_a_call(runs), steps)), time.perf_counter()
+            status = batch.call("advance", asked)
             seconds, spent = time.perf_counter() - began, np.minimum(status["spent"], total)
-            watch(spent.mean() / total, status)
-            taken, going = int(status["step"].max()) - step, spent < total
-            if taken >= min(asked, 64):
-                wanted = taken * _SECONDS_A_CALL / seconds
-                self._measured = runs, max(int(min(wanted, 1024 * taken)), 1)
-            if not going.any():
-                return
-            step = int(status["step"][going].min())
-        if step == LARGEST_INTEGER:
-            raise ConfigError(f"episodes: a run would need more than {step:,} steps, the limit")
+            must_stop, taken = watch(spent.mean() / total, status), int(status["taken"].max())
+            if taken >= min(self.steps_a_call(runs), 64):
+                wanted = min(taken * _SECONDS_A_CALL / seconds, 1024 * taken, LARGEST_INTEGER)
+                self._measured = runs, max(int(wanted), 1)
+            if not (going := spent < total).any():
+                return True
+            if (status["step"][going] == LARGEST_INTEGER).any():
+                cause = f"a run would need more than {LARGEST_INTEGER:,} steps, the limit"
+                raise ConfigError(f"episodes: {cause}")
+            steps = 0 if must_stop else steps - taken
+        return False

@@ -20,10 +20,9 @@ from jaxrl_tab.engines.fused import KEY_WORDS
 from jaxrl_tab.engines.identity import debugging
 from jaxrl_tab.engines.nans import nans_reported
 from jaxrl_tab.engines.runs import Runs, with_numbers
-from jaxrl_tab.engines.stages import Pace, Stages, State
+from jaxrl_tab.engines.stages import Pace, Stages, State, with_keys, without_keys
 from jaxrl_tab.loop.task import Task, is_drawn
 
-_STATE_AXES = State(step=None, drawn=0, carry=0)  # type: ignore[arg-type]
 _ARGUMENT = jax.ShapeDtypeStruct((), np.int32)
 
 
@@ -53,7 +52,7 @@ class OnXla:
                 functools.partial(_for_a_batch, name, traced.get(name) or self._as_written(name)),
                 donate_argnums=[3] * (name == "advance" and not debugging()),
             )
-            for name in ("start", "advance", "look", "finish")
+            for name in ("start", "advance", "listing", "finish")
         }
 
     @property
@@ -67,11 +66,14 @@ class OnXla:
         editions = tuple(traced.edition for traced in self._traced.values())
         return editions if "advance" in self._traced else new_edition()
 
-    def batches(self, runs: Runs, width: int, device: Any) -> Iterator[_Batch]:
+    def batches(
+        self, runs: Runs, width: int, device: Any, resumed: State | None = None
+    ) -> Iterator[_Batch]:
+        """These `runs`, a batch at a time. They start with any `resumed` arrays."""
         for positions, padded in runs.padded_batches(np.arange(len(runs.seeds)), width):
             task, *own = jax.device_put((*padded.tasks, padded.numbers, padded.keys), device)
             inputs = task.unchecked(env=self._prepare(task.env)), *own
-            yield _Batch(self.functions, inputs, range(positions[0], positions[-1] + 1))
+            yield _Batch(self.functions, inputs, range(positions[0], positions[-1] + 1), resumed)
 
     def _as_written(self, name: str) -> Callable[..., Any]:
         def stage(inputs: Any, state: State | None, argument: Any) -> Any:
@@ -92,25 +94,52 @@ def _for_a_batch(
     if jax.config.jax_disable_jit and len(keys) == 1:  # so that its values are plain arrays
         state, outputs = one_run([column[0] for column in numbers], keys[0], state)
         return state, jax.tree.map(lambda output: output[None], outputs)
-    is_updating = name in ("start", "advance")
-    in_axes = 0, 0, None if state is None else _STATE_AXES
-    return jax.vmap(one_run, in_axes, (_STATE_AXES if is_updating else None, 0))(
-        numbers, keys, state
-    )
+    step_axis = 0 if state is not None and state.step.ndim else None
+    axes = State(step=step_axis, key=0, drawn=0, carry=0)  # type: ignore[arg-type]
+    in_axes, out_axes = (0, 0, state and axes), (None if name == "finish" else axes, 0)
+    return jax.vmap(one_run, in_axes, out_axes)(numbers, keys, state)
 
 
 class _Batch:
-    def __init__(self, functions: dict[str, Any], inputs: Any, runs: range) -> None:
-        self.functions, self.inputs, self.runs, self.state = functions, inputs, runs, None
+    def __init__(
+        self, functions: dict[str, Any], inputs: Any, runs: range, resumed: State | None
+    ) -> None:
+        self.functions, self.inputs, self.runs, self._resumed = functions, inputs, runs, resumed
+        self._state: Any = None
 
     def call(self, stage: str, argument: int = 0, out: Any = None) -> Any:
         with nans_reported(self._each_run() if stage == "start" else (), is_prepared=True):
-            state, outputs = self.functions[stage](*self.inputs, self.state, np.int32(argument))
-        self.state = self.state if state is None else state
+            state, outputs = self.functions[stage](*self.inputs, self._state, np.int32(argument))
+        if state is not None:
+            self._state = self._taken_up(state) if stage == "start" and self._resumed else state
         outputs = jax.tree.map(lambda values: values[: len(self.runs)], jax.device_get(outputs))
         if out is not None:
             jax.tree.map(np.copyto, out, outputs)
         return outputs
+
+    def state(self) -> State:
+        state, count = jax.device_get(without_keys(self._state)), len(self.runs)
+        if self._is_unbatched:
+            return jax.tree.map(lambda x: np.asarray(x)[None], state)
+        state = state._replace(step=np.broadcast_to(state.step, len(state.key)))
+        return jax.tree.map(lambda x: x[:count], state)
+
+    @property
+    def _is_unbatched(self) -> bool:
+        return jax.config.jax_disable_jit and len(self.inputs[-1]) == 1
+
+    def _taken_up(self, fresh: State) -> State:
+        rows = np.minimum(self.runs.start + np.arange(len(self.inputs[-1])), self.runs.stop - 1)
+        chosen = rows[0] if self._is_unbatched else rows
+
+        def part(made: jax.Array, given: Any) -> Any:
+            if not isinstance(given, np.ndarray):
+                return made
+            return with_keys(jax.device_put(given[chosen], made.sharding), made)
+
+        state = jax.tree.map(part, fresh, self._resumed)
+        steps = np.unique(state.step)  # one step for the whole batch spares it many masks
+        return state._replace(step=state.step.max()) if len(steps) == 1 else state
 
     def _each_run(self) -> Iterator[tuple[Task, jax.Array]]:
         task, numbers, keys = self.inputs

@@ -1,8 +1,8 @@
 """The one interaction loop: how a run starts, takes a step and finishes."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,60 +10,34 @@ from jax import Array, lax
 
 from jaxrl_tab.core.batching import changed_when, in_any_run, select, update_if, when
 from jaxrl_tab.core.blame import watching
+from jaxrl_tab.core.fields import LARGEST_INTEGER
 from jaxrl_tab.core.flagged import only_where
 from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition, weights_array
-from jaxrl_tab.core.random import Purpose, streams, with_key
+from jaxrl_tab.core.random import Purpose, streams, with_key, words_of
 from jaxrl_tab.loop import upkeep
+from jaxrl_tab.loop.carry import Carry, Checkpoint, Upcoming
 from jaxrl_tab.loop.record import Ending, Record
-from jaxrl_tab.loop.tally import Tally
+from jaxrl_tab.loop.tally import Opening, Tally
 from jaxrl_tab.loop.task import Task
-from jaxrl_tab.metrics.metric import measure
+from jaxrl_tab.metrics.metric import Metric, blank, measure
 from jaxrl_tab.metrics.names import check_names, solve_references
 from jaxrl_tab.metrics.references import at_step
-
-
-class Run(NamedTuple):
-    """What `rl.run` gives for one run.
-
-    Attributes:
-        metrics: Each `[bin]` curve by its name, such as `"reward"`, and the flag `"diverged"`.
-        agent_state: The state that the agent ended in, for `agent.weights` and `agent.values`.
-    """
-
-    metrics: dict[str, Array]
-    agent_state: Any
-
-
-class Upcoming(NamedTuple):
-    """Where the next step begins. An agent that acts ahead has already made its `decision`."""
-
-    observation: Array
-    env_state: Any
-    decision: Decision | None = None
-
-
-class Carry(NamedTuple):
-    """Everything that a run carries from step to step."""
-
-    upcoming: Upcoming
-    agent_state: Any
-    tally: Tally
-    record: Record
-    own_references: dict[str, Any]
-    first_weight: Array
 
 
 class Interaction:
     """One run of a task, as pure functions.
 
-    All runs of a batch are at the same step, so the step is passed in, unbatched. The run draws
-    and prepares the task's environment, unless it is given the `prepared` one.
+    All runs of a batch are as a rule at the same step, so the step is passed in, unbatched. The run
+    draws and prepares the task's environment, unless it is given the `prepared` one. A run that
+    continues another draws with that one's `first_key`, so that it stays in the same task.
     """
 
-    def __init__(self, task: Task, key: Array, prepared: Environment | None = None) -> None:
+    def __init__(
+        self, task: Task, key: Array, prepared: Environment | None = None, first_key: Any = None
+    ) -> None:
         self.task, self.agent, self.budget = task, task.agent, task.budget
-        self.streams = streams(key)
-        self.prepared = prepared or self._keyed(Purpose.DRAW, 0, task.env.draw).prepare()
+        self.streams, self.first_key = streams(key), key if first_key is None else first_key
+        self.prepared = prepared or self._drawn().prepare()
         self.env = self.agent.arrange(self.prepared)
 
     def first_agent_state(self) -> Any:
@@ -73,15 +47,34 @@ class Interaction:
     def start(self) -> Carry:
         env, agent, metrics = self.env, self.agent, self.task.metrics
         agent_state, shared = self.first_agent_state(), self.task.references is not None
-        events = list(env.events)
-        check_names(metrics, taken=(others := [*events, *agent.diagnostics(agent_state)]))
-        curves = [*(metric.name for metric in metrics), *others]
+        events = dict.fromkeys(env.events, jnp.zeros(()))
+        diagnostics = dict.fromkeys(agent.diagnostics(agent_state), jnp.zeros(()))
+        check_names(metrics, taken=[*events, *diagnostics])
+        clock = Clock(jnp.int32(0), jnp.int32(0))
+        upcoming = self._begin_episode(agent_state, clock)
+        own_references = {} if shared else solve_references(env, agent, metrics)
+        references = self.task.references or own_references
+
+        def first_value(metric: Metric) -> Any:
+            if metric.at_bin_end:
+                return self._at_bin_end(metric, agent_state, references)
+            decision = self._act(agent_state, upcoming.observation, clock)
+            _, transition = self._transition(upcoming, decision, clock, clock.step)
+            return self._each_step(metric, upcoming.env_state, transition, references, clock.step)
+
+        def blanks(chosen: Iterable[Metric]) -> dict[str, Array]:
+            return {m.name: blank(m, functools.partial(first_value, m)) for m in chosen}
+
+        averaged = blanks(m for m in metrics if m.each_step and not m.cumulative)
+        tally = Tally.empty(averaged | events, blanks(m for m in metrics if m.cumulative))
+        now = Ending(clock.step, upcoming, agent_state, tally, Opening.first())
+        measured = blanks(m for m in metrics if m.at_bin_end) | diagnostics
         carry = Carry(
-            upcoming=self._begin_episode(agent_state, Clock(jnp.int32(0), jnp.int32(0))),
+            upcoming=upcoming,
             agent_state=agent_state,
-            tally=Tally.empty([metric.name for metric in metrics if metric.each_step] + events),
-            record=Record.empty(self.budget, curves, agent_state),
-            own_references={} if shared else solve_references(env, agent, metrics),
+            tally=tally,
+            record=Record.empty(self.budget, now, measured),
+            own_references=own_references,
             first_weight=jnp.max(abs(weights_array(agent, agent_state)), initial=0),
         )
         return jax.tree.map(_strongly_typed, carry)
@@ -95,14 +88,14 @@ class Interaction:
         observation, env_state, decided = carry.upcoming
         agent_state, decided = upkeep.at_step_start(carry.agent_state, decided)
         decision = decided or self._act(agent_state, observation, clock)
-        next_env_state, transition = self._transition(carry, decision, clock)
+        elapsed = step - carry.tally.episode_began
+        next_env_state, transition = self._transition(carry.upcoming, decision, clock, elapsed)
         agent_state, next_decision = self._learn(agent_state, transition)
         next_decision = upkeep.handed_on(agent_state, next_decision)
         agent_state = upkeep.at_step_end(agent_state)
-        elapsed = step - carry.tally.episode_began
-        references = at_step(self.task.references or carry.own_references, elapsed)
+        references = self.task.references or carry.own_references
         measured = {
-            metric.name: measure(metric, self.env, env_state, transition, references[metric.name])
+            metric.name: self._each_step(metric, env_state, transition, references, elapsed)
             for metric in self.task.metrics
             if metric.each_step
         }
@@ -120,13 +113,16 @@ class Interaction:
         return carry._replace(upcoming=upcoming, agent_state=agent_state, tally=tally), transition
 
     def advance(
-        self, carry: Carry, step: Array, until: Any, one_bin: bool = False
+        self, carry: Carry, step: Array, steps: Any, one_bin: bool = False
     ) -> tuple[Carry, Array]:
-        """Take steps until step `until`, or until every run of the batch has spent its budget.
+        """Take so many more `steps`, or fewer if every run of the batch spends its budget first.
 
         With `one_bin`, stop as well when any of them closes a bin.
         """
         bins_before = carry.record.opening.bins_filled
+        if not self.budget.by_episodes:
+            steps = jnp.minimum(steps, self.budget.total - self.spent(carry, step))
+        until = step + jnp.minimum(steps, LARGEST_INTEGER - step)
 
         def to_next_pause(now: tuple[Carry, Array]) -> tuple[Carry, Array]:
             # Pauses are rare, so they stay out of the inner loop.
@@ -146,9 +142,9 @@ class Interaction:
 
         return lax.while_loop(unfinished, to_next_pause, (carry, step))
 
-    def scan(self, carry: Carry, steps: int) -> tuple[Carry, Transition]:
-        """Take the first `steps` steps and list them. Slower, but reverse mode can follow it."""
-        return lax.scan(self.whole_step, carry, jnp.arange(steps, dtype=jnp.int32))
+    def scan(self, carry: Carry, steps: int, first: Any = 0) -> tuple[Carry, Transition]:
+        """Take `steps` steps from `first` and list them. Slower, but reverse mode can follow it."""
+        return lax.scan(self.whole_step, carry, first + jnp.arange(steps, dtype=jnp.int32))
 
     def whole_step(self, before: Carry, step: Array) -> tuple[Carry, Transition]:
         """One step, and whatever is due after it."""
@@ -158,14 +154,20 @@ class Interaction:
 
     def spent(self, carry: Carry, step: Array) -> Array:
         """How much of the budget is used."""
-        return carry.tally.episodes if self.budget.by_episodes else step
+        return (carry.tally.episodes if self.budget.by_episodes else step) - carry.record.origin
 
-    def finish(self, carry: Carry) -> Run:
-        ending = carry.record.ending or self._ending(carry, self.budget.total)
+    def finish(self, carry: Carry) -> tuple[dict[str, Array], Checkpoint]:
+        """The curves of a run that has spent its budget, and what it takes to go on."""
+        ending = carry.record.ending or _as_it_stands(
+            carry, carry.record.origin + self.budget.total
+        )
         weights = weights_array(self.agent, ending.agent_state)
         metrics = carry.record.final_curves(carry.tally)
         metrics["diverged"] = ending.diverged(weights, carry.first_weight, self.env.gamma)
-        return Run(metrics, ending.agent_state)
+        ending = ending._replace(tally=ending.tally._replace(metrics={}))  # no bin is open
+        return metrics, Checkpoint(
+            ending, carry.record.unsettled, carry.first_weight, words_of(self.first_key)
+        )
 
     @property
     def _acts_ahead(self) -> bool:
@@ -194,6 +196,10 @@ class Interaction:
             upcoming = upcoming._replace(decision=when(is_first, decide_again, upcoming.decision))
         return carry._replace(agent_state=state, upcoming=upcoming)
 
+    def _drawn(self) -> Environment:
+        with watching():
+            return with_key(self.task.env.draw, streams(self.first_key)[Purpose.DRAW])
+
     def _keyed(self, purpose: Purpose, count: Any, function: Callable[[Array], Any]) -> Any:
         with watching():
             return with_key(function, self.streams[purpose], count)
@@ -218,8 +224,11 @@ class Interaction:
 
         return self._keyed(Purpose.LEARN, transition.clock.step, learn)
 
-    def _transition(self, carry: Carry, decision: Decision, clock: Clock) -> tuple[Any, Transition]:
-        before, limit = carry.upcoming, self.env.max_episode_steps
+    def _transition(
+        self, before: Upcoming, decision: Decision, clock: Clock, elapsed: Array
+    ) -> tuple[Any, Transition]:
+        """The environment's step, when the episode has had `elapsed` others."""
+        limit = self.env.max_episode_steps
         observation, env_state, reward, terminated = self._keyed(
             Purpose.STEP,
             clock.step,
@@ -227,7 +236,7 @@ class Interaction:
         )
         observation, env_state = jax.tree.map(_widened, (observation, env_state), before[:2])
         terminated = jnp.asarray(terminated, bool)
-        overdue = False if limit is None else clock.step + 1 - carry.tally.episode_began >= limit
+        overdue = False if limit is None else elapsed + 1 >= limit
         return env_state, Transition(
             observation=before.observation,
             action=decision.action,
@@ -244,10 +253,16 @@ class Interaction:
     def _next_edge(self, carry: Carry, step: Array) -> Array:
         if self.budget.by_episodes:
             return self.budget.next_edge(carry.record.opening.bins_filled)
-        return self.budget.next_edge(self.budget.bins_filled(step))  # the same for the whole batch
+        filled = self.budget.bins_filled(self.spent(carry, step))  # the same for the whole batch
+        return self.budget.next_edge(filled)
 
-    def _ending(self, carry: Carry, step: Array) -> Ending:
-        return Ending(carry.agent_state, step, carry.tally.largest_reward)
+    def _each_step(
+        self, metric: Metric, env_state: Any, step: Transition, references: Any, elapsed: Array
+    ) -> Any:
+        return measure(metric, self.env, env_state, step, at_step(references, elapsed)[metric.name])
+
+    def _at_bin_end(self, metric: Metric, state: Any, references: Any) -> Any:
+        return measure(metric, self.env, self.agent, state, references[metric.name])
 
     def _pause(self, carry: Carry, step: Array, edge: Array) -> Carry:
         """Do any upkeep that is due, and close the bin of each run that has reached its `edge`."""
@@ -258,7 +273,7 @@ class Interaction:
 
         def read_metrics() -> dict[str, Array]:
             return {
-                metric.name: measure(metric, self.env, self.agent, state, references[metric.name])
+                metric.name: self._at_bin_end(metric, state, references)
                 for metric in self.task.metrics
                 if metric.at_bin_end
             }
@@ -268,10 +283,15 @@ class Interaction:
             measured = only_where(closing, read_metrics) if is_staggered else read_metrics()
             measured |= self.agent.diagnostics(state)
             tally, record = books
-            return record.close(self.budget, closing, tally, self._ending(carry, step), measured)
+            now = _as_it_stands(carry._replace(tally=tally, record=record), step)
+            return record.close(self.budget, closing, now, measured)
 
         tally, record = update_if(in_any_run(closing), close, (carry.tally, carry.record))
         return carry._replace(tally=tally, record=record)
+
+
+def _as_it_stands(carry: Carry, step: Array) -> Ending:
+    return Ending(step, carry.upcoming, carry.agent_state, carry.tally, carry.record.opening)
 
 
 def _widened(value: Any, like: Array) -> Any:

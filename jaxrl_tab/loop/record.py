@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.core.batching import in_any_run, select, update_if, when
+from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.loop.backfill import Unsettled, presumed_return, spread
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.tally import Opening, Tally, close_bin
@@ -13,20 +14,23 @@ from jaxrl_tab.metrics.names import STEP_WEIGHTED
 
 # Weights count as diverged at this many times the largest return that the rewards could sum to.
 DIVERGENCE_MARGIN = 1e4
+_MOST_CURVE_BYTES = 2**30
 _ONLY_BY_STEPS = ("reward", "episodes")
 
 
 class Ending(NamedTuple):
-    """A run as it stood when its budget was spent."""
+    """A run as it stood when its budget was spent, and its last bin had closed."""
 
-    agent_state: Any
     steps: Array
-    largest_reward: Array
+    upcoming: Any
+    agent_state: Any
+    tally: Tally
+    opening: Opening
 
     def diverged(self, weights: Array, first_weight: Array, gamma: Any) -> Array:
         """Whether any of its `weights` is non-finite or absurdly large."""
         horizon = 1 / jnp.maximum(1 - gamma, 1 / jnp.asarray(self.steps, float))
-        plausible = jnp.maximum(horizon * jnp.maximum(self.largest_reward, 1), first_weight)
+        plausible = jnp.maximum(horizon * jnp.maximum(self.tally.largest_reward, 1), first_weight)
         return ~jnp.all(abs(weights) / DIVERGENCE_MARGIN < plausible)
 
 
@@ -36,43 +40,49 @@ class Record(NamedTuple):
     Each curve has a spare last entry, where runs that are not closing a bin write. By episodes, the
     runs of a batch finish at different steps and go on unrecorded, so `ending` keeps a copy. By
     steps, a bin may close part of the way through an episode, and is `unsettled` until that ends.
+    The budget counts from `origin`, the steps or episodes of an earlier run that this continues.
     """
 
     curves: dict[str, Array]
     opening: Opening
     ending: Ending | None
     unsettled: Unsettled | None
+    origin: Array
 
     @classmethod
-    def empty(cls, budget: Budget, metrics: list[str], agent_state: Any) -> Record:
-        entries, _, _ = close_bin(Tally.empty(metrics), Opening.first(), jnp.int32(1))
+    def empty(cls, budget: Budget, now: Ending, measured: dict[str, Array]) -> Record:
+        """With room for what the tally counts, and for values like those `measured`."""
+        entries, _, _ = close_bin(now.tally, now.opening, jnp.int32(1))
         curves = {
-            name: jnp.full(budget.bins + 1, jnp.nan if entry.dtype.kind == "f" else 0, entry.dtype)
-            for name, entry in entries.items()
+            name: _empty_curve(name, entry, budget.bins)
+            for name, entry in (entries | measured).items()
             if not (budget.by_episodes and name in _ONLY_BY_STEPS)
         }
-        ending = Ending(agent_state, jnp.int32(0), jnp.zeros(())) if budget.by_episodes else None
-        return cls(curves, Opening.first(), ending, None if ending else Unsettled.first())
+        ending = now if budget.by_episodes else None
+        return cls(curves, now.opening, ending, None if ending else Unsettled.first(), now.steps)
 
     def close(
-        self, budget: Budget, closing: Array, tally: Tally, now: Ending, measured: dict[str, Array]
+        self, budget: Budget, closing: Array, now: Ending, measured: dict[str, Array]
     ) -> tuple[Tally, Record]:
         """Where `closing`, write the bin's entries with those `measured`, and open the next bin."""
+        tally = now.tally
         entries, next_tally, next_opening = close_bin(tally, self.opening, now.steps)
         if budget.by_episodes:
-            slot = jnp.where(closing, self.opening.bins_filled, budget.bins)
-        else:  # the same for the whole batch, which makes each write one slice
-            slot = budget.bins_filled(now.steps) - 1
+            slot = self.opening.bins_filled
+        else:  # as a rule the same for the whole batch, which makes each write one slice
+            slot = budget.bins_filled(now.steps - self.origin) - 1
+        slot = jnp.where(closing, slot, budget.bins)
         entries |= measured
         curves = {
             name: curve.at[slot].set(jnp.asarray(entries[name], curve.dtype))
             for name, curve in self.curves.items()
         }
         if unsettled := self.unsettled:
-            curves[STEP_WEIGHTED], unsettled = self._settle(unsettled, slot, entries, tally, now)
-        ending = self.ending and when(slot == budget.bins - 1, lambda: now, self.ending)
+            curves[STEP_WEIGHTED], unsettled = self._settle(unsettled, closing, slot, entries, now)
+        closed = now._replace(tally=next_tally, opening=next_opening)
+        ending = self.ending and when(slot == budget.bins - 1, lambda: closed, self.ending)
         tally, opening = select(closing, (next_tally, next_opening), (tally, self.opening))
-        return tally, Record(curves, opening, ending, unsettled)
+        return tally, Record(curves, opening, ending, unsettled, self.origin)
 
     def final_curves(self, tally: Tally) -> dict[str, Array]:
         """The curves of a run that has spent its budget."""
@@ -84,10 +94,16 @@ class Record(NamedTuple):
         return curves
 
     def _settle(
-        self, earlier: Unsettled, slot: Array, entries: dict[str, Array], tally: Tally, now: Ending
+        self,
+        earlier: Unsettled,
+        closing: Array,
+        slot: Array,
+        entries: dict[str, Array],
+        now: Ending,
     ) -> tuple[Array, Unsettled]:
         """If an episode ended in this bin, it settles the `earlier` one, and this bin waits."""
-        ended, width = entries["episodes"] > 0, (now.steps - self.opening.step).astype(float)
+        tally, ended = now.tally, closing & (entries["episodes"] > 0)
+        width = (now.steps - self.opening.step).astype(float)
         share = (now.steps - tally.episode_began).astype(float) / width
         curve = update_if(  # a run in which none ended writes entries that it will write again
             in_any_run(ended),
@@ -95,3 +111,14 @@ class Record(NamedTuple):
             self.curves[STEP_WEIGHTED],
         )
         return curve, select(ended, Unsettled(slot, entries[STEP_WEIGHTED], share), earlier)
+
+
+def _empty_curve(name: str, entry: Array, bins: int) -> Array:
+    if (needed := bins * entry.size * entry.dtype.itemsize) > _MOST_CURVE_BYTES:
+        raise ConfigError(
+            f"metrics: {name} has {entry.size:,} entries in each of {bins:,} bins, which takes "
+            f"{needed / 2**30:,.1f} GiB of memory for each run, and the limit is 1 GiB; "
+            "use fewer bins, or record less"
+        )
+    gap = jnp.nan if entry.dtype.kind == "f" else 0
+    return jnp.full((bins + 1, *entry.shape), gap, entry.dtype)

@@ -1,12 +1,13 @@
 """Running totals of a run, reduced to one entry for each bin."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.core.batching import when
 from jaxrl_tab.core.protocols import Transition
+from jaxrl_tab.metrics.metric import Occurrence
 from jaxrl_tab.metrics.names import STEP_WEIGHTED
 
 
@@ -17,13 +18,22 @@ class Sum(NamedTuple):
     excess: Array
 
     @classmethod
-    def zero(cls) -> Sum:
-        return cls(jnp.zeros(()), jnp.zeros(()))
+    def zero(cls, shape: tuple[int, ...] = ()) -> Sum:
+        return cls(jnp.zeros(shape), jnp.zeros(shape))
 
     def add(self, term: Array) -> Sum:
         term = jnp.asarray(term, float) - self.excess
         total = self.total + term
         return Sum(total, (total - self.total) - term)
+
+
+class Counts(NamedTuple):
+    """How often each entry of an array has occurred."""
+
+    total: Array
+
+    def add(self, occurrence: Occurrence) -> Counts:
+        return Counts(self.total.at[occurrence.index].add(1))
 
 
 class Returns(NamedTuple):
@@ -47,7 +57,7 @@ class Returns(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """The totals that every step updates. Sums and `cutoffs` restart with each bin.
+    """The totals that every step updates. All but the `cumulative` sums restart with each bin.
 
     The current episode's reward is what `reward` has gained since `reward_at_last_end`.
     """
@@ -60,14 +70,21 @@ class Tally(NamedTuple):
     episode_began: Array
     returns: Returns
     metrics: dict[str, Sum]
+    cumulative: dict[str, Sum | Counts]
 
     @classmethod
-    def empty(cls, metrics: list[str]) -> Tally:
+    def empty(cls, metrics: dict[str, Array], cumulative: dict[str, Array]) -> Tally:
+        """Each of the two has zeros like the values of its metrics."""
         zero, none = jnp.zeros(()), jnp.int32(0)
-        returns, sums = Returns(none, Sum.zero(), zero, zero), dict.fromkeys(metrics, Sum.zero())
-        return cls(Sum.zero(), zero, zero, none, none, none, returns, sums)
+        sums = {name: Sum.zero(blank.shape) for name, blank in metrics.items()}
+        totals: dict[str, Sum | Counts] = {
+            name: Sum.zero(blank.shape) if blank.dtype.kind == "f" else Counts(blank)
+            for name, blank in cumulative.items()
+        }
+        returns = Returns(none, Sum.zero(), zero, zero)
+        return cls(Sum.zero(), zero, zero, none, none, none, returns, sums, totals)
 
-    def add(self, step: Transition, metrics: dict[str, Array]) -> Tally:
+    def add(self, step: Transition, metrics: dict[str, Any]) -> Tally:
         reward, steps = self.reward.add(step.reward), step.clock.step + 1
 
         def with_this_episode() -> Returns:
@@ -83,6 +100,7 @@ class Tally(NamedTuple):
             episode_began=jnp.where(step.last, steps, self.episode_began),
             returns=when(step.last, with_this_episode, self.returns),
             metrics={name: total.add(metrics[name]) for name, total in self.metrics.items()},
+            cumulative={name: total.add(metrics[name]) for name, total in self.cumulative.items()},
         )
 
 
@@ -122,9 +140,12 @@ def close_bin(
         "episode_length": per_episode((tally.episode_began - opening.episode_began).astype(float)),
         STEP_WEIGHTED: tally.returns.over_steps.total / steps,
         **{name: total.total / steps for name, total in tally.metrics.items()},
+        **{name: total.total for name, total in tally.cumulative.items()},
     }
     unfinished = tally.reward.total - tally.reward_at_last_end
-    restarted = Tally.empty(list(tally.metrics))._replace(
+    sums = {name: total.total for name, total in tally.metrics.items()}
+    restarted = Tally.empty(sums, {})._replace(
+        cumulative=tally.cumulative,
         reward_at_last_end=-unfinished,
         returns=tally.returns._replace(opened=step, over_steps=Sum.zero()),
         largest_reward=tally.largest_reward,

@@ -57,8 +57,9 @@ def _optimal_action(env: Environment, env_state: Any, step: Transition, gaps: An
 _OPTIMUM: Any = HeedingTimeLimit(references.optimum)
 _GAPS: Any = HeedingTimeLimit(references.gaps)
 METRICS = (
-    Metric("value_error", at_bin_end=_value_error, solve=references.values_within_reach),
-    Metric("policy_loss", at_bin_end=_policy_loss, solve=_OPTIMUM),
-    Metric("regret", each_step=_regret, solve=_GAPS),
-    Metric("optimal_action", each_step=_optimal_action, solve=_GAPS),
+    Metric("value_error", at_bin_end=_value_error, solve=references.values_within_reach, axes=()),
+    Metric("policy_loss", at_bin_end=_policy_loss, solve=_OPTIMUM, axes=()),
+    Metric("regret", each_step=_regret, solve=_GAPS, axes=()),
+    Metric("cumulative_regret", each_step=_regret, solve=_GAPS, axes=(), cumulative=True),
+    Metric("optimal_action", each_step=_optimal_action, solve=_GAPS, axes=()),
 )

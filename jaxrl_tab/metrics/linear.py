@@ -52,8 +52,13 @@ def _projected_bellman_error(env: Environment, agent: Any, state: Any, shares: A
 
 
 METRICS = (
-    Metric("weighted_value_error", at_bin_end=_weighted_value_error, solve=_shares_and_values),
     Metric(
-        "projected_bellman_error", at_bin_end=_projected_bellman_error, solve=_shares_for_features
+        "weighted_value_error", at_bin_end=_weighted_value_error, solve=_shares_and_values, axes=()
+    ),
+    Metric(
+        "projected_bellman_error",
+        at_bin_end=_projected_bellman_error,
+        solve=_shares_for_features,
+        axes=(),
     ),
 )

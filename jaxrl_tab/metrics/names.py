@@ -11,7 +11,7 @@ from jaxrl_tab.core.blame import expect, explaining, type_text
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.protocols import Agent, Environment
-from jaxrl_tab.metrics import exact, linear
+from jaxrl_tab.metrics import exact, linear, tables
 from jaxrl_tab.metrics.metric import Metric, check_kind
 
 STEP_WEIGHTED = "step_weighted_return"
@@ -21,7 +21,7 @@ RESERVED = (
 )
 
 
-BUILT_IN = {metric.name: metric for metric in (*exact.METRICS, *linear.METRICS)}
+BUILT_IN = {metric.name: metric for metric in (*exact.METRICS, *linear.METRICS, *tables.METRICS)}
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,9 @@ def _one(metric: Any, name: str | None) -> Metric:
         if not isinstance(metric, str) or metric not in BUILT_IN:
             raise unknown("metric", metric, BUILT_IN)
         metric = BUILT_IN[metric]
+    if isinstance(metric.axes, str | list):
+        axes = [metric.axes] if isinstance(metric.axes, str) else metric.axes
+        metric = metric._replace(axes=tuple(axes))
     return metric if name is None else metric._replace(name=name)
 
 

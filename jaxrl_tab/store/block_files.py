@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxrl_tab.core.digest import digest_of
 from jaxrl_tab.engines.runs import Outcome
 from jaxrl_tab.store.files import whole_file
 
@@ -21,6 +22,10 @@ class StoredBlock(NamedTuple):
     keys: np.ndarray
     seeds: np.ndarray
     outcome: Outcome
+
+    @property
+    def file_name(self) -> str:
+        return f"{digest_of(self.keys.tobytes() + self.seeds.tobytes())}.npz"
 
     def write(self, path: Path) -> None:
         members: Any = {f"data.{name}": values for name, values in self.outcome.items()}

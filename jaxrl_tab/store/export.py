@@ -60,10 +60,13 @@ def write_netcdf(datasets: Datasets, path: Path) -> None:
 
 
 def write_csv(datasets: Datasets, path: Path) -> None:
-    """Tidy rows of the finished runs. Weights are left out."""
+    """Tidy rows of the finished runs. Weights and metrics that are arrays are left out."""
     import pandas as pd
 
-    curves = {name: one.drop_vars("weights", errors="ignore") for name, one in datasets.items()}
+    curves = {
+        name: one.drop_dims(set(one.dims).difference(one.episode_return.dims))
+        for name, one in datasets.items()
+    }
     labels = [name for one in curves.values() for name in one.coords]
     labels.sort(key=lambda name: name in ("seed", "step", "episode"))
     variables = [name for one in curves.values() for name in one if name != "finished"]

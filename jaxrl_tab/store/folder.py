@@ -5,6 +5,7 @@ a folder with no locks.
 """
 
 import contextlib
+import copy
 import hashlib
 import json
 import warnings
@@ -14,8 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxrl_tab.core.digest import array_digest, digest_of
+from jaxrl_tab.core.digest import array_digest
 from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.store.block_files import StoredBlock
 from jaxrl_tab.store.export import Datasets, write_netcdf
 from jaxrl_tab.store.files import remove_abandoned_drafts, whole_file, write_whole
@@ -24,6 +26,7 @@ from jaxrl_tab.store.outcomes import Outcomes
 
 MANIFEST, BLOCKS, ARRAYS, DATA = "study.json", "blocks", "arrays", "data.nc"
 CHECKSUM, EARLIER, SOURCE = "data.nc.sha256", "earlier", "last-command.json"
+BUDGETS, CHECKPOINTS = "budgets", "checkpoints"
 
 
 class StoreWarning(UserWarning):
@@ -31,28 +34,54 @@ class StoreWarning(UserWarning):
 
 
 class Store:
-    """Reads and writes one folder."""
+    """Reads and writes one folder's runs of one budget, by default the longest.
 
-    def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder).expanduser()
+    Attributes:
+        home: Where their manifest and blocks lie. For the first budget, that is the folder itself.
+    """
+
+    def __init__(self, folder: str | Path, total: int | None = None) -> None:
+        self.folder = self.home = Path(folder).expanduser()
         self._seen: set[Path] = set()
         self._damaged: list[Path] = []
+        if (self.folder / MANIFEST).is_file() and (total or (self.folder / BUDGETS).exists()):
+            homes = self._homes()
+            total = total or max(homes)
+            self.home = homes.get(total, self.folder / BUDGETS / str(total))
+
+    def afresh(self) -> Store:
+        """The same runs, with none yet seen, and by a path that holds in any directory."""
+        twin = copy.copy(self)
+        twin.folder, twin.home, twin._seen = self.folder.resolve(), self.home.resolve(), set()
+        return twin
+
+    def budgets(self) -> list[Budget]:
+        """All that the folder has been asked for, from the shortest."""
+        homes = self._homes() if (self.folder / MANIFEST).is_file() else {}
+        return [read_manifest(homes[total] / MANIFEST).budget for total in sorted(homes)]
+
+    def is_longest(self) -> bool:
+        """Whether these are the runs that the folder's joined data shows."""
+        return Store(self.folder).home == self.home
+
+    def first_manifest(self) -> Manifest:
+        return read_manifest(self.folder / MANIFEST)
 
     def manifest(self) -> Manifest:
-        if not (self.folder / MANIFEST).is_file():
+        if not (self.home / MANIFEST).is_file():
             raise ConfigError(f"{self.folder}: holds no study; it has no {MANIFEST}")
-        return read_manifest(self.folder / MANIFEST)
+        return read_manifest(self.home / MANIFEST)
 
     def manifest_if_any(self) -> Manifest | None:
         """The manifest, or `None` if a study may begin here."""
         if self.folder.exists() and not self.folder.is_dir():
             raise ConfigError(f"{self.folder}: is a file, not a folder")
         # In this order, since another process writes the manifest before any of these.
-        taken = [name for name in (BLOCKS, DATA, CHECKSUM) if (self.folder / name).exists()]
-        if (self.folder / MANIFEST).exists():
+        taken = [name for name in (BLOCKS, BUDGETS, DATA, CHECKSUM) if (self.home / name).exists()]
+        if (self.home / MANIFEST).exists():
             return self.manifest()
         if taken:
-            raise ConfigError(f"{self.folder}: has {taken[0]} but no {MANIFEST}; use another")
+            raise ConfigError(f"{self.home}: has {taken[0]} but no {MANIFEST}; use another")
         return None
 
     @contextlib.contextmanager
@@ -68,19 +97,22 @@ class Store:
     def record(self, manifest: Manifest, before: Manifest | None, has_work: bool) -> None:
         """Put `manifest` in place of the one `before`, and drop joined data that is out of date."""
         text, earlier = manifest.text(), before and before.text()
-        if text != earlier or has_work:
-            for name in (DATA, CHECKSUM):
-                (self.folder / name).unlink(missing_ok=True)
+        if (text != earlier or has_work) and manifest.budget.total >= max(self._homes(), default=0):
+            self.drop_data()
         if before and before.runs < manifest.runs:  # named by its size, so that shards agree
-            write_whole(self.folder / EARLIER / f"{before.runs}.json", before.text())
+            write_whole(self.home / EARLIER / f"{before.runs}.json", before.text())
         if text != earlier:
-            write_whole(self.folder / MANIFEST, text)
-        for part in ("", BLOCKS, ARRAYS, EARLIER):
-            remove_abandoned_drafts(self.folder / part)
+            write_whole(self.home / MANIFEST, text)
+        for part in ("", BLOCKS, ARRAYS, EARLIER, CHECKPOINTS):
+            remove_abandoned_drafts(self.home / part)
+
+    def drop_data(self) -> None:
+        for name in (DATA, CHECKSUM):
+            (self.folder / name).unlink(missing_ok=True)
 
     def earlier_manifest(self) -> Path | None:
         """Where the manifest lies that the last request to add runs replaced."""
-        paths = (self.folder / EARLIER).glob("[0-9]*.json")
+        paths = (self.home / EARLIER).glob("[0-9]*.json")
         return max(paths, key=lambda path: (len(path.name), path.name), default=None)
 
     def note_source(self, command: str, study: str, runs: int) -> None:
@@ -118,14 +150,26 @@ class Store:
                     np.save(file, array, allow_pickle=False)
 
     def save(self, block: StoredBlock) -> None:
-        name = digest_of(block.keys.tobytes() + block.seeds.tobytes())
-        block.write(path := self.folder / BLOCKS / f"{name}.npz")
+        block.write(path := self.home / BLOCKS / block.file_name)
         self._seen.add(path)
+
+    def save_checkpoint(self, block: StoredBlock) -> Path:
+        block.write(path := self.home / CHECKPOINTS / block.file_name)
+        return path
+
+    def checkpoints(self) -> list[tuple[Path, StoredBlock]]:
+        """The intact ones, newest first. The runs of a damaged one only begin further back."""
+        found = []
+        for path in (self.home / CHECKPOINTS).glob("[!.]*.npz"):
+            with contextlib.suppress(FileNotFoundError):  # another process has finished its runs
+                if block := StoredBlock.parse(path.read_bytes()):
+                    found.append((-path.stat().st_mtime_ns, path, block))
+        return [(path, block) for _, path, block in sorted(found)]
 
     def blocks(self) -> Iterator[tuple[Path, StoredBlock]]:
         """The intact blocks that have not yet been seen. The others are named in a warning."""
         self._damaged = damaged = []
-        for path in sorted(set((self.folder / BLOCKS).glob("[!.]*.npz")) - self._seen):
+        for path in sorted(set((self.home / BLOCKS).glob("[!.]*.npz")) - self._seen):
             try:
                 block = StoredBlock.parse(path.read_bytes())
             except FileNotFoundError:  # another process has set it aside
@@ -162,6 +206,16 @@ class Store:
         write_netcdf(datasets, self.folder / DATA)
         with contextlib.suppress(FileNotFoundError):  # another process has more to add
             write_whole(self.folder / CHECKSUM, self._checksum())
+
+    def _homes(self) -> dict[int, Path]:
+        """By the total of each budget."""
+        homes = {
+            int(p.parent.name): p.parent
+            for p in self.folder.glob(f"{BUDGETS}/*/{MANIFEST}")
+            if p.parent.name.isdecimal()
+        }
+        is_begun = (self.folder / MANIFEST).is_file()
+        return homes | {self.first_manifest().budget.total: self.folder} if is_begun else homes
 
     def _checksum(self) -> str:
         """As `sha256sum` writes it."""

@@ -12,6 +12,7 @@ from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.store.description import Description
 
 ENV_FIELD = "env_field"  # the attribute that marks a coordinate as the environment's, by its path
+_BUDGET = "steps", "episodes", "bins"
 RANGE_ENDS = "least", "most"  # the attributes that give a swept field's limits, if it reaches them
 
 
@@ -41,14 +42,16 @@ class Dimension(NamedTuple):
 
 
 class Variable(NamedTuple):
-    """What one run records under some name."""
+    """What one run records under some name. `axes` names those of a metric's array, after time."""
 
     dtype: str
     shape: list[int]
+    axes: list[str] | None = None
 
     def covering(self, other: Variable) -> Variable:
-        """The variable with room for either."""
-        return self._replace(shape=np.maximum(self.shape, other.shape).astype(int).tolist())
+        """The variable with room for either. It has no names for axes on which they differ."""
+        shape = np.maximum(self.shape, other.shape).astype(int).tolist()
+        return Variable(self.dtype, shape, self.axes if self.axes == other.axes else None)
 
 
 class Layout(NamedTuple):
@@ -73,11 +76,15 @@ class Layout(NamedTuple):
     def run_bytes(self) -> int:
         """The size of one run's outcome."""
         variables = self.variables.values()
-        return sum(np.dtype(dtype).itemsize * math.prod(shape) for dtype, shape in variables)
+        return sum(np.dtype(one.dtype).itemsize * math.prod(one.shape) for one in variables)
 
     @property
     def budget(self) -> Budget:
-        return Budget.of(*map(self.fixed.get, ("steps", "episodes", "bins")))
+        return Budget.of(*map(self.fixed.get, _BUDGET))
+
+    def with_budget(self, budget: Budget) -> Layout:
+        fixed = {path: value for path, value in self.fixed.items() if path not in _BUDGET}
+        return self._replace(fixed={f"{budget.unit}s": budget.total, "bins": budget.bins} | fixed)
 
     def settings(self, point: Sequence[int]) -> Description:
         """The whole description at one point of the grid."""

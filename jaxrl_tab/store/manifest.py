@@ -4,6 +4,7 @@ import json
 from typing import Any, NamedTuple
 
 from jaxrl_tab.core.digest import digest_of
+from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.store.conditions import NUMERICS
 from jaxrl_tab.store.layout import Layout
 from jaxrl_tab.store.merging import check_same_task, merged, refuse_differences
@@ -38,6 +39,10 @@ class Manifest(NamedTuple):
     @property
     def runs(self) -> int:
         return sum(layout.runs for layout in self.layouts.values())
+
+    @property
+    def budget(self) -> Budget:
+        return next(iter(self.layouts.values())).budget
 
     @property
     def programs(self) -> dict[str, list[str]]:

@@ -39,7 +39,7 @@ def check_same_task(stored: Layout, asked: Layout) -> None:
     merged(_task_of(stored), _task_of(asked))
 
 
-def refuse_differences(stored: Description, asked: Description) -> None:
+def refuse_differences(stored: Description, asked: Description, advice: str = "") -> None:
     """Name what differs. The fields of a component that is itself different go unsaid."""
 
     def said(described: Description, path: str) -> str:
@@ -50,7 +50,7 @@ def refuse_differences(stored: Description, asked: Description) -> None:
     if outermost:
         named = outermost[:_MOST_NAMED]
         differences = (f"{p} is {said(stored, p)} there and {said(asked, p)} here" for p in named)
-        raise ConfigError("; ".join(differences))
+        raise ConfigError("; ".join(filter(None, [*differences, advice])))
 
 
 def _also_swept(layout: Layout, other: Layout, where: str) -> Layout:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxrl_tab.engines.runs import Outcome
+from jaxrl_tab.engines.runs import KEPT_STATE, Outcome
 from jaxrl_tab.store.layout import RANGE_ENDS, Layout
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Outcomes:
         self.finished = np.zeros((math.prod(layout.shape), len(layout.seeds)), bool)
         self.arrays = {
             name: np.empty((*self.finished.shape, *shape), dtype)
-            for name, (dtype, shape) in layout.variables.items()
+            for name, (dtype, shape, _) in layout.variables.items()
         }
 
     @functools.cached_property
@@ -52,33 +52,43 @@ class Outcomes:
 
     def put_stored(self, keys: np.ndarray, seeds: np.ndarray, outcome: Outcome) -> None:
         """Take the outcome of those of these runs that the layout has."""
+        rows, settings, seed_positions = self.find(keys, seeds)
+        if len(rows):
+            wanted = {name: outcome[name][rows] for name in outcome.keys() & self.arrays.keys()}
+            self.put(settings, seed_positions, wanted)
+
+    def rows(self, settings: np.ndarray, seed_positions: np.ndarray) -> Outcome:
+        """The outcome of the runs at these positions."""
+        return {name: array[settings, seed_positions] for name, array in self.arrays.items()}
+
+    def find(
+        self, keys: np.ndarray, seeds: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Which of these runs the layout has, and their settings and positions among its seeds."""
         rows, settings = _matches(keys, self.keys, self._key_order)
         kept, seed_positions = _matches(seeds[rows], self.layout.seeds, self._seed_order)
-        if len(kept):
-            wanted = {name: values[rows[kept]] for name, values in outcome.items()}
-            self.put(settings[kept], seed_positions, wanted)
+        return rows[kept], settings[kept], seed_positions
 
     def dataset(self, partial: bool) -> xr.Dataset:
         """The labelled data. A `partial` study's also says which runs are `finished`."""
         import xarray as xr
 
         layout, budget = self.layout, self.layout.budget
-        arrays = self.arrays
+        arrays = {name: array for name, array in self.arrays.items() if name != KEPT_STATE}
         for array in arrays.values():
             array[np.nonzero(~self.finished)] = _gap(array)
         if partial:  # a count that is not yet known must not read as 0
             arrays = {
-                name: np.where(self.finished[..., None], values, np.nan)
+                name: np.where(self.finished.T, values.T, np.nan).T
                 if values.dtype.kind == "i"
                 else values
                 for name, values in arrays.items()
             } | {"finished": self.finished}
-        runs = *(dimension.name for dimension in layout.dimensions), "seed"
-        variables = {}
-        for name, values in arrays.items():
-            own = _WEIGHT_DIMENSIONS if name == "weights" else (budget.unit,)
-            shape = layout.shape + values.shape[1:]
-            variables[name] = (*runs, *own[: values.ndim - 2]), values.reshape(shape)
+        runs, own = (*(dimension.name for dimension in layout.dimensions), "seed"), _axes(layout)
+        variables = {
+            name: ((*runs, *own.get(name, ())), values.reshape(layout.shape + values.shape[1:]))
+            for name, values in arrays.items()
+        }
         labels = {k: v for d in layout.dimensions for k, v in d.coordinates().items()}
         labels |= {"seed": layout.seeds, budget.unit: budget.edges}
         attributes = layout.attributes | {"agent": layout.agent}
@@ -99,6 +109,24 @@ def with_ranges_on_labels(data: xr.Dataset) -> xr.Dataset:
         if limit := data.attrs.pop(f"{end}_{name}", None):
             data[name].attrs[end] = float(limit)
     return data
+
+
+def _axes(layout: Layout) -> dict[str, list[str]]:
+    """Each variable's dimensions within a run. A name that is in other use gets the metric's."""
+    swept = (name for one in layout.dimensions for name in (one.name, *one.fields))
+    sizes = dict.fromkeys([*swept, *layout.variables, "agent", "seed", "step", "episode"], -1)
+    found = {}
+    for name in sorted(layout.variables, key=lambda name: name != "weights"):
+        _, shape, axes = layout.variables[name]
+        if name == "weights":
+            found[name] = list(_WEIGHT_DIMENSIONS[: len(shape)])
+            sizes |= dict(zip(found[name], shape, strict=True))
+            continue
+        found[name] = [layout.budget.unit] * bool(shape)
+        for n, size in enumerate(shape[1:]):
+            axis = axes[n] if axes else f"{name}_axis_{n}"
+            found[name].append(axis if sizes.setdefault(axis, size) == size else f"{name}_{axis}")
+    return found
 
 
 def _gap(array: np.ndarray) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxrl_tab.checking.pairing import checked_task
 from jaxrl_tab.core.component import structure_of
+from jaxrl_tab.core.digest import array_digest
 from jaxrl_tab.engines.runs import canonical, is_number
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.task import Task
@@ -38,12 +39,13 @@ class Group(NamedTuple):
 def groups(grid: Grid, budget: Budget, metrics: tuple[Metric, ...]) -> list[Group]:
     """The grid's settings in groups, each checked. Their references are not yet solved."""
     agents = grid.variants("agent")
-    alike = collections.defaultdict(list)
+    alike, digests = collections.defaultdict(list), dict[int, str]()
     for position, agent in enumerate(agents):
         leaves, structure = jax.tree.flatten(agent)
         numbers = [leaf for leaf in leaves if is_number(leaf)]
-        arrays = (np.asarray(leaf) for leaf in leaves if not is_number(leaf))
-        content = tuple((array.shape, array.dtype, array.tobytes()) for array in arrays)
+        arrays = [leaf for leaf in leaves if not is_number(leaf)]
+        digests |= {id(array): array_digest(array) for array in arrays if id(array) not in digests}
+        content = tuple(digests[id(array)] for array in arrays)
         # A fixed policy's numbers change the metrics' references, which a group shares.
         policies = filter(_is_fixed_policy, jax.tree.leaves(agent, is_leaf=_is_fixed_policy))
         target = tuple(filter(is_number, jax.tree.leaves(list(policies))))

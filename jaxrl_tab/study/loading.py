@@ -8,6 +8,7 @@ from pathlib import Path
 from jaxrl_tab.checking.pairing import checked_task
 from jaxrl_tab.core.authorship import is_our_module
 from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.engines.runs import KEPT_STATE
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.metrics.names import resolve
 from jaxrl_tab.store.description import Known, Rebuilder
@@ -20,19 +21,26 @@ from jaxrl_tab.study.ranges import stored_range_attributes
 from jaxrl_tab.study.result import Origin, Result
 
 
-def load(folder: str | Path) -> Result:
+def load(folder: str | Path, budget: int | None = None) -> Result:
     """Open all that a study's folder holds, whatever versions and code computed it.
 
     Args:
         folder: A folder that `Study.run` or `jaxrl-tab run` has written.
+        budget: If the study was continued, the steps or episodes of the runs to open. By default
+            it is the longest.
 
     Returns:
         The result. A partial study warns, and `missing` counts its runs that are not done.
     """
-    result = read_folder(store := Store(folder))
+    if budget is not None and budget not in (totals := [b.total for b in Store(folder).budgets()]):
+        raise ConfigError(f"budget: {folder} holds runs of {totals}; got {budget!r}")
+    result = read_folder(store := Store(folder, budget and int(budget)))
     if result.missing:
         advice = ". If the last request was a mistake, `jaxrl-tab withdraw` takes it back"
-        message = f"{folder}: {result.progress}{advice if store.earlier_manifest() else ''}"
+        can_withdraw = store.is_longest() and (
+            store.earlier_manifest() or store.home != store.folder
+        )
+        message = f"{folder}: {result.progress}{advice if can_withdraw else ''}"
         warnings.warn(message, StoreWarning, stacklevel=2)
     return result
 
@@ -40,10 +48,11 @@ def load(folder: str | Path) -> Result:
 def read_folder(store: Store) -> Result:
     """As `load`, without the warning."""
     manifest = store.manifest()
-    check_memory(sum(layout.runs * layout.run_bytes for layout in manifest.layouts.values()))
-    outcomes = {name: Outcomes(_with_ranges(store, manifest, name)) for name in manifest.layouts}
+    layouts = {name: _less_state(_with_ranges(store, manifest, name)) for name in manifest.layouts}
+    check_memory(sum(layout.runs * layout.run_bytes for layout in layouts.values()))
+    outcomes = {name: Outcomes(layout) for name, layout in layouts.items()}
     store.read(outcomes, manifest.programs)
-    tasks = StoredTasks(Store(store.folder.resolve()), manifest)
+    tasks = StoredTasks(store.afresh(), manifest)
     return as_result(outcomes, Origin(tasks.for_replay, manifest.conditions))
 
 
@@ -95,6 +104,11 @@ class StoredTasks:
         }
         env, learner = (rebuild(described, part) for part in ("env", "agent"))
         return checked_task(env, learner, layout.budget, resolve(chosen))
+
+
+def _less_state(layout: Layout) -> Layout:
+    """Only continuing needs the runs' states, which may be most of the folder."""
+    return layout._replace(variables={k: v for k, v in layout.variables.items() if k != KEPT_STATE})
 
 
 def _with_ranges(store: Store, manifest: Manifest, agent: str) -> Layout:

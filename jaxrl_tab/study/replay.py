@@ -1,7 +1,7 @@
 """One run again, step by step.
 
-The run is done again on the engine that did it, so it has the same bits. Before each step, another
-stage only looks at the transition that the step is about to make.
+The run is done again on the engine that did it, so it has the same bits. Before each step that is
+listed, the program only looks at the transition that the step is about to make.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.engines.devices import devices_for
 from jaxrl_tab.engines.identity import Solver
 from jaxrl_tab.engines.program import Program, program_for
-from jaxrl_tab.engines.runs import Outcome, Runs
+from jaxrl_tab.engines.runs import KEPT_STATE, Outcome, Runs
 from jaxrl_tab.engines.stages import LISTED
 from jaxrl_tab.loop.task import Task
 
@@ -33,7 +33,8 @@ def replay(task: Task, engine: str, stored: xr.Dataset, window: slice | None) ->
 
     steps = _steps(stored, task, window)
     task, keep = Solver(task)(task), tuple({"weights"}.intersection(stored))
-    program, run = program_for(task, keep, engine), Runs.one(task, stored.seed.item())
+    run = Runs.one(task, stored.seed.item())
+    program = program_for(run.tasks[0], keep, engine)
     columns, outcome = program.replay(run, devices_for(program, None)[0], steps)
     # A folder of an earlier release lacks the curves that have been added since.
     shared = {name: values for name, values in outcome.items() if name in stored}
@@ -55,6 +56,8 @@ def first_difference(program: Program, outcome: Outcome, stored: Outcome) -> str
     """The name of a variable in which `program` has not repeated some `stored` runs."""
     inexact = {m.name for m in program.task.metrics if m.solve or m in program.apart}
     for name, values in outcome.items():
+        if name == KEPT_STATE:  # whose form may change between releases
+            continue
         slack = _ROUNDING if name in inexact else 0
         if name not in stored or any(np.greater(values.shape, stored[name].shape)):
             return name

@@ -10,6 +10,7 @@ from jaxrl_tab.checking.pairing import check_pairing, checking_once
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import clean, naming
 from jaxrl_tab.core.errors import ConfigError, unknown
+from jaxrl_tab.core.per_seed import check_seeds
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.core.sweep import Sweep
 from jaxrl_tab.engines.devices import device_kind
@@ -28,7 +29,7 @@ from jaxrl_tab.study.result import Result
 
 _MANY_SETTINGS = 10_000
 _FEWEST_BYTES_A_BIN = 16
-_KEEPABLE = ("weights",)
+_KEEPABLE = ("weights", "state")
 _ENV, _AGENT = fields.PartSpec.of(Environment), fields.PartSpec.of(Agent)
 
 
@@ -47,7 +48,8 @@ class Study:
         bins: Points on each curve. By default at most 100 by steps, and 1,000 by episodes.
         metrics: Further curves: names, `Metric`s, or functions of `(env, agent, agent_state)`. By
             default, `value_error` for a prediction agent where there is a model.
-        keep: `["weights"]` keeps each run's final weights.
+        keep: `["weights"]` keeps each run's final weights. `["state"]` keeps all that a run needs
+            to go on, so that its folder can later take a longer budget.
         engine: `"fused"` is this package's compiler, and `"xla"` is plain `jit(vmap(...))`.
             `"auto"` takes the first unless it lacks an operation or XLA is faster; `plan` says.
 
@@ -90,6 +92,7 @@ class Study:
             check_pairing(grid.variant("env", first), grid.variant("agent", first))
             chosen = _default_metrics(grid, one) if metrics is None else asked
             design.groups[name] = groups(grid, self.budget, chosen)
+            check_seeds([group.task.agent for group in design.groups[name]], self.seeds)
 
     @property
     def runs(self) -> int:
@@ -131,7 +134,8 @@ class Study:
         """Do the runs.
 
         Args:
-            folder: Where to save each block as it finishes. Runs already there are not repeated.
+            folder: Where to save each block as it finishes. Runs already there are not repeated,
+                and those that were stopped or had a shorter budget go on from where they were.
             workers: Blocks to run at once. By default one for each core, or for each GPU.
             device: `"cpu"`, or `"gpu"` for all of this machine's. The fused engine gives the same
                 bits on both, and takes the CPU by default. XLA takes JAX's devices by default.
@@ -154,7 +158,7 @@ def _kept(keep: Any) -> tuple[str, ...]:
     for name in names:
         if name not in _KEEPABLE:
             raise ConfigError(f"keep: {unknown('value', name, _KEEPABLE)}")
-    return names
+    return tuple(name for name in _KEEPABLE if name in names)
 
 
 def _is_collection(value: Any) -> bool:

@@ -1,12 +1,14 @@
 """Taking back a request for runs that were never meant."""
 
+import shutil
+import uuid
 from pathlib import Path
 
 import numpy as np
 
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.store.folder import SOURCE, Store, read_manifest
-from jaxrl_tab.store.manifest import Code
+from jaxrl_tab.store.manifest import Code, Manifest
 from jaxrl_tab.study.loading import is_finished, read_folder
 from jaxrl_tab.study.result import Result
 
@@ -14,8 +16,8 @@ from jaxrl_tab.study.result import Result
 def withdraw(folder: str | Path) -> Result:
     """Undo the last request that added runs to an unfinished folder, such as a mistyped sweep.
 
-    The seeds, settings and agents that it added are removed, with those of their runs that are
-    done. Stop any process that is running in the folder first.
+    The seeds, settings, agents or longer budget that it added are removed, with those of their runs
+    that are done. Stop any process that is running in the folder first.
 
     Args:
         folder: The study's folder.
@@ -25,10 +27,27 @@ def withdraw(folder: str | Path) -> Result:
     """
     store = Store(folder)
     now = store.manifest()
-    if (path := store.earlier_manifest()) is None:
+    if (path := store.earlier_manifest()) is None and store.home == store.folder:
         raise ConfigError(f"{folder}: holds only its first request; to be rid of that, delete it")
     if is_finished(folder):
         raise ConfigError(f"{folder}: all its runs are done, so there is nothing to withdraw")
+    if path is None:
+        _remove_budget(store)
+    else:
+        _go_back(store, now, path)
+    if not (result := read_folder(store := Store(folder))).missing:
+        store.save_data(result)
+    return result
+
+
+def _remove_budget(store: Store) -> None:
+    store.drop_data()
+    (store.folder / SOURCE).unlink(missing_ok=True)
+    # In one step, so that a withdrawal which is cut short leaves no half of it.
+    shutil.rmtree(store.home.rename(store.home.with_name(f".{uuid.uuid4().hex}")))
+
+
+def _go_back(store: Store, now: Manifest, path: Path) -> None:
     earlier = read_manifest(path)
     keys = {agent: layout.keys() for agent, layout in earlier.layouts.items()}
     # Blocks go first, so that a withdrawal which is cut short can be repeated.
@@ -44,9 +63,6 @@ def withdraw(folder: str | Path) -> Result:
     path.unlink()
     if (source := store.source()) and source["runs"] > earlier.runs:
         (store.folder / SOURCE).unlink()
-    if not (result := read_folder(Store(folder))).missing:
-        store.save_data(result)
-    return result
 
 
 def _of_settings(code: Code, keys: np.ndarray) -> Code:

@@ -40,16 +40,16 @@ def test_a_faulty_gpu_is_caught_and_nothing_of_it_is_kept(tmp_path):
 
 
 def test_progress_is_reported_and_an_interrupt_frees_the_gpu(monkeypatch):
-    shares, run = [], Program.run
+    shares, run = [], Program.leg
 
-    def interrupted(self, runs, device, report):
+    def interrupted(self, runs, device, report, seconds):
         def note(share):
             shares.append(share)
             raise KeyboardInterrupt
 
-        return run(self, runs, device, note if hasattr(device, "ordinal") else report)
+        return run(self, runs, device, note if hasattr(device, "ordinal") else report, seconds)
 
-    monkeypatch.setattr(Program, "run", interrupted)
+    monkeypatch.setattr(Program, "leg", interrupted)
     with stand_in.installed(), pytest.raises(KeyboardInterrupt):  # which checks for leaks
         cliff(steps=10**9).run(device="gpu")
     assert len(shares) == 1

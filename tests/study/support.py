@@ -34,13 +34,13 @@ def contents(folder):
 
 def count_runs(monkeypatch):
     """A list that gets the number of runs in each block that is computed from now on."""
-    counts, run = [], Program.run
+    counts, run = [], Program.leg
 
-    def counted(self, runs, device, report):
+    def counted(self, runs, *others):
         counts.append(len(runs.seeds))
-        return run(self, runs, device, report)
+        return run(self, runs, *others)
 
-    monkeypatch.setattr(Program, "run", counted)
+    monkeypatch.setattr(Program, "leg", counted)
     return counts
 
 

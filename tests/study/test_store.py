@@ -212,14 +212,14 @@ def test_damaged_joined_data_and_arrays_are_made_again(tmp_path, runs, damage):
 
 
 def stop_after(blocks, monkeypatch):
-    run, allowed = Program.run, iter(range(blocks))
+    run, allowed = Program.leg, iter(range(blocks))
 
     def stopping(*arguments):
         if next(allowed, None) is None:
             raise KeyboardInterrupt
         return run(*arguments)
 
-    monkeypatch.setattr(Program, "run", stopping)
+    monkeypatch.setattr(Program, "leg", stopping)
     return pytest.raises(KeyboardInterrupt)
 
 

@@ -140,7 +140,7 @@ class Audit:
     def _repeat(self, agent: str, which: Repeat, workers: int, progress: bool | None) -> None:
         assert self._stored
         stored = Outcomes(layout := self._stored.layouts[agent])
-        Store(self._store.folder).read({agent: stored}, self.programs)
+        self._store.afresh().read({agent: stored}, self.programs)
         chosen = stored.finished if which == Repeat.ALL else _sample(stored.finished)
 
         def jobs() -> Iterator[Any]:
@@ -152,9 +152,9 @@ class Audit:
                         raise _unchecked(agent, error) from None
                     continue
                 program, positions = self._snapshot.program(task), np.flatnonzero(chosen[setting])
-                one, width = Runs.one(self._snapshot.solved(task), 0), program.width(task)
+                solved, width = self._snapshot.solved(task), program.width(task)
                 for some in np.split(positions, range(width, len(positions), width)):
-                    runs = one.chosen(0 * some)._replace(seeds=layout.seeds[some].astype(np.uint32))
+                    runs = Runs.one(solved, layout.seeds[some])
                     yield program, runs, {n: v[setting, some] for n, v in stored.arrays.items()}
 
         def work(job: Any, worker: int, report: Report) -> None:

@@ -14,8 +14,8 @@ from jaxrl_tab.core.extras import import_extra
 from jaxrl_tab.core.tracing import is_opaque
 from jaxrl_tab.engines.devices import devices_for, run_checked
 from jaxrl_tab.engines.identity import Signature, signature
-from jaxrl_tab.engines.program import Program, program_for
-from jaxrl_tab.engines.runs import Outcome, Runs
+from jaxrl_tab.engines.program import Leg, Program, program_for
+from jaxrl_tab.engines.runs import Runs
 from jaxrl_tab.engines.stages import Report
 from jaxrl_tab.store.conditions import as_under, conditions
 
@@ -25,7 +25,7 @@ _turns = itertools.count()  # a worker's blocks take its devices in turn
 
 
 class Cluster:
-    """Does what `Program.run` does, on one of a client's workers."""
+    """Does what `Program.leg` does, on one of a client's workers."""
 
     def __init__(self, client: Any, keep: tuple[str, ...], device: str | None) -> None:
         if not isinstance(client, import_extra("distributed", "dask").Client):
@@ -50,12 +50,17 @@ class Cluster:
         self._skeletons[program] = import_extra("cloudpickle", "dask").dumps(skeleton)
 
     def run(
-        self, program: Program, runs: Runs, conditions: dict[str, str], report: Report
-    ) -> Outcome:
-        """The outcome of `runs`, from a worker that meets these `conditions`."""
+        self,
+        program: Program,
+        runs: Runs,
+        conditions: dict[str, str],
+        report: Report,
+        seconds: float,
+    ) -> Leg:
+        """A leg of `runs`, from a worker that meets these `conditions`."""
         leaves: list[Any] = [*map(jax.tree.leaves, runs.tasks)]
         code = self._request, self._skeletons[program], program.digest
-        job = *code, runs._replace(tasks=leaves), conditions, *self.options
+        job = *code, runs._replace(tasks=leaves), conditions, *self.options, seconds
         # As a partial, since Dask would take the tuples and dataclasses among arguments apart.
         future = self.client.submit(functools.partial(_run_block, *job), pure=False)
         done = threading.Event()
@@ -63,9 +68,7 @@ class Cluster:
         try:
             while not done.wait(_POLL_SECONDS):
                 report(0.0)  # raises if the study has been stopped
-            outcome = future.result()
-            report(1.0)
-            return outcome
+            return future.result()
         finally:
             future.release()
 
@@ -89,7 +92,8 @@ def _run_block(
     wanted: dict[str, str],
     keep: tuple[str, ...],
     kind: str | None,
-) -> Outcome:
+    seconds: float,
+) -> Leg:
     advice = "Workers need the same packages, and your own components in a module they can import"
     try:
         runs = runs._replace(tasks=[*map(_structure(request, skeleton).unflatten, runs.tasks)])
@@ -109,4 +113,4 @@ def _run_block(
                 "workers if your code, or a value that it reads, has changed since they imported "
                 "it. They also need the same packages, files and settings of JAX"
             )
-        return run_checked(program, runs, device, lambda share: None)
+        return run_checked(program, runs, device, lambda share: None, seconds)

@@ -1,5 +1,6 @@
 """Doing a study's runs: finding what is missing, running it in blocks, and saving each."""
 
+import functools
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from jaxrl_tab.engines.devices import default_workers, devices_for, platform_of,
 from jaxrl_tab.engines.fused import Fused
 from jaxrl_tab.engines.identity import engine_now
 from jaxrl_tab.engines.program import Program
+from jaxrl_tab.engines.runs import Outcome
 from jaxrl_tab.engines.stages import Report
 from jaxrl_tab.store.block_files import StoredBlock
 from jaxrl_tab.store.conditions import conditions
@@ -23,6 +25,7 @@ from jaxrl_tab.store.layout import Layout
 from jaxrl_tab.store.outcomes import Outcomes
 from jaxrl_tab.study.design import Design
 from jaxrl_tab.study.execution.blocks import Block, blocks
+from jaxrl_tab.study.execution.checkpoints import Checkpoints
 from jaxrl_tab.study.execution.cluster import Cluster
 from jaxrl_tab.study.execution.layouts import layout_of
 from jaxrl_tab.study.execution.request import Request
@@ -64,7 +67,7 @@ class Execution:
         only_plans: bool = False,
     ) -> None:
         self.design, self.device, self.cluster = design, device, cluster
-        self.store = None if folder is None else Store(folder)
+        self.store = None if folder is None else Store(folder, design.budget.total)
         self.engine = engine_now(design.engine)
         self.snapshot = Snapshot(design.keep, self.engine, in_outline=only_plans)
         self.describers = {name: Describer() for name in design.grids}
@@ -81,8 +84,9 @@ class Execution:
         usual = 1 if jax.config.jax_disable_jit else usual  # one thread, for a debugger
         self.workers = 0 if cluster else workers or usual
         self.layouts = {name: self._layout(name) for name in design.grids}
+        self.conditions = self._conditions()
         self.request = self.store and Request(
-            self.store, design, self.layouts, self.describers, self.snapshot, self._conditions()
+            self.store, design, self.layouts, self.describers, self.snapshot, self.conditions
         )
         check_memory(self.result_bytes, self.working_bytes)
         self.outcomes = {name: Outcomes(layout) for name, layout in self.layouts.items()}
@@ -127,45 +131,107 @@ class Execution:
         )
 
     def run(self, shard: tuple[int, int], progress: bool | None) -> Result:
-        design, request, cluster = self.design, self.request, self.cluster
-        to_run, conditions = self.plan(shard).to_run, self._conditions()
+        request, cluster, to_run = self.request, self.cluster, self.plan(shard).to_run
         if request:
             request.begin(to_run > 0, self.workers or 1, progress)
-
-        def work(job: tuple[Part, Block], worker: int, report: Report) -> None:
-            ((name, group, program, _), block), reported = job, [0.0]
-
-            def report_share(share: float) -> None:
-                report((min(share, 1) - reported[0]) * len(block.rows))
-                reported[0] = min(share, 1)
-
-            runs, devices = block.runs(design.seeds), self.devices[program]
-            if cluster:
-                outcome = cluster.run(program, runs, conditions, report_share)
-            else:
-                outcome = run_checked(program, runs, devices[worker % len(devices)], report_share)
-            if request:
-                digest = self.snapshot.program_digest(group.task)
-                keys = self.outcomes[name].keys[block.settings]
-                request.save(
-                    StoredBlock(name, digest, keys, design.seeds[block.seed_positions], outcome)
-                )
-            self.outcomes[name].put(block.settings, block.seed_positions, outcome)
-
-        jobs = (
-            (part, block)
-            for part, wanted in self._wanted(shard)
-            for block in blocks(part.group, wanted, self._block_size(part))
+        shorter = self._shorter(shard, progress) if to_run else []
+        checkpoints = self.store and Checkpoints(
+            self.store, self.design, self.outcomes, self.snapshot, self.conditions
         )
+
+        def jobs() -> Iterator[tuple[Part, Block]]:
+            for part, wanted in self._wanted(shard):
+                for block in self._blocks(part, wanted, checkpoints, shorter):
+                    yield part, block
+
         with progress_bar(to_run, progress) as advance:
             threads = cluster.in_flight if cluster else self.workers
-            work_through(jobs, work, threads, advance)
-        if request:
+            work_through(jobs(), functools.partial(self._work, checkpoints), threads, advance)
+        if request and checkpoints:
             request.read(self.outcomes)  # what other shards have done meanwhile
-        result = as_result(self.outcomes, Origin(design.task, conditions))
+            checkpoints.drop_finished()
+        result = as_result(self.outcomes, Origin(self.design.task, self.conditions))
         if request:
             request.finish(result)
         return result
+
+    def _shorter(self, shard: tuple[int, int], progress: bool | None) -> list[dict[str, Outcomes]]:
+        """The folder's runs with shorter budgets, from the longest, for as long as any may help."""
+        found: list[dict[str, Outcomes]] = []
+        if not self.store or "state" not in self.design.keep:
+            return found
+        lacking = list(self._wanted(shard))
+        for budget in reversed(self.store.budgets()):
+            if budget.total < self.design.budget.total and any(mask.any() for _, mask in lacking):
+                check_memory((2 + len(found)) * self.result_bytes, self.working_bytes)
+                design = self.design.with_budget(budget)
+                source = Execution(
+                    design, self.store.folder, self.workers, self.device, self.cluster
+                )
+                assert source.request
+                source.request.begin(True, self.workers or 1, progress)
+                found.append(source.outcomes)
+                for part, mask in lacking:
+                    mask &= ~source.outcomes[part.agent].finished[part.group.settings]
+        return found
+
+    def _blocks(
+        self,
+        part: Part,
+        wanted: np.ndarray,
+        checkpoints: Checkpoints | None,
+        shorter: list[dict[str, Outcomes]],
+    ) -> Iterator[Block]:
+        """The `wanted` runs, each to go on from the furthest point that the folder has."""
+        size = self._block_size(part)
+        if checkpoints:
+            yield from checkpoints.blocks(part.agent, part.group, wanted)
+        for source in (outcomes[part.agent] for outcomes in shorter):
+            begun = source.finished[part.group.settings]
+            for block in blocks(part.group, wanted & begun, size):
+                yield block._replace(earlier=source.rows(block.settings, block.seed_positions))
+            wanted &= ~begun
+        yield from blocks(part.group, wanted, size)
+
+    def _work(
+        self, checkpoints: Checkpoints | None, job: tuple[Part, Block], worker: int, report: Report
+    ) -> None:
+        """Do a block, in legs if it has a folder to save them in."""
+        (part, whole), saved = job, set()
+        pending, done, reported = [whole], 0, 0.0
+        seconds = checkpoints.seconds_apart if checkpoints else math.inf
+        device = self.devices[part.program][worker % len(self.devices[part.program])]
+
+        def report_share(share: float) -> None:
+            nonlocal reported
+            more = max(done + min(share, 1) * len(block.rows) - reported, 0)
+            reported += more
+            report(more)
+
+        while pending:
+            runs = (block := pending.pop()).runs(self.design.seeds)
+            if self.cluster:
+                leg = self.cluster.run(part.program, runs, self.conditions, report_share, seconds)
+            else:
+                leg = run_checked(part.program, runs, device, report_share, seconds)
+            finished, paused, untouched = block.after(leg)
+            if len(finished.rows):
+                self._take(part, finished, leg.finished)
+            if checkpoints and leg.paused:
+                saved.add(checkpoints.save(part.agent, paused))
+            pending += [left for left in (untouched, paused) if len(left.rows)]
+            done += len(finished.rows)
+        for path in saved:
+            path.unlink(missing_ok=True)
+        report_share(0)
+
+    def _take(self, part: Part, block: Block, outcome: Outcome) -> None:
+        outcomes = self.outcomes[part.agent]
+        if self.request:
+            digest = self.snapshot.program_digest(part.group.task)
+            keys, seeds = outcomes.keys[block.settings], self.design.seeds[block.seed_positions]
+            self.request.save(StoredBlock(part.agent, digest, keys, seeds, outcome))
+        outcomes.put(block.settings, block.seed_positions, outcome)
 
     def _wanted(self, shard: tuple[int, int]) -> Iterator[tuple[Part, np.ndarray]]:
         """For each part, a `[row, seed]` mask of this shard's runs that are missing.
@@ -176,6 +242,8 @@ class Execution:
         index, count = shard
         for part in self.parts:
             wanted = ~self.outcomes[part.agent].finished[part.group.settings]
+            if self.design.chosen is not None:
+                wanted &= self.design.chosen[part.agent][part.group.settings]
             own = np.arange(self._full_blocks(part)) % count == index % count
             yield part, wanted & own.repeat(part.width)[: wanted.size].reshape(wanted.shape)
             index -= len(own)

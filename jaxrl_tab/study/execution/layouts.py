@@ -5,9 +5,11 @@ from typing import Any
 
 import jax
 
+from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.version import VERSION
 from jaxrl_tab.engines.program import Program
 from jaxrl_tab.loop.task import Task
+from jaxrl_tab.metrics.axes import axes_of
 from jaxrl_tab.metrics.names import BUILT_IN
 from jaxrl_tab.store.description import Describer, Description
 from jaxrl_tab.store.layout import Dimension, Layout, Point, Variable
@@ -30,13 +32,16 @@ def layout_of(
     dimensions = [_dimension(axis, describe) for axis in grid.axes]
     attributes = {"task": "prediction" if task.agent.predicts else "control"}
     attributes |= {"jaxrl_tab": VERSION, "jax": jax.__version__} | range_attributes(grid)
-    return Layout(agent, fixed, dimensions, design.seeds, _variables(programs), attributes)
+    layout = Layout(agent, fixed, dimensions, design.seeds, _variables(programs), attributes)
+    return layout.with_budget(task.budget)
 
 
 def _options(design: Design, task: Task, describe: Describe) -> Description:
-    """The budget, and what is recorded."""
-    options: Description = {f"{task.budget.unit}s": task.budget.total, "bins": task.budget.bins}
-    options |= {"keep": sorted(set(design.keep)), "metrics": sorted(m.name for m in task.metrics)}
+    """What is recorded."""
+    options: Description = {
+        "keep": sorted(set(design.keep)),
+        "metrics": sorted(m.name for m in task.metrics),
+    }
     for metric in task.metrics:
         is_ours = BUILT_IN.get(metric.name) == metric
         function = getattr(metric.at_bin_end, "function", None)
@@ -60,7 +65,13 @@ def _variables(programs: Iterable[Program]) -> dict[str, Variable]:
     """Each has room for what any of the programs records under its name."""
     variables: dict[str, Variable] = {}
     for program in programs:
-        for name, array in program.outcome_shapes.items():
-            own = Variable(array.dtype.name, list(array.shape))
+        task, shapes = program.task, program.outcome_shapes
+        axes = {
+            m.name: axes_of(m, shapes[m.name].shape[1:], task.env, task.agent) for m in task.metrics
+        }
+        for name, array in shapes.items():
+            own = Variable(array.dtype.name, list(array.shape), axes.get(name) or None)
+            if len(own.shape) != len(variables.get(name, own).shape):
+                raise ConfigError(f"metrics: {name} has more axes in one setting than in another")
             variables[name] = own.covering(variables.get(name, own))
     return variables

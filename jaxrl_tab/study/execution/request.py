@@ -4,6 +4,7 @@ import threading
 from collections.abc import Mapping
 
 from jaxrl_tab.store.block_files import StoredBlock
+from jaxrl_tab.store.budgets import check_budget
 from jaxrl_tab.store.conditions import versions
 from jaxrl_tab.store.description import Describer
 from jaxrl_tab.store.files import check_writable
@@ -36,6 +37,7 @@ class Request:
         modules = {agent: describer.modules for agent, describer in describers.items()}
         self._asked = Manifest(layouts, conditions, versions(), {}, modules)
         self._recording, self._is_recorded = threading.Lock(), False
+        check_budget(store, self._asked)
         self._admit(store.manifest_if_any())
 
     def read(self, outcomes: Mapping[str, Outcomes]) -> None:
@@ -57,12 +59,12 @@ class Request:
     def finish(self, result: Result) -> None:
         """Join the folder's data, if the study's `result` is complete."""
         self._record()
-        if result.missing or (store := self._store).has_data():
+        if result.missing or not (store := self._store).is_longest() or store.has_data():
             return
         if self._manifest.runs == self._design.runs:
             store.save_data(result)
         elif is_finished(store.folder):
-            store.save_data(read_folder(Store(store.folder)))
+            store.save_data(read_folder(store.afresh()))
         else:  # with no checksum, so that the request which finishes the folder replaces it
             result.to_netcdf(store.folder / DATA)
 

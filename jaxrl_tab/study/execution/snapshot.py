@@ -8,6 +8,7 @@ import numpy as np
 from jaxrl_tab.core.authorship import has_users_code
 from jaxrl_tab.core.component import structure_of
 from jaxrl_tab.core.digest import array_digest
+from jaxrl_tab.core.per_seed import for_one_run
 from jaxrl_tab.core.tracing import combined
 from jaxrl_tab.engines.identity import Solver
 from jaxrl_tab.engines.program import Program, program_for
@@ -30,7 +31,7 @@ class Snapshot:
 
     def program(self, task: Task) -> Program:
         if (kind := _kind(task)) not in self._programs:
-            self._programs[kind] = program_for(self.solved(task), *self._options)
+            self._programs[kind] = program_for(for_one_run(self.solved(task)), *self._options)
         return self._programs[kind]
 
     def has_traced(self, task: Task) -> bool:
