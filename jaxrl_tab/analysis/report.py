@@ -10,7 +10,8 @@ import jinja2
 import matplotlib.pyplot as plt
 
 from jaxrl_tab.analysis import summary
-from jaxrl_tab.analysis.plots import study_plots
+from jaxrl_tab.analysis.plots import heat_map, learning_curves, sensitivity
+from jaxrl_tab.analysis.plots.study_plots import worth_tuning
 from jaxrl_tab.analysis.stats.ranking import lacks_a_score
 from jaxrl_tab.analysis.stats.scores import Score
 from jaxrl_tab.analysis.stats.settings import all_swept, dimensions
@@ -64,20 +65,20 @@ def _figures(
         return base64.b64encode(picture.getvalue()).decode()
 
     options: dict[str, Any] = {"score": score, "diverged": diverged}
-    tune = study_plots.worth_tuning(result, score)
-    curves = study_plots.learning_curves(result, tune=tune, **options)
+    tune = worth_tuning(result, score)
+    curves = learning_curves(result, tune=tune, **options)
     yield "Learning curves, with 95% confidence bands", encoded(curves)
     if lacks_a_score(result, score):
         return
     for name in all_swept(result)[:_MOST_FIGURES_OF_A_KIND]:
-        yield f"Sensitivity to {name}", encoded(study_plots.sensitivity(result, name, **options))
+        yield f"Sensitivity to {name}", encoded(sensitivity(result, name, **options))
     mapped = [
         (agent, data)
         for agent, data in result.items()
         if len(task_dimensions(data)) <= 2 <= len(dimensions(data))
     ]
     for agent, data in mapped[:_MOST_FIGURES_OF_A_KIND]:
-        yield f"Scores of {agent}", encoded(study_plots.heat_map(data, **options))
+        yield f"Scores of {agent}", encoded(heat_map(data, **options))
 
 
 def _settings(layout: Layout) -> list[tuple[str, str]]:

@@ -86,7 +86,8 @@ class Style:
         taken += [to_hex(one) for key, one in self._colors.items() if "=" in key]
         if color in earlier or (not chosen and color in taken):
             shades = _shades(color, is_alone=len(self._agents) == 1)
-            color = _furthest(shades, [*taken, *earlier, *self._agents.values()])
+            so_far = itertools.chain(taken, self._agents.values(), *self._lines.values())
+            color = _furthest(shades, list(so_far))
         marker = _MARKERS[len(earlier) % len(_MARKERS)]
         earlier.append(color)
         return {"color": color, "marker": marker, "label": self.label(agent, setting)}
