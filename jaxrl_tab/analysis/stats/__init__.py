@@ -1,5 +1,6 @@
 """Statistics of a study: scores for runs, intervals over seeds, and rankings of settings."""
 
+from jaxrl_tab.analysis.latex import to_latex
 from jaxrl_tab.analysis.stats.intervals import compare, confidence_interval, tolerance_interval
 from jaxrl_tab.analysis.stats.ranking import Best, EdgeWarning, best, rank
 from jaxrl_tab.analysis.stats.scores import (
@@ -24,5 +25,6 @@ __all__ = [
     "final_performance",
     "rank",
     "step_weighted_return",
+    "to_latex",
     "tolerance_interval",
 ]
