@@ -11,11 +11,12 @@ import matplotlib.pyplot as plt
 
 from jaxrl_tab.analysis import summary
 from jaxrl_tab.analysis.plots import heat_map, learning_curves, sensitivity
+from jaxrl_tab.analysis.plots.choosing import require_one_number
 from jaxrl_tab.analysis.plots.study_plots import worth_tuning
 from jaxrl_tab.analysis.stats.ranking import lacks_a_score
 from jaxrl_tab.analysis.stats.scores import Score
 from jaxrl_tab.analysis.stats.settings import all_swept, dimensions
-from jaxrl_tab.analysis.stats.tasks import task_dimensions
+from jaxrl_tab.analysis.stats.tasks import common_score, task_dimensions
 from jaxrl_tab.store.description import shown
 from jaxrl_tab.store.folder import Store
 from jaxrl_tab.store.layout import Layout
@@ -29,6 +30,7 @@ def page(folder: Path, score: Score | str | None = None, diverged: float | None 
     """The figures, the ranking, the divergence and how to reproduce it all."""
     store = Store(folder)
     manifest, result = store.manifest(), read_folder(store)
+    require_one_number(result, common_score(result, score).variable, "score")
     table, basis = summary.ranking(result, score, diverged)
     failed = table[table.diverged > 0]
     template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")

@@ -6,6 +6,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
+from jaxrl_tab.analysis.latex_text import escaped
+
 
 def axes(ax: Axes | None, **options: Any) -> Any:
     """`ax`, or new axes."""
@@ -14,7 +16,9 @@ def axes(ax: Axes | None, **options: Any) -> Any:
 
 def literal(value: Any) -> str:
     """`value` as text that matplotlib will not read as mathematics."""
-    return f"{value:g}" if isinstance(value, float) else str(value).replace("$", r"\$")
+    if isinstance(value, float):
+        return f"{value:g}"
+    return escaped(str(value)) if plt.rcParams["text.usetex"] else str(value).replace("$", r"\$")
 
 
 def ink_on(color: Any) -> str:
