@@ -11,6 +11,7 @@ SECTIONS = {
     "gpu": "the five workloads on a GPU, beside hand-written CUDA, gymnax + rlax and XLA",
     "toolbox": "Monte Carlo against TD(0), and value iteration on a million states",
     "agents": "every tabular agent at two sizes, beside plain JAX",
+    "methods": "exploration, batch, planning, step-size, bandit and continuous methods, likewise",
     "parts": "every kind of features and every metric at two sizes",
     "solvers": "every solver, and value iteration beside pymdptoolbox and mdpax",
     "interfaces": "each family through run, Study and the command line",
