@@ -1,35 +1,42 @@
 """A study's findings as text, for the terminal and the report alike."""
 
-import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from jaxrl_tab.analysis.stats.choosing import Best, choose
 from jaxrl_tab.analysis.stats.intervals import compare
+from jaxrl_tab.analysis.stats.normalization import mean_over_tasks, normalized
 from jaxrl_tab.analysis.stats.ranking import (
     COLUMNS,
     NEEDS_A_METRIC,
-    Best,
     best_on_task,
+    is_across_tasks,
     lacks_a_score,
     standings,
+    standings_across_tasks,
     tasks_in_turn,
 )
-from jaxrl_tab.analysis.stats.scores import Score, as_score
+from jaxrl_tab.analysis.stats.scores import Score, ScoreLike, as_score
 from jaxrl_tab.analysis.stats.settings import describe, swept
 from jaxrl_tab.analysis.stats.tasks import by_task, task_fields
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.study import Result
 
 _MOST_TASKS = 12
+_LEVEL = 0.95
 
 
 def ranking(
-    result: Result, score: Score | str | None, diverged: float | None
+    result: Result, score: ScoreLike, diverged: float | None, across: str | None = None
 ) -> tuple[pd.DataFrame, str]:
     """The ranking, and what it is by. If nothing can rank them, the settings are only listed."""
+    if is_across_tasks(result, across) and not lacks_a_score(result, score):
+        table = standings_across_tasks(result, score, "cdf", diverged)
+        return table, f"ranked by {table.attrs['score']}"
     table = standings(result, score, diverged=diverged)
     if lacks_a_score(result, score):
         table = table.drop(columns="scored_by", errors="ignore")
@@ -67,10 +74,14 @@ def divergence(table: pd.DataFrame, diverged: float | None) -> str:
     return f"{count:,} of {table.runs.sum():,} runs diverged, in {settings}. {fate}."
 
 
-def findings(result: Result, score: Score | str | None, diverged: float | None) -> list[str]:
-    """On each task, each agent's best setting on held-out seeds, and the leader against others."""
+def findings(
+    result: Result, score: ScoreLike, diverged: float | None, across: str | None = None
+) -> list[str]:
+    """Each agent's best setting on held-out seeds, and the leader against the others."""
     if lacks_a_score(result, score):
         return []
+    if is_across_tasks(result, across):
+        return _findings_across_tasks(result, score, diverged)
     tasks = by_task(result)
     lines = [
         f"On {describe(task.setting)}: {line}" if len(tasks) > 1 else line
@@ -83,18 +94,37 @@ def findings(result: Result, score: Score | str | None, diverged: float | None) 
 
 
 def _findings_on_task(result: Result, score: Score, diverged: float | None) -> list[str]:
+    return _findings(
+        result, lambda name: best_on_task(Result({name: result[name]}), score, diverged)
+    )
+
+
+def _findings_across_tasks(result: Result, score: ScoreLike, diverged: float | None) -> list[str]:
+    try:
+        scaled = normalized(result, score, "cdf", diverged, hold_out=True)
+    except ConfigError as error:
+        return [f"No best setting: {error}."]
+
+    def best_of(agent: str) -> Best:
+        means = {agent: mean_over_tasks(scaled.runs[agent])}
+        return choose(means, scaled.score, {}, may_diverge=diverged is not None)[0]
+
+    return [f"Across tasks: {line}" for line in _findings(result, best_of)]
+
+
+def _findings(result: Result, best_of: Callable[[str], Best]) -> list[str]:
     lines, winners = [], []
     for agent, dataset in result.items():
         own = [name for name in swept(dataset) if name not in task_fields(dataset)]
         if len(result) == 1 and not own:
             return []
         try:
-            winner = best_on_task(Result({agent: dataset}), score, diverged)
+            winner = best_of(agent)
         except ConfigError as error:
             lines.append(f"No best setting of {agent}: {str(error).removeprefix('score: ')}.")
             continue
         winners.append(winner)
-        setting = describe({name: winner.setting[name] for name in own})
+        setting = describe({name: winner.setting[name] for name in own if name in winner.setting})
         lines.append(
             f"Best of {agent}: {setting or 'its one setting'}, scoring {_number(winner.score)} "
             f"({_interval(winner.low, winner.high)}) on {winner.held_out.size:,} held-out seeds."
@@ -103,18 +133,22 @@ def _findings_on_task(result: Result, score: Score, diverged: float | None) -> l
             lines[-1] += f" It tied with {len(winner.ties):,} more."
         if winner.edges:
             lines[-1] += f" It is on the grid's edge in {', '.join(winner.edges)}."
-    winners.sort(key=lambda winner: -score.sign * winner.score)
-    return lines + list(itertools.starmap(_difference, itertools.product(winners[:1], winners[1:])))
+    winners.sort(key=lambda winner: -winner.scored_by.sign * winner.score)
+    # The data picked the leader, so any pair might have been among those shown.
+    pairs = math.comb(len(winners), 2)
+    return lines + [_difference(winners[0], other, pairs) for other in winners[1:]]
 
 
-def _difference(first: Best, second: Best) -> str:
+def _difference(first: Best, second: Best, pairs: int) -> str:
     try:
-        found = compare(first.held_out, second.held_out)
+        found = compare(first.held_out, second.held_out, level=1 - (1 - _LEVEL) / pairs)
     except ConfigError as error:
         return f"{first.agent} and {second.agent} are not compared: {error}."
+    interval = _interval(float(found.low), float(found.high))
+    interval += f", corrected for {pairs:,} pairs" * (pairs > 1)
     return (
         f"{first.agent} minus {second.agent}, paired on those seeds: "
-        f"{_number(float(found.estimate))} ({_interval(float(found.low), float(found.high))})."
+        f"{_number(float(found.estimate))} ({interval})."
     )
 
 

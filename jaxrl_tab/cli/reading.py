@@ -24,6 +24,7 @@ _PLACES = {"worst": 0, "best": -1}
 
 def report(folder: Path, out: Path | None, score: str | None, diverged: float | None) -> None:
     check_suffix(out := out or folder / REPORT, ".html", ".htm")
+    allow_imports(Path.cwd())  # for a score given as module:function
     page = reports.page(folder, score, diverged)
     with whole_file(out) as file:
         file.write(page.encode())

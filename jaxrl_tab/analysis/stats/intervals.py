@@ -15,6 +15,7 @@ from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.errors import ConfigError, unknown
 
 SCORED_BY = "scored_by"  # the attribute that says what a held-out score measures
+SCALE = "scale"  # the attribute that tells apart the yardsticks of normalized scores
 _MOST_RESAMPLED = 2**23  # numbers held at once
 _FEWEST_TO_STUDENTIZE = 4  # with fewer seeds kept, too many resamples have no spread
 _TRIMMED = {"mean": 0, "iqm": 0.25}  # the share of seeds that each statistic drops at each end
@@ -53,7 +54,7 @@ def confidence_interval(
         >>> print(f"{found.estimate:.2f}, from {found.low:.2f} to {found.high:.2f}")
         2.00, from -0.48 to 4.48
     """
-    level = _share("level", level)
+    level = checked_share("level", level)
     if statistic not in _TRIMMED:
         raise unknown("statistic", statistic, _TRIMMED)
     method = method or ("t" if statistic == "mean" else "bootstrap")
@@ -96,7 +97,7 @@ def tolerance_interval(
         A dataset over the other dimensions, of the median as `estimate`, `low`, `high` and the
         count of `runs`. If `values` flags the runs that `diverged`, it counts those too.
     """
-    coverage, level = _share("coverage", coverage), _share("level", level)
+    coverage, level = checked_share("coverage", coverage), checked_share("level", level)
 
     def interval(rows: np.ndarray) -> tuple[np.ndarray, ...]:
         count = rows.shape[1]
@@ -127,22 +128,37 @@ def compare(
         The `confidence_interval` of `first` − `second`. Its `diverged` counts the pairs in which
         either run did.
     """
-    if set(_seeded(first).seed.values) != set(_seeded(second).seed.values):
-        raise ConfigError("seed: a paired comparison needs the same seeds on both sides")
-    names = [side.attrs[SCORED_BY] for side in (first, second) if SCORED_BY in side.attrs]
-    if len(set(names)) > 1:  # each default follows from its own agent's data
-        raise ConfigError(
-            f"score: one side is scored by {names[0]} and the other by {names[1]}; "
-            "give best the same score for both"
-        )
+    require_same_seeds(first, second)
+    require_same_score(first, second)
     first, second = xr.align(first, second)
     difference = first.reset_coords(drop=True) - second.reset_coords(drop=True)
     if not difference.size:
         raise ConfigError("the two sides share no setting; select one of each with .sel(...)")
-    diverged = _flag(first, "diverged", False) | _flag(second, "diverged", False)
-    finished = _flag(first, "finished", True) & _flag(second, "finished", True)
+    diverged = (flag_of(first, "diverged", False) | flag_of(second, "diverged", False)) > 0
+    finished = flag_of(first, "finished", True) & flag_of(second, "finished", True)
     difference = difference.assign_coords(diverged=diverged, finished=finished)
     return confidence_interval(difference, level=level, method=method)
+
+
+def require_same_seeds(*sides: xr.DataArray) -> None:
+    """Refuse scores that cannot be paired."""
+    if len({frozenset(_seeded(side).seed.values) for side in sides}) > 1:
+        raise ConfigError("seed: a paired comparison needs the same seeds on both sides")
+
+
+def require_same_score(*sides: xr.DataArray) -> None:
+    """Refuse scores that are known to measure different things."""
+    names = list(dict.fromkeys(side.attrs[SCORED_BY] for side in sides if SCORED_BY in side.attrs))
+    if len(names) > 1:  # each default follows from its own agent's data
+        raise ConfigError(
+            f"score: one side is scored by {names[0]} and the other by {names[1]}; "
+            "give best the same score for both"
+        )
+    if len({side.attrs[SCALE] for side in sides if SCALE in side.attrs}) > 1:
+        raise ConfigError(
+            "normalize: the sides were normalized apart, so their scales differ; "
+            "take both from one call of best_scores or normalized_scores on the whole result"
+        )
 
 
 def _trimmed_mean(rows: np.ndarray, cut: int) -> tuple[np.ndarray, np.ndarray]:
@@ -181,7 +197,7 @@ def _over_seeds(
 ) -> xr.Dataset:
     """Apply `summarize` to `[row, seed]` arrays of the finished runs."""
     values = _seeded(values).transpose(..., "seed")
-    finished = _flag(values, "finished", True).broadcast_like(values).transpose(*values.dims)
+    finished = flag_of(values, "finished", True).broadcast_like(values).transpose(*values.dims)
     rows, done = (array.values.reshape(-1, values.sizes["seed"]) for array in (values, finished))
     counts, found = done.sum(1), np.full((len(names), len(rows)), np.nan)
     for count in np.unique(counts[counts > 0]):
@@ -193,11 +209,12 @@ def _over_seeds(
     columns = dict(zip(names, found, strict=True)) | {"runs": counts}
     summary = xr.Dataset({n: frame.copy(data=c.reshape(frame.shape)) for n, c in columns.items()})
     if "diverged" in values.coords:
-        summary["diverged"] = _flag(values, "diverged", False).sum("seed")
+        summary["diverged"] = flag_of(values, "diverged", False).sum("seed")
     return summary
 
 
-def _flag(values: xr.DataArray, name: str, default: bool) -> xr.DataArray:
+def flag_of(values: xr.DataArray, name: str, default: bool) -> xr.DataArray:
+    """The runs' `diverged` or `finished` flags, or `default` for each seed if they have none."""
     flags = values[name] if name in values.coords else xr.full_like(values.seed, default, bool)
     return flags.reset_coords(drop=True)
 
@@ -208,6 +225,7 @@ def _seeded(values: xr.DataArray) -> xr.DataArray:
     return values
 
 
-def _share(name: str, value: float) -> float:
+def checked_share(name: str, value: float) -> float:
+    """`value`, if it lies between 0 and 1."""
     with naming(name):
         return fields.Range(above=0, high=0.999999)(value)

@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 
 from jaxrl_tab.analysis.stats.bins import episodes_in, over_steps, time_of, widths
+from jaxrl_tab.analysis.stats.own_scores import ScoreFunction, imported, name_of, scores_from
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.errors import ConfigError, unknown
@@ -22,6 +23,7 @@ Data = Result | xr.Dataset
 _COUNTS = ("episodes", "terminations")
 _PER_EPISODE = ("episode_return", "episode_length")
 _COSTS = ("error", "loss", "regret", "length")
+_PREDICTION_ERRORS = ("weighted_value_error", "value_error", "sampled_value_error")
 
 
 def by_agent(data: Data) -> dict[str, xr.Dataset]:
@@ -44,8 +46,8 @@ def curves(data: Data, variable: str) -> xr.DataArray:
         variable: The curve's name, such as `"reward"` or a metric's.
 
     Returns:
-        An array over the swept dimensions, `seed`, and `step` or `episode`. It has `diverged` as a
-        coordinate, and in a partial study `finished` too.
+        An array over the swept dimensions, `seed`, `step` or `episode`, and any that a metric has
+        of its own. It has `diverged` as a coordinate, and in a partial study `finished` too.
     """
     data = _dataset(data)
     if variable == STEP_WEIGHTED and variable not in data:
@@ -101,6 +103,11 @@ def final_performance(
         last = fields.Range(above=0, high=1)(last)
     data = _dataset(data)
     time, curve = time_of(data), curves(data, variable)
+    if variable in data and (own := _own_dimensions(data, variable)):
+        raise ConfigError(
+            f"score: {variable} has a value for each {' and '.join(own)}, and a score is one "
+            "number for each run; select one value with .sel(...), or score by a function"
+        )
     edges = data[time].values
     late = {time: slice(int(np.searchsorted(edges, edges[-1] * (1 - last) + 1e-6)), None)}
     if variable in _COUNTS:
@@ -131,21 +138,36 @@ class Score(NamedTuple):
     """How runs are ranked: a curve, its summary over time, and which way is better.
 
     Attributes:
-        variable: The curve's name.
+        variable: The curve's name, or a function of your own. That takes one agent's dataset, and
+            gives an array with one number for each run.
         summary: `"area"` for `area_under_curve`, `"final"` for `final_performance`, or
-            `"step_weighted"` for `step_weighted_return`.
-        maximize: Whether more is better. By default a name that has "error", "loss", "regret" or
-            "length" in it is minimized, and any other is maximized.
+            `"step_weighted"` for `step_weighted_return`. Your function may stand here instead,
+            and `variable` then only names the curve that plots draw.
+        maximize: Whether more is better. By default a curve or a function whose name has "error",
+            "loss", "regret" or "length" in it is minimized, and any other is maximized.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> def idle_bins(data):
+        ...     return (data.episodes == 0).sum("step")
+        >>> print(rl.stats.Score(idle_bins, maximize=False))
+        idle bins (lower is better)
     """
 
-    variable: str
-    summary: str = "area"
+    variable: Any
+    summary: Any = "area"
     maximize: bool | None = None
+
+    @property
+    def function(self) -> ScoreFunction | None:
+        """Your own function, if the score is one."""
+        return next(filter(callable, (self.variable, self.summary)), None)
 
     @property
     def sign(self) -> int:
         """1 if more is better, and −1 if less is."""
-        is_cost = any(word in self.variable for word in _COSTS)
+        name = name_of(self.function) if self.function else self.variable
+        is_cost = any(word in name for word in _COSTS)
         return 1 if (not is_cost if self.maximize is None else self.maximize) else -1
 
     def of(self, data: Data, diverged: float | None = None) -> xr.DataArray:
@@ -158,6 +180,13 @@ class Score(NamedTuple):
         Returns:
             An array over the swept dimensions and `seed`, with `diverged` as a coordinate.
         """
+        if callable(self.variable) and self.summary != "area":
+            raise ConfigError(
+                f"summary: a function takes none, and its direction is given as maximize=...; "
+                f"got {self.summary!r}"
+            )
+        if self.function:
+            return _flagged(scores_from(self.function, _dataset(data)), diverged)
         if self.summary not in _SUMMARIES:
             raise unknown("summary", self.summary, _SUMMARIES)
         if self.summary == "step_weighted" and self.variable != "episode_return":
@@ -167,6 +196,8 @@ class Score(NamedTuple):
     @property
     def name(self) -> str:
         """What is measured, in a few words."""
+        if self.function:
+            return name_of(self.function).replace("_", " ").strip()
         if self.summary == "step_weighted":
             return Score(STEP_WEIGHTED).name
         kind = "total" if self.variable in _COUNTS else "mean"
@@ -180,6 +211,11 @@ class Score(NamedTuple):
     def __str__(self) -> str:
         return f"{self.name} ({'higher' if self.sign > 0 else 'lower'} is better)"
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # a user's callable object may have no hash
+
+
+ScoreLike = Score | ScoreFunction | str | None
 
 _SUMMARIES: Mapping[str, Callable[..., xr.DataArray]] = {
     "area": area_under_curve,
@@ -224,33 +260,43 @@ def only_predicts(data: Data) -> bool:
 
 
 def error_metric(data: Data) -> str | None:
-    """A metric that all agents have, and that is an error or a loss by its name."""
+    """A curve of single numbers that all agents have, and that is an error or a loss by name."""
     datasets = by_agent(data).values()
     names = sorted({str(name) for one in datasets for name in one.data_vars})
     errors = [name for name in names if "error" in name or "loss" in name]
-    preferred = "weighted_value_error", "value_error", *errors
-    return next((name for name in preferred if all(name in one for one in datasets)), None)
+    for name in (*_PREDICTION_ERRORS, *errors):
+        if all(name in one and not _own_dimensions(one, name) for one in datasets):
+            return name
+    return None
 
 
-def as_score(data: Data, score: Score | str | None) -> Score:
-    """The score for none, or for text such as "reward" or "min:final:episode_length"."""
+def as_score(data: Data, score: ScoreLike) -> Score:
+    """The score for none, a function, or text such as "reward" or "min:final:episode_length"."""
     if isinstance(score, Score):
         return score
+    if callable(score):
+        return Score(score)
     if score is None:
         return default_score(data)
-    found = parse_score(score)
+    if (found := parse_score(score)).function:
+        return found
     if found.maximize is None and found.variable == (default := default_score(data)).variable:
         return found._replace(maximize=default.maximize)
     return found
 
 
 def parse_score(text: str) -> Score:
-    """The score that `[min:|max:][final:|step_weighted:]NAME` stands for."""
+    """The score that `[min:|max:][final:|step_weighted:]NAME` or `[min:|max:]MODULE:NAME` is."""
     *words, variable = str(text).split(":")
-    found = Score(variable)
+    found, known = Score(variable), ("min", "max", *_SUMMARIES)
+    if words and words[-1] not in known:
+        if (function := imported(module := words.pop(), variable)) is None:
+            error = unknown("word in the score", module, known)
+            raise ConfigError(f"{error}, or a module that can be imported from here")
+        found, known = Score(function), ("min", "max")
     for word in words:
-        if word not in ("min", "max", *_SUMMARIES):
-            raise unknown("word in the score", word, ("min", "max", *_SUMMARIES))
+        if word not in known:
+            raise unknown("word in the score", word, known)
         change: Any = {"summary": word} if word in _SUMMARIES else {"maximize": word == "max"}
         found = found._replace(**change)
     return found
@@ -258,6 +304,12 @@ def parse_score(text: str) -> Score:
 
 def _dataset(data: Data) -> xr.Dataset:
     return data.data if isinstance(data, Result) else data
+
+
+def _own_dimensions(data: xr.Dataset, variable: str) -> list[str]:
+    """The dimensions of a metric that gives an array, such as `state` and `action`."""
+    shared = *data["diverged"].dims, time_of(data)
+    return [str(name) for name in data[variable].dims if name not in shared]
 
 
 def _constant(datasets: list[xr.Dataset], variable: str) -> float | None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
-from jaxrl_tab.analysis.stats.scores import Data, Score, as_score, by_agent
+from jaxrl_tab.analysis.stats.scores import Data, Score, ScoreLike, as_score, by_agent
 from jaxrl_tab.store.layout import ENV_FIELD
 from jaxrl_tab.study import Result
 
@@ -19,6 +19,12 @@ class TaskData(NamedTuple):
     setting: dict[str, Any]
     data: Result
     places: dict[str, Place]
+
+    @property
+    def label(self) -> Any:
+        """The value of the environment's swept field, or a tuple if it has several."""
+        labels = tuple(self.setting.values())
+        return labels[0] if len(labels) == 1 else labels
 
 
 def task_fields(dataset: xr.Dataset | xr.DataArray) -> list[str]:
@@ -38,9 +44,14 @@ def all_task_fields(data: Data) -> list[str]:
     return list(dict.fromkeys(name for one in by_agent(data).values() for name in task_fields(one)))
 
 
-def common_score(data: Data, score: Score | str | None) -> Score:
-    """One score for an axis that tasks share: their own if they agree, and else the return."""
+def common_score(data: Data, score: ScoreLike) -> Score:
+    """One score for an axis that tasks share: their own if they agree, and else the return.
+
+    Its `variable` is always a curve that can be drawn.
+    """
     first, *others = dict.fromkeys(as_score(task.data, score) for task in by_task(data))
+    if callable(first.variable) and first.summary == "area":
+        return Score(common_score(data, None).variable, first.function, first.maximize)
     if not others:
         return first
     return Score("episode_return", "step_weighted") if score is None else as_score(data, score)
