@@ -102,6 +102,8 @@ def test_tasks_keep_their_own_score_and_direction():
     assert stats.rank(data, across="env").alpha.tolist() == [0.5, 0.9, 0.1]
     with pytest.raises(rl.ConfigError, match="normalize: one task is scored by goals reached"):
         stats.best(data, across="env", normalize=None)
+    with pytest.raises(rl.ConfigError, match="diverged: more is better on some tasks"):
+        stats.best(data, across="env", diverged=0)
 
 
 def test_fields_of_the_environment_make_the_tasks():

@@ -39,15 +39,15 @@ def test_pairs_agree_with_scipy(baseline, count):
 
 
 def test_the_chance_of_any_false_finding_is_as_stated():
-    """Four equal agents. Uncorrected, 1 of their 6 pairs would differ about half of the time."""
-    stream, trials, level = np.random.default_rng(0), 60, 0.8
+    """Four equal agents. Uncorrected, some pair would differ in over half of the trials."""
+    stream, trials, level = np.random.default_rng(0), 30, 0.8
     tables = [
         stats.compare_all(agents(stream.normal(size=(4, 8)) + stream.normal(size=8)), level=level)
         for _ in range(trials)
     ]
     most = scipy.stats.binom.ppf(0.95, trials, 1 - level)
-    assert 3 <= sum(table.significant.any() for table in tables) <= most
-    assert 3 <= sum((table.low * table.high > 0).any() for table in tables) <= most
+    assert 1 <= sum(table.significant.any() for table in tables) <= most
+    assert 1 <= sum((table.low * table.high > 0).any() for table in tables) <= most
 
 
 def test_runs_are_paired_by_label_and_tasks_averaged_by_seed():

@@ -71,6 +71,11 @@ def normalized(
     scores = [as_score(task.data, score) for task in tasks]
     name, sign = _name(normalize, scores), scores[0].sign if normalize is None else 1
     fill = None if diverged == "worst" else diverged
+    if fill is not None and len({one.sign for one in scores}) > 1:
+        raise ConfigError(
+            "diverged: more is better on some tasks and less on others, so no one number is bad "
+            "on all; give 'worst'"
+        )
     raw = {agent: along_tasks(agent, one, tasks, scores, fill) for agent, one in data.items()}
     if len({tuple(one.seed.values) for one in raw.values()}) > 1:
         raise ConfigError("seed: normalizing agents together needs the same seeds for each")

@@ -34,7 +34,7 @@ def normalized_scores(
             gives each task's `(low, high)`, of which the better end becomes 1. `None` leaves the
             scores and their direction as they are.
         diverged: The score to give a run that diverged, before it is normalized, or `"worst"` for
-            the bottom of each task's scale. By default it has none, and is NaN.
+            that of its task's worst run. By default it has none, and is NaN.
         agent: Gives only this agent's scores, still on the scale of all. It is needed where the
             agents' sweeps differ.
 
