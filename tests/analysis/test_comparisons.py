@@ -32,8 +32,8 @@ def test_pairs_agree_with_scipy(baseline, count):
         for p in test.pvalue
     ]
     assert table.p_value.tolist() == pytest.approx(holm)
-    expected = np.array(test.confidence_interval(1 - 0.05 / count))
-    assert table[["low", "high"]].to_numpy().T == pytest.approx(expected)
+    expected = np.array(test.confidence_interval(1 - 0.05 / count)).T
+    assert table[["low", "high"]].to_numpy() == pytest.approx(expected)
     plain = stats.compare_all(values, baseline, corrected=False)
     assert plain.p_value.tolist() == pytest.approx(test.pvalue)
 

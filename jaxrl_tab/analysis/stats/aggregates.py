@@ -114,8 +114,8 @@ def performance_profile(
         every = entries(scores).values() if isinstance(scores, Mapping) else [scores]
         values = np.concatenate([by_task_and_seed(one, tasks).values.ravel() for one in every])
         values = values[np.isfinite(values)]
-        ends = (values.min(), values.max()) if values.size else (0, 1)
-        thresholds = np.unique(np.linspace(*ends, _DEFAULT_THRESHOLDS))
+        low, high = (values.min(), values.max()) if values.size else (0, 1)
+        thresholds = np.unique(np.linspace(low, high, _DEFAULT_THRESHOLDS))
     with naming("thresholds"):
         thresholds = np.array([fields.Range()(one) for one in np.ravel(thresholds).tolist()], float)
         if not thresholds.size:
@@ -198,7 +198,7 @@ def _summary(
             with np.errstate(invalid="ignore"):
                 row[:] = bootstrap.interval(measure(*strata), *strata, width=row[0].size)
     names = [*others, *["threshold"] * len(extra)]
-    columns = {
+    columns: dict[str, Any] = {
         name: (names, found[:, at].reshape((*shape, *extra)))
         for at, name in enumerate(("estimate", "low", "high"))
     }

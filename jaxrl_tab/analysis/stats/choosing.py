@@ -98,7 +98,7 @@ def choose(
         if all(other[name] == setting[name] for other in equals)
         and _could_go_further(runs[agent], name, setting[name])
     ]
-    place = dict(zip(merits[agent].dims, leaders[0][1], strict=True))
+    place = dict(zip(merits[agent].dims, leaders[0][1].tolist(), strict=True))
     scores = runs[agent][place]
     held_out = halves(scores)[1].assign_attrs({SCORED_BY: score.name})
     found = confidence_interval(held_out, **interval)
