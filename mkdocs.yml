@@ -50,6 +50,7 @@ nav:
       - studies.md
       - command-line.md
       - statistics.md
+      - across-tasks.md
       - reproducibility.md
       - engines.md
       - clusters.md

@@ -26,12 +26,21 @@ from jaxrl_tab.study.loading import read_folder
 _MOST_ROWS, _MOST_FIGURES_OF_A_KIND, _MOST_VALUES = 100, 8, 50
 
 
-def page(folder: Path, score: Score | str | None = None, diverged: float | None = None) -> str:
+def page(
+    folder: Path,
+    score: Score | str | None = None,
+    diverged: float | None = None,
+    across: str | None = None,
+) -> str:
     """The figures, the ranking, the divergence and how to reproduce it all."""
     store = Store(folder)
     manifest, result = store.manifest(), read_folder(store)
+<<<<<<< ours
     require_one_number(result, common_score(result, score).variable, "score")
     table, basis = summary.ranking(result, score, diverged)
+=======
+    table, basis = summary.ranking(result, score, diverged, across)
+>>>>>>> theirs
     failed = table[table.diverged > 0]
     template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
     templates = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
@@ -41,7 +50,7 @@ def page(folder: Path, score: Score | str | None = None, diverged: float | None 
         partial=bool(result.missing),
         budget=next(iter(manifest.layouts.values())).budget,
         basis=basis,
-        findings=summary.findings(result, score, diverged),
+        findings=summary.findings(result, score, diverged, across),
         figures=list(_figures(result, score, diverged)),
         ranking=_table(table),
         divergence=summary.divergence(table, diverged),

@@ -22,7 +22,14 @@ Seeds = Annotated[int | None, Option(help="Use this many seeds, in place of the 
 Workers = Annotated[int | None, Option(help="Blocks to run at once. [default: one for each core]")]
 Device = Annotated[str | None, Option(help="cpu, or gpu for all local GPUs. [default: cpu]")]
 ScoreText = Annotated[
-    str | None, Option(help="The curve to rank by, as [min:|max:][final:|step_weighted:]NAME.")
+    str | None,
+    Option(
+        help="The curve to rank by, as [min:|max:][final:|step_weighted:]NAME, "
+        "or your function, as [min:|max:]MODULE:NAME."
+    ),
+]
+Across = Annotated[
+    str | None, Option(metavar="env", help="Rank by the mean normalized score over all tasks.")
 ]
 Diverged = Annotated[
     float | None, Option(help="A diverged run's score. Without one, its setting ranks last.")
@@ -37,6 +44,7 @@ def run(
     seeds: Seeds = None,
     score: ScoreText = None,
     diverged: Diverged = None,
+    across: Across = None,
     workers: Workers = None,
     device: Device = None,
     shard: Annotated[str | None, Option(metavar="I/N", help="Do only share I of N.")] = None,
@@ -45,7 +53,7 @@ def run(
     """Run a study, rank its settings, and write its data and a figure."""
     from jaxrl_tab.cli import running
 
-    running.run(study, out, seeds, score, diverged, workers, device, shard, scheduler)
+    running.run(study, out, seeds, score, diverged, across, workers, device, shard, scheduler)
 
 
 @app.command()
@@ -81,11 +89,12 @@ def report(
     out: Annotated[Path | None, Option(help="The page. [default: FOLDER/report.html]")] = None,
     score: ScoreText = None,
     diverged: Diverged = None,
+    across: Across = None,
 ) -> None:
     """Write one self-contained HTML page on a stored study."""
     from jaxrl_tab.cli import reading
 
-    reading.report(folder, out, score, diverged)
+    reading.report(folder, out, score, diverged, across)
 
 
 @app.command()

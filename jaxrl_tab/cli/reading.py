@@ -22,10 +22,12 @@ _PRINTED_AT_EACH_END = 20
 _PLACES = {"worst": 0, "best": -1}
 
 
-def report(folder: Path, out: Path | None, score: str | None, diverged: float | None) -> None:
+def report(
+    folder: Path, out: Path | None, score: str | None, diverged: float | None, across: str | None
+) -> None:
     check_suffix(out := out or folder / REPORT, ".html", ".htm")
     allow_imports(Path.cwd())  # for a score given as module:function
-    page = reports.page(folder, score, diverged)
+    page = reports.page(folder, score, diverged, across)
     with whole_file(out) as file:
         file.write(page.encode())
     print(f"Wrote {out}")

@@ -8,7 +8,7 @@ from typing import Any
 from jaxrl_tab.cli.console import print_table
 from jaxrl_tab.cli.folder import FIGURE, RANKING, check_free
 from jaxrl_tab.cli.study_file import load_with_text
-from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.extras import import_extra
 from jaxrl_tab.store.files import whole_file
 from jaxrl_tab.store.folder import DATA, Store
@@ -27,6 +27,7 @@ def run(
     seeds: int | None,
     score: str | None,
     diverged: float | None,
+    across: str | None,
     workers: int | None,
     device: str | None,
     shard: str | None,
@@ -34,6 +35,8 @@ def run(
 ) -> None:
     study, text = load_with_text(name, seeds)
     check_free(out := out.expanduser())
+    if across not in (None, "env"):
+        raise unknown("value of --across", across, ["env"])
     if score is not None:
         from jaxrl_tab.analysis.stats.scores import parse_score
 
@@ -47,7 +50,7 @@ def run(
     if result.missing:
         print(f"Shard {shard} is done. Other shards have yet to finish: {result.progress}.")
     else:
-        _present(result, out, score, diverged)
+        _present(result, out, score, diverged, across)
         if (asked := Store(out).manifest().runs) > study.runs and not is_finished(out):
             print(
                 f"{DATA} has only these runs, as {out} was asked for {asked:,} and is unfinished. "
@@ -74,17 +77,19 @@ def _client(address: str | None) -> Any:
         raise ConfigError(f"--scheduler: cannot reach {address}: {error}") from None
 
 
-def _present(result: Result, out: Path, score: str | None, diverged: float | None) -> None:
+def _present(
+    result: Result, out: Path, score: str | None, diverged: float | None, across: str | None
+) -> None:
     from jaxrl_tab.analysis import summary
     from jaxrl_tab.analysis.plots import study_plots
     from jaxrl_tab.store.export import as_text
 
-    table, basis = summary.ranking(result, score, diverged)
+    table, basis = summary.ranking(result, score, diverged, across)
     print(f"{result.runs:,} runs, {basis}\n")
     print_table(*summary.cells(table, _MOST_PRINTED))
     if len(table) > _MOST_PRINTED:
         print(f"and {len(table) - _MOST_PRINTED:,} more in {RANKING}")
-    notes = summary.divergence(table, diverged), *summary.findings(result, score, diverged)
+    notes = summary.divergence(table, diverged), *summary.findings(result, score, diverged, across)
     print("", *notes, sep="\n")
     with whole_file(out / RANKING) as file:
         table.map(as_text).to_csv(file, lineterminator="\n")
