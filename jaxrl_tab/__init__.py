@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     )
     from jaxrl_tab.analysis import plots as plot
     from jaxrl_tab.analysis import stats
+    from jaxrl_tab.analysis.search import Search, successive_halving
     from jaxrl_tab.checking.trial_runs import check
     from jaxrl_tab.core import fields
     from jaxrl_tab.core.errors import ConfigError
@@ -46,6 +47,7 @@ __all__ = [
     "PerSeed",
     "Result",
     "Run",
+    "Search",
     "Study",
     "Transition",
     "agents",
@@ -65,6 +67,7 @@ __all__ = [
     "run",
     "schedules",
     "stats",
+    "successive_halving",
     "sweep",
     "weights",
     "withdraw",
@@ -87,6 +90,7 @@ _SOURCES = {
     "PerSeed": "core.per_seed:PerSeed",
     "Result": "study:Result",
     "Run": "loop.carry:Run",
+    "Search": "analysis.search:Search",
     "Study": "study:Study",
     "Transition": "core.protocols:Transition",
     "check": "checking.trial_runs:check",
@@ -95,6 +99,7 @@ _SOURCES = {
     "log_sweep": "core.sweep:log_sweep",
     "random_sweep": "core.sweep:random_sweep",
     "run": "engines.single:run",
+    "successive_halving": "analysis.search:successive_halving",
     "sweep": "core.sweep:sweep",
     "withdraw": "study:withdraw",
 }

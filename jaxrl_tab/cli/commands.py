@@ -71,6 +71,27 @@ def plan(
     running.plan(study, out, seeds, workers, device)
 
 
+@app.command()
+@plain_messages()
+def search(
+    study: StudyName,
+    out: Annotated[Path, Option(help="The folder to store in. The same command resumes.")],
+    seeds: Seeds = None,
+    score: ScoreText = None,
+    factor: Annotated[float, Option(help="Each rung keeps one setting in this many.")] = 2,
+    rungs: Annotated[int, Option(help="How many budgets, the study's own included.")] = 4,
+    across: Across = None,
+    diverged: Diverged = None,
+    workers: Workers = None,
+    device: Device = None,
+) -> None:
+    """Find a study's best setting in a fraction of its steps, by successive halving."""
+    from jaxrl_tab.cli import searching
+
+    options = {"factor": factor, "rungs": rungs, "across": across, "diverged": diverged}
+    searching.search(study, out, seeds, score=score, workers=workers, device=device, **options)
+
+
 @app.command("list")
 @plain_messages()
 def list_(

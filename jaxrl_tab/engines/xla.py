@@ -21,6 +21,8 @@ from jaxrl_tab.engines.identity import debugging
 from jaxrl_tab.engines.nans import nans_reported
 from jaxrl_tab.engines.runs import Runs, with_numbers
 from jaxrl_tab.engines.stages import Pace, Stages, State, with_keys, without_keys
+from jaxrl_tab.loop.carry import Carry
+from jaxrl_tab.loop.record import Record
 from jaxrl_tab.loop.task import Task, is_drawn
 
 _ARGUMENT = jax.ShapeDtypeStruct((), np.int32)
@@ -94,10 +96,16 @@ def _for_a_batch(
     if jax.config.jax_disable_jit and len(keys) == 1:  # so that its values are plain arrays
         state, outputs = one_run([column[0] for column in numbers], keys[0], state)
         return state, jax.tree.map(lambda output: output[None], outputs)
-    step_axis = 0 if state is not None and state.step.ndim else None
-    axes = State(step=step_axis, key=0, drawn=0, carry=0)  # type: ignore[arg-type]
+    axes = _state_axes(step_axis=0 if state is not None and state.step.ndim else None)
     in_axes, out_axes = (0, 0, state and axes), (None if name == "finish" else axes, 0)
     return jax.vmap(one_run, in_axes, out_axes)(numbers, keys, state)
+
+
+def _state_axes(step_axis: int | None) -> Any:
+    """A batch whose runs have one step, and one origin for their budgets, is spared many masks."""
+    record = Record._make([0] * len(Record._fields))._replace(origin=None)  # type: ignore[arg-type]
+    carry = Carry._make([0] * len(Carry._fields))._replace(record=record)
+    return State._make([step_axis, 0, 0, carry])
 
 
 class _Batch:
@@ -118,11 +126,14 @@ class _Batch:
         return outputs
 
     def state(self) -> State:
-        state, count = jax.device_get(without_keys(self._state)), len(self.runs)
-        if self._is_unbatched:
-            return jax.tree.map(lambda x: np.asarray(x)[None], state)
-        state = state._replace(step=np.broadcast_to(state.step, len(state.key)))
-        return jax.tree.map(lambda x: x[:count], state)
+        def rows(axis: int | None, part: Any) -> Any:
+            if axis is None or self._is_unbatched:
+                return jax.tree.map(lambda x: np.stack([x] * len(self.runs)), part)
+            return jax.tree.map(lambda x: x[: len(self.runs)], part)
+
+        state = jax.device_get(without_keys(self._state))
+        axes = _state_axes(step_axis=0 if state.step.ndim else None)
+        return jax.tree.map(rows, axes, state, is_leaf=lambda axis: axis is None)
 
     @property
     def _is_unbatched(self) -> bool:
@@ -130,16 +141,15 @@ class _Batch:
 
     def _taken_up(self, fresh: State) -> State:
         rows = np.minimum(self.runs.start + np.arange(len(self.inputs[-1])), self.runs.stop - 1)
-        chosen = rows[0] if self._is_unbatched else rows
 
         def part(made: jax.Array, given: Any) -> Any:
             if not isinstance(given, np.ndarray):
                 return made
-            return with_keys(jax.device_put(given[chosen], made.sharding), made)
+            own = given[rows]
+            is_shared = self._is_unbatched or (not made.ndim and (own == own[0]).all())
+            return with_keys(jax.device_put(own[0] if is_shared else own, made.sharding), made)
 
-        state = jax.tree.map(part, fresh, self._resumed)
-        steps = np.unique(state.step)  # one step for the whole batch spares it many masks
-        return state._replace(step=state.step.max()) if len(steps) == 1 else state
+        return jax.tree.map(part, fresh, self._resumed)
 
     def _each_run(self) -> Iterator[tuple[Task, jax.Array]]:
         task, numbers, keys = self.inputs

@@ -63,7 +63,7 @@ def _study_rows(design: Design) -> Iterator[tuple[str, str]]:
     yield from _other_agents(design.grids)
     yield "settings", f"{design.runs // len(design.seeds):,}"
     yield "seeds", _seeds(design.seeds)
-    budget = design.groups[first][0].task.budget
+    budget = design.budget
     yield "budget", f"{_count(int(budget.total), budget.unit)} in {_count(budget.bins, 'bin')}"
     tasks = [groups[0].task for groups in design.groups.values()]
     metrics = dict.fromkeys(metric.name for task in tasks for metric in task.metrics)

@@ -12,6 +12,7 @@ from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.store import export
 from jaxrl_tab.store.conditions import as_under
+from jaxrl_tab.study import display
 from jaxrl_tab.study.replay import replay
 
 if TYPE_CHECKING:
@@ -153,7 +154,9 @@ class Result(Mapping[str, "xr.Dataset"]):
             return replay(task, conditions["engine"], stored, step)
 
     def to_csv(self, path: str | Path) -> None:
-        """Write a row for each run and bin, with a column for each swept field and variable.
+        """Write a row for each run and bin, with a column for each swept field and curve.
+
+        Weights, and metrics that are arrays, are left out. `to_netcdf` has them.
 
         Args:
             path: The file to write.
@@ -213,8 +216,10 @@ class Result(Mapping[str, "xr.Dataset"]):
         return len(self._datasets)
 
     def __repr__(self) -> str:
-        parts = [f"{name}: {dataset!r}" for name, dataset in self.items()]
-        return "\n\n".join([self.progress] * bool(self.missing) + parts)
+        return display.result_text(self, self.progress)
+
+    def _repr_html_(self) -> str:
+        return display.result_html(self, self.progress)
 
 
 def _equal(labels: np.ndarray, value: Any) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The study: a grid of settings, times seeds."""
 
+import copy
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.task import has_model
 from jaxrl_tab.metrics.metric import Metric
 from jaxrl_tab.metrics.names import resolve
+from jaxrl_tab.study import display
 from jaxrl_tab.study.design import Design
 from jaxrl_tab.study.execution.cluster import Cluster
 from jaxrl_tab.study.execution.execution import Execution
@@ -151,6 +153,20 @@ class Study:
         return Execution(self.design, folder, _workers(workers), device, cluster).run(
             share, progress
         )
+
+    def __repr__(self) -> str:
+        return display.study_text(self.design)
+
+    def _repr_html_(self) -> str:
+        return display.study_html(self.design)
+
+
+def rung_of(study: Study, budget: Budget, chosen: dict[str, np.ndarray]) -> Study:
+    """`study` for this `budget`, keeping its state, and with only the runs `chosen` by a mask."""
+    rung = copy.copy(study)
+    keep = _kept([*study.design.keep, "state"])
+    rung.design = study.design.with_budget(budget)._replace(keep=keep, chosen=chosen)
+    return rung
 
 
 def _kept(keep: Any) -> tuple[str, ...]:

@@ -150,6 +150,8 @@ class Execution:
         if request and checkpoints:
             request.read(self.outcomes)  # what other shards have done meanwhile
             checkpoints.drop_finished()
+        for agent, chosen in (self.design.chosen or {}).items():  # whatever else the folder has
+            self.outcomes[agent].finished &= chosen
         result = as_result(self.outcomes, Origin(self.design.task, self.conditions))
         if request:
             request.finish(result)
