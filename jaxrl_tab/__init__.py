@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         envs,
         features,
         kernels,
+        offline,
         planning,
         policies,
         schedules,
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
     from jaxrl_tab.engines.single import run
     from jaxrl_tab.loop.carry import Run
     from jaxrl_tab.metrics.metric import Metric
+    from jaxrl_tab.offline.collecting import collect
+    from jaxrl_tab.offline.from_agent import learned_policy
     from jaxrl_tab.study import Result, Study, load, withdraw
     from jaxrl_tab.study_files import load_study
 
@@ -52,14 +55,17 @@ __all__ = [
     "Transition",
     "agents",
     "check",
+    "collect",
     "covariances",
     "envs",
     "features",
     "fields",
     "kernels",
+    "learned_policy",
     "load",
     "load_study",
     "log_sweep",
+    "offline",
     "planning",
     "plot",
     "policies",
@@ -75,7 +81,7 @@ __all__ = [
 
 _SOURCES = {
     **{name: name for name in ("agents", "covariances", "envs", "features", "kernels")},
-    **{name: name for name in ("planning", "policies", "schedules", "weights")},
+    **{name: name for name in ("offline", "planning", "policies", "schedules", "weights")},
     "fields": "core.fields",
     "plot": "analysis.plots",
     "stats": "analysis.stats",
@@ -94,6 +100,8 @@ _SOURCES = {
     "Study": "study:Study",
     "Transition": "core.protocols:Transition",
     "check": "checking.trial_runs:check",
+    "collect": "offline.collecting:collect",
+    "learned_policy": "offline.from_agent:learned_policy",
     "load": "study:load",
     "load_study": "study_files:load_study",
     "log_sweep": "core.sweep:log_sweep",

@@ -1,0 +1,115 @@
+"""Logging a policy's transitions."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrl_tab.core import fields
+from jaxrl_tab.core.component import check_one_setting, is_traced, naming
+from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.machine import usable_memory
+from jaxrl_tab.core.protocols import Environment
+from jaxrl_tab.core.spaces import Box
+from jaxrl_tab.engines.single import run
+from jaxrl_tab.loop.budget import Budget
+from jaxrl_tab.offline.recorder import Recorder
+from jaxrl_tab.offline.transitions import Transitions
+from jaxrl_tab.policies import FixedPolicy, as_policy
+
+_POLICY = fields.PartSpec.of(FixedPolicy, coerce=as_policy)
+_COPIES = 3  # the run's own, the one that the engine hands over, and JAX's
+
+
+def collect(
+    env: Environment,
+    policy: Any,
+    key: Array,
+    *,
+    steps: int | None = None,
+    episodes: int | None = None,
+    engine: str = "auto",
+) -> Transitions:
+    """Follow a fixed policy and log its transitions, for methods that learn from a batch.
+
+    By steps it is a pure function, which you can `jit` and `vmap`. The steps are those that
+    `rl.run` takes with `rl.agents.TD(policy=policy)` and the same key.
+
+    Args:
+        env: The environment, with no sweep.
+        policy: `[state, action]` probabilities, an action for each state, a function of the
+            observation, a `FixedPolicy` or a planner's `Solution`.
+        key: One JAX random key.
+        steps: The number of steps to log. Each new number compiles. Give this or `episodes`.
+        episodes: The number of whole episodes to log, which needs a time limit. The log's length
+            then depends on the key, so this cannot be used under `jit` or `vmap`.
+        engine: `"fused"`, `"xla"` or `"auto"`, as for `rl.run`.
+
+    Returns:
+        The log, as an `rl.offline.Transitions`.
+
+    Raises:
+        ConfigError: If the policy does not suit the environment, or the log would not fit in
+            memory.
+
+    Examples:
+        >>> import jax
+        >>> import jaxrl_tab as rl
+        >>> logged = rl.collect(rl.envs.RandomWalk(), rl.policies.Uniform(), jax.random.key(0), steps=100)
+        >>> logged.reward.shape, logged.observation[0].item()
+        ((100,), 3)
+    """
+    budget = Budget.of(steps, episodes, bins=1)
+    check_one_setting("env", env, Environment)
+    with naming("policy"):
+        policy = _POLICY.clean(policy)
+    check_one_setting("policy", policy, FixedPolicy)
+
+    def recorded(capacity: int, **length: int) -> Any:
+        checked = _if_it_fits(key, (env, policy), capacity * _bytes_a_step(env), f"{budget.unit}s")
+        recorder = Recorder(policy, capacity)
+        return run(env, recorder, checked, bins=1, engine=engine, **length).agent_state
+
+    if not budget.by_episodes:
+        return recorded(budget.total, steps=budget.total).log
+    if is_traced((env, policy, key, jnp.negative(0))):
+        raise ConfigError(
+            "episodes: under jit or vmap the log's length must be known beforehand; give steps, "
+            "and mask with `logged.episode < n` or `logged.complete`"
+        )
+    # The same key takes the same steps, so a first run counts them. Rounding up saves compiles.
+    taken = int(recorded(1, episodes=budget.total).steps)
+    capacity = min(1 << (taken - 1).bit_length(), fields.LARGEST_INTEGER)
+    log = recorded(capacity, steps=taken).log
+    return jax.device_put(jax.tree.map(lambda column: np.asarray(column)[:taken], log))
+
+
+def _bytes_a_step(env: Environment) -> int:
+    """At most: two observations, six numbers and two flags."""
+    space = env.observation_space
+    numbers = 2 * (len(space.low) if isinstance(space, Box) else 1) + 6
+    return numbers * jnp.result_type(float).itemsize + 2
+
+
+def _if_it_fits(key: Array, inputs: Any, size: int, field: str) -> Array:
+    """`key`, once a log of `size` bytes is known to fit for every run of each `vmap` around it."""
+    if (needed := _COPIES * size) > (total := usable_memory()):
+        raise ConfigError(
+            f"{field}: {size / 1e9:,.1f} GB of transitions need {needed / 1e9:,.1f} GB of memory "
+            f"to collect, and this process may use {total / 1e9:,.1f} GB; collect fewer at a time"
+        )
+    traced = [leaf for leaf in jax.tree.leaves((key, inputs)) if is_traced(leaf)]
+    if not traced:
+        return key
+
+    @jax.custom_batching.custom_vmap
+    def passed(key: Array, traced: Any) -> Array:
+        return key
+
+    @passed.def_vmap
+    def _(runs: int, is_batched: Any, key: Array, traced: Any) -> tuple[Array, bool]:
+        return _if_it_fits(key, traced, runs * size, field), is_batched[0]
+
+    return passed(key, jax.lax.stop_gradient(traced))
