@@ -57,7 +57,8 @@ def collect(
     Examples:
         >>> import jax
         >>> import jaxrl_tab as rl
-        >>> logged = rl.collect(rl.envs.RandomWalk(), rl.policies.Uniform(), jax.random.key(0), steps=100)
+        >>> env, key = rl.envs.RandomWalk(), jax.random.key(0)
+        >>> logged = rl.collect(env, rl.policies.Uniform(), key, steps=100)
         >>> logged.reward.shape, logged.observation[0].item()
         ((100,), 3)
     """

@@ -1,7 +1,6 @@
 """From what an agent has learned to a fixed policy."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,9 +11,10 @@ from jaxrl_tab.agents.linear import LinearAgent
 from jaxrl_tab.agents.policy_gradient import PolicyGradient
 from jaxrl_tab.agents.tabular import TabularAgent
 from jaxrl_tab.core import fields
+from jaxrl_tab.core.authorship import jit_if_built_in
 from jaxrl_tab.core.component import check_one_setting, is_traced, naming
 from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.core.protocols import Agent, Environment
+from jaxrl_tab.core.protocols import Agent, Environment, state_count
 from jaxrl_tab.core.random import Purpose, with_key
 from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.engines.single import _check_key
@@ -80,35 +80,51 @@ def learned_policy(
     state = learned.agent_state if isinstance(learned, Run) else None
     space = env.observation_space
     states = space.size if isinstance(space, Discrete) else None
-
-    def begun(key: Array) -> Interaction:
-        return Interaction(Task(env, agent, Budget()), key)
-
     if (features := _features_of(agent)) is None:
         _check_has_values(agent, state, states)
-        table = _tabulated(lambda key, at: agent.values(begun(key).env, state, at), env, key)
-        return LearnedPolicy(table, policy)
-
+        return LearnedPolicy(_tabulated(_Estimate(env, agent, None, state), key), policy)
     given = learned if state is None else agent.weights(state)
     weights = _fitted(given, (features.size(env), env.num_actions))
     if type(features) is Tabular:
         return LearnedPolicy(weights, policy)
-
-    def drawn(key: Array) -> Any:
-        return (begun(key).first_agent_state() if state is None else state).drawn
-
-    def values(key: Array, observation: Array) -> Array:
-        active = features.encode(begun(key).env, observation, drawn(key))
-        return Weights(jnp.asarray(weights, float)).read(active).values
-
+    estimate = _Estimate(env, agent, weights, state)
     # A table is quick to act on, and keeps its ties when a planner works in a higher precision.
     if states and states * env.num_actions <= _MOST_TABULATED:
-        return LearnedPolicy(_tabulated(values, env, key), policy)
-    key = _key_for(values, env, key)
-    arrays = jax.tree.leaves(without_keys(drawn(key)))
-    own_env = with_key(env.draw, begun(key).streams[Purpose.DRAW])
-    by_place = {str(place): array for place, array in enumerate(arrays)}
-    return LearnedPolicy(weights, policy, features, own_env, by_place or None)
+        return LearnedPolicy(_tabulated(estimate, key), policy)
+    run = estimate.run(_key_for(estimate, key))
+    arrays = jax.tree.leaves(without_keys(estimate.drawn(run)))
+    drawn = {str(place): array for place, array in enumerate(arrays)} or None
+    own_env = with_key(env.draw, run.streams[Purpose.DRAW])
+    return LearnedPolicy(weights, policy, features, own_env, drawn)
+
+
+class _Estimate(NamedTuple):
+    """An agent's action values, from its linear `weights` or else from its final `state`."""
+
+    env: Environment
+    agent: Any
+    weights: Array | None
+    state: Any
+
+    def run(self, key: Array) -> Interaction:
+        return Interaction(Task(self.env, self.agent, Budget()), key)
+
+    def drawn(self, run: Interaction) -> Any:
+        return (run.first_agent_state() if self.state is None else self.state).drawn
+
+    def at(self, key: Array, observation: Array) -> Array:
+        run = self.run(key)
+        if self.weights is None:
+            return self.agent.values(run.env, self.state, observation)
+        active = self.agent.features.encode(run.env, observation, self.drawn(run))
+        return Weights(jnp.asarray(self.weights, float)).read(active).values
+
+    def table(self, key: Array) -> Array:
+        states = jnp.arange(state_count(self.env, "a table"), dtype=jnp.int32)
+        return jax.vmap(self.at, (None, 0))(key, states)
+
+
+_table = jit_if_built_in(_Estimate.table)
 
 
 def _features_of(agent: Agent) -> Features | None:
@@ -147,61 +163,50 @@ def _fitted(weights: Any, shape: tuple[int, int]) -> Any:
         if others := [str(name) for name in weights.dims if name not in ("feature", "action")]:
             advice = "select one, as in result.one_run(...).weights"
             raise ConfigError(f"learned: holds runs along {', '.join(others)}; {advice}")
-        table = weights.transpose("feature", "action", missing_dims="ignore").values
-        weights = _without_padding(table, shape)
+        weights = weights.transpose("feature", "action", missing_dims="ignore").values
     with naming("learned"):
         if isinstance(weights, np.ndarray | jax.Array) and not is_traced(weights):
-            _check_not_diverged(np.asarray(weights))
+            weights = _without_padding(np.asarray(weights))
         weights = fields.as_array(weights)
         if weights.shape != shape:
             raise ConfigError(f"this agent's weights have shape {shape} here; got {weights.shape}")
     return weights
 
 
-def _without_padding(table: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Padding is left on unless it begins where `shape` ends, so that another setting's fails."""
-    if table.ndim != 2 or np.isnan(table).all():
+def _without_padding(table: np.ndarray) -> np.ndarray:
+    """It is cut where its numbers end, so that the weights of another setting will not fit."""
+    if table.dtype.kind != "f" or np.isfinite(table).all():
         return table
-    rows, columns = (np.argwhere(~np.isnan(table)).max(0) + 1).tolist()
-    return table[:rows, :columns]
-
-
-def _check_not_diverged(weights: np.ndarray) -> None:
-    if weights.dtype.kind == "f" and not np.isfinite(weights).all():
+    ends = np.argwhere(~np.isnan(table)).max(0, initial=0) + 1
+    if not np.isfinite(table := table[*map(slice, ends)]).all():
         raise ConfigError("the weights are not all finite, as in a diverged or unfinished run")
+    return table
 
 
-def _tabulated(values: Callable[[Array, Array], Array], env: Environment, key: Any) -> Array:
-    """`values(key, state)` for every state."""
-    space: Any = env.observation_space
-    key, states = _key_for(values, env, key), jnp.arange(space.size, dtype=jnp.int32)
-    table = jax.jit(jax.vmap(values, (None, 0)))(key, states)
-    if table.shape != (space.size, env.num_actions):
+def _tabulated(estimate: _Estimate, key: Array | None) -> Array:
+    table = _table(estimate, _key_for(estimate, key))
+    if table.shape[1:] != (estimate.env.num_actions,):
         raise ConfigError("agent: its `values` must give a value for each action")
     return table
 
 
-def _key_for(values: Callable[[Array, Array], Array], env: Environment, key: Any) -> Array:
-    """The run's `key`. If that is unknown any will do, provided that `values` do not use it."""
+def _key_for(estimate: _Estimate, key: Array | None) -> Array:
+    """The run's `key`. If that is unknown any will do, provided that the values do not use it."""
     if key is not None:
         return key
     key = jax.random.key(0)
-    observation = jax.eval_shape(lambda: env.draw(key).prepare().reset(key)[0])
-    found = []
 
-    @jax.custom_batching.custom_vmap
-    def watched(values: Array) -> Array:
-        return values
+    def first_observation() -> Array:
+        observation = estimate.run(key).env.reset(key)[0]
+        estimate.at(key, observation)  # so that any other fault is raised here
+        return observation
 
-    @watched.def_vmap
-    def _(runs: int, is_batched: Any, values: Array) -> tuple[Array, bool]:
-        found.append(is_batched[0])
-        return values, is_batched[0]
-
-    jax.eval_shape(jax.vmap(lambda *a: watched(values(*a)), (0, None)), key[None], observation)
-    if any(found):
+    observation = jax.eval_shape(first_observation)
+    try:  # `vmap` refuses to leave unbatched what depends on the batch
+        jax.eval_shape(jax.vmap(estimate.at, (0, None), out_axes=None), key[None], observation)
+    except ValueError:
         raise ConfigError(
             "key: is required, as the values depend on what the features or the environment drew "
             "for the run; give the key that the run had, which in a study is jax.random.key(seed)"
-        )
+        ) from None
     return key

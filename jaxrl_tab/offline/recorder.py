@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.core import fields
+from jaxrl_tab.core.blame import explaining
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition
 from jaxrl_tab.offline.transitions import Transitions
@@ -28,7 +29,7 @@ class Recorder(Agent):
     capacity: int = fields.integer(1, 1, static=True, doc="Later steps are only counted.")
 
     def check(self, env: Environment) -> None:
-        with naming("policy"):
+        with naming("policy"), explaining(self.policy, "at"):
             self.policy.check(env)
 
     def init(self, env: Environment, key: Array) -> Recording:
