@@ -13,7 +13,7 @@ from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.machine import usable_memory
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.core.spaces import Box
-from jaxrl_tab.engines.single import run
+from jaxrl_tab.engines.single import _check_key, run
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.offline.recorder import Recorder
 from jaxrl_tab.offline.transitions import Transitions
@@ -62,28 +62,29 @@ def collect(
         >>> logged.reward.shape, logged.observation[0].item()
         ((100,), 3)
     """
+    _check_key(key)
     budget = Budget.of(steps, episodes, bins=1)
     check_one_setting("env", env, Environment)
     with naming("policy"):
         policy = _POLICY.clean(policy)
     check_one_setting("policy", policy, FixedPolicy)
 
-    def recorded(capacity: int, **length: int) -> Any:
+    def recorded(key: Array, capacity: int, **length: int) -> Any:
         checked = _if_it_fits(key, (env, policy), capacity * _bytes_a_step(env), f"{budget.unit}s")
         recorder = Recorder(policy, capacity)
         return run(env, recorder, checked, bins=1, engine=engine, **length).agent_state
 
     if not budget.by_episodes:
-        return recorded(budget.total, steps=budget.total).log
+        return recorded(key, budget.total, steps=budget.total).log
     if is_traced((env, policy, key, jnp.negative(0))):
         raise ConfigError(
             "episodes: under jit or vmap the log's length must be known beforehand; give steps, "
             "and mask with `logged.episode < n` or `logged.complete`"
         )
     # The same key takes the same steps, so a first run counts them. Rounding up saves compiles.
-    taken = int(recorded(1, episodes=budget.total).steps)
+    taken = int(recorded(jax.random.clone(key), 1, episodes=budget.total).steps)
     capacity = min(1 << (taken - 1).bit_length(), fields.LARGEST_INTEGER)
-    log = recorded(capacity, steps=taken).log
+    log = recorded(key, capacity, steps=taken).log
     return jax.device_put(jax.tree.map(lambda column: np.asarray(column)[:taken], log))
 
 

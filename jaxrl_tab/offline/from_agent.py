@@ -15,15 +15,14 @@ from jaxrl_tab.core.authorship import jit_if_built_in
 from jaxrl_tab.core.component import check_one_setting, is_traced, naming
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Agent, Environment, state_count
-from jaxrl_tab.core.random import Purpose, with_key
+from jaxrl_tab.core.random import Purpose
 from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.engines.single import _check_key
-from jaxrl_tab.engines.stages import without_keys
 from jaxrl_tab.features import Features, Tabular
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.interaction import Interaction, Run
-from jaxrl_tab.loop.task import Task
-from jaxrl_tab.offline.policy import LearnedPolicy
+from jaxrl_tab.loop.task import Task, is_drawn
+from jaxrl_tab.offline.policy import LearnedPolicy, packed
 from jaxrl_tab.policies import Greedy, Policy
 from jaxrl_tab.weights import Weights
 
@@ -61,11 +60,12 @@ def learned_policy(
         ConfigError: If the weights are not finite, do not fit, or do not give action values.
 
     Examples:
+        >>> import jax.numpy as jnp
         >>> import jaxrl_tab as rl
         >>> env, agent = rl.envs.CliffWalking(), rl.agents.QLearning()
         >>> weights = [[0.0, 2.0, 2.0, 1.0]] * 48
         >>> policy = rl.learned_policy(env, agent, weights, rl.policies.EpsilonGreedy(0.5))
-        >>> print(policy.tabulate(env)[0])
+        >>> print(policy.at(36, legal=jnp.ones(4, bool)))
         [0.125 0.375 0.375 0.125]
     """
     check_one_setting("env", env, Environment)
@@ -92,10 +92,8 @@ def learned_policy(
     if states and states * env.num_actions <= _MOST_TABULATED:
         return LearnedPolicy(_tabulated(estimate, key), policy)
     run = estimate.run(_key_for(estimate, key))
-    arrays = jax.tree.leaves(without_keys(estimate.drawn(run)))
-    drawn = {str(place): array for place, array in enumerate(arrays)} or None
-    own_env = with_key(env.draw, run.streams[Purpose.DRAW])
-    return LearnedPolicy(weights, policy, features, own_env, drawn)
+    env_key = run.streams[Purpose.DRAW] if is_drawn(env) else None
+    return LearnedPolicy(weights, policy, features, env, env_key, packed(estimate.drawn(run)))
 
 
 class _Estimate(NamedTuple):
@@ -193,11 +191,11 @@ def _tabulated(estimate: _Estimate, key: Array | None) -> Array:
 def _key_for(estimate: _Estimate, key: Array | None) -> Array:
     """The run's `key`. If that is unknown any will do, provided that the values do not use it."""
     if key is not None:
-        return key
+        return jax.random.clone(key)
     key = jax.random.key(0)
 
     def first_observation() -> Array:
-        observation = estimate.run(key).env.reset(key)[0]
+        observation = estimate.run(key).env.reset(jax.random.key(0))[0]
         estimate.at(key, observation)  # so that any other fault is raised here
         return observation
 

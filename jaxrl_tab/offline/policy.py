@@ -1,5 +1,6 @@
 """A fixed policy that chooses from linear action values."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import jax
@@ -9,8 +10,9 @@ from jax import Array
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.authorship import has_users_code
 from jaxrl_tab.core.protocols import Clock, Environment
+from jaxrl_tab.core.random import with_key
 from jaxrl_tab.core.spaces import Discrete, Space
-from jaxrl_tab.engines.stages import with_keys
+from jaxrl_tab.engines.stages import with_keys, without_keys
 from jaxrl_tab.features import Features, Tabular
 from jaxrl_tab.policies import FixedPolicy, Greedy, Policy, Situation
 from jaxrl_tab.schedules import Schedule
@@ -40,9 +42,11 @@ class LearnedPolicy(FixedPolicy):
     env: Environment | None = fields.part(
         None, Environment, doc="What the features are for. A table needs none."
     )
+    env_key: Array | None = fields.array(None, doc="The two words of the key for `env.draw`.")
     # A dict, unlike a tuple, is something that a study's folder can describe and build again.
     drawn: dict[str, Array] | None = fields.declare(
-        fields.Spec(doc='The arrays that the features drew, under "0", "1" and so on.'), None
+        fields.Spec(doc='The arrays that the features drew, flattened, under "0", "1" and so on.'),
+        None,
     )
 
     def validate(self) -> None:
@@ -67,12 +71,11 @@ class LearnedPolicy(FixedPolicy):
         Returns:
             The `[action]` values, those of illegal actions included.
         """
-        env: Any = self.env and self.env.prepare()
-        drawn = None
-        if self.drawn:
-            shapes = jax.eval_shape(lambda: self.features.draw(env, jax.random.key(0)))
-            arrays = [jnp.asarray(self.drawn[str(place)]) for place in range(len(self.drawn))]
-            drawn = with_keys(jax.tree.structure(shapes).unflatten(arrays), shapes)
+        env: Any = self.env
+        if env is not None:  # this costs nothing, unless the features read what it makes
+            words = (0, 0) if self.env_key is None else self.env_key
+            env = with_key(env.draw, jnp.asarray(words, jnp.uint32)).prepare()
+        drawn = self.drawn and _unpacked(self.drawn, lambda key: self.features.draw(env, key))
         active = self.features.encode(env, observation, drawn)
         return Weights(jnp.asarray(self.weights, float)).read(active).values
 
@@ -89,6 +92,19 @@ class LearnedPolicy(FixedPolicy):
         self.policy.check(env)
         if has_users_code(self.policy):  # built-in ones always give a distribution
             super().check(env)
+
+
+def packed(drawn: Any) -> dict[str, Array] | None:
+    """What features drew, as `LearnedPolicy.drawn` holds it."""
+    arrays = jax.tree.leaves(without_keys(drawn))
+    return {str(place): jnp.ravel(array) for place, array in enumerate(arrays)} or None
+
+
+def _unpacked(arrays: dict[str, Array], draw: Callable[[Array], Any]) -> Any:
+    like = jax.eval_shape(draw, jax.random.key(0))
+    shapes, structure = jax.tree.flatten(jax.eval_shape(without_keys, like))
+    leaves = [jnp.reshape(arrays[str(place)], leaf.shape) for place, leaf in enumerate(shapes)]
+    return with_keys(structure.unflatten(leaves), like)
 
 
 def _unsuitable(policy: Policy) -> str | None:

@@ -8,6 +8,9 @@ import xarray as xr
 
 import jaxrl_tab as rl
 from jaxrl_tab.agents import ActorCritic, GPSarsa, QLearning
+from jaxrl_tab.loop.budget import Budget
+from jaxrl_tab.loop.interaction import Interaction
+from jaxrl_tab.loop.task import Task
 from jaxrl_tab.policies import UCB, EpsilonGreedy, Softmax, Uniform
 from tests.support import KEY, random_mdp
 
@@ -17,18 +20,27 @@ ENV, CAR = random_mdp(), rl.envs.MountainCar()
 WEIGHTS = np.float32([[0, 1, 2], [0, 3, 1], [2, 0, 2], [5, 1, 1], [0, -1, 0], [1, 4, 0]])
 
 
+class Tilted(rl.envs.MountainCar):
+    """Each run draws a number, which features may read."""
+
+    tilt: float = 0.0
+
+    def draw(self, key):
+        return self.unchecked(tilt=jax.random.uniform(key))
+
+
 class Projection(rl.features.Features):
-    """Random features of a continuous observation, drawn as a tuple."""
+    """Random features of a continuous observation, drawn as a matrix and a scalar."""
 
     def size(self, env):
         return 4
 
     def draw(self, env, key):
         numbers = jax.random.uniform(key, (3, 4)) - 0.5
-        return numbers[:2], numbers[2]
+        return numbers[:2], numbers[2, 0]
 
     def encode(self, env, observation, drawn=None):
-        return rl.features.Active(vector=observation @ drawn[0] + drawn[1])
+        return rl.features.Active(vector=observation @ drawn[0] + drawn[1] + env.tilt)
 
 
 class Negated(QLearning):
@@ -80,7 +92,8 @@ def test_drawn_features_come_from_the_run_its_key_or_its_seed():
 def test_an_agent_with_its_own_values_needs_its_run():
     state = rl.agents.LinearState(rl.weights.Weights(WEIGHTS))
     run = rl.Run._make([None] * len(rl.Run._fields))._replace(agent_state=state)
-    np.testing.assert_array_equal(rl.learned_policy(ENV, Negated(), run, key=KEY).weights, -WEIGHTS)
+    table = jax.jit(lambda: rl.learned_policy(ENV, Negated(), run).weights)()
+    np.testing.assert_array_equal(table, -WEIGHTS)
     with pytest.raises(rl.ConfigError, match="give the Run"):
         rl.learned_policy(ENV, Negated(), WEIGHTS)
 
@@ -88,13 +101,15 @@ def test_an_agent_with_its_own_values_needs_its_run():
 def test_a_stored_study_follows_it_on_continuous_observations(tmp_path):
     weights = np.random.default_rng(0).normal(size=(4, 3))
     choice = Softmax(rl.sweep([1.0, 2.0]))
-    policy = rl.learned_policy(CAR, QLearning(features=Projection()), weights, choice, key=KEY)
+    env, learner = Tilted(), QLearning(features=Projection())
+    policy = rl.learned_policy(env, learner, weights, choice, key=KEY)
     agent = rl.agents.TD(features=rl.features.Polynomial(1), policy=policy)
     rl.Study(CAR, agent, seeds=1, steps=20, bins=1, engine="fused").run(tmp_path, progress=False)
 
     steps = rl.load(tmp_path).replay(temperature=2.0, seed=0)
-    matrix, offset = map(np.asarray, policy.drawn.values())
-    odds = np.exp((steps.observation.values @ matrix + offset) @ weights / 2)
+    run = Interaction(Task(env, learner, Budget()), KEY)
+    matrix, offset, tilt = map(np.asarray, (*run.first_agent_state().drawn, run.env.tilt))
+    odds = np.exp((steps.observation.values @ matrix + offset + tilt) @ weights / 2)
     expected = odds[np.arange(20), steps.action.values] / odds.sum(1)
     np.testing.assert_allclose(steps.probability, expected, rtol=1e-5)
 
