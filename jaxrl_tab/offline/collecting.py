@@ -21,6 +21,8 @@ from jaxrl_tab.policies import FixedPolicy, as_policy
 
 _POLICY = fields.PartSpec.of(FixedPolicy, coerce=as_policy)
 _COPIES = 3  # the run's own, the one that the engine hands over, and JAX's
+# A batch also has a log in each lane of a vector, even an idle one. Longer logs get fewer lanes.
+_LANES, _MOST_BYTES_IN_LANES = 16, 2**32
 
 
 def collect(
@@ -95,12 +97,14 @@ def _bytes_a_step(env: Environment) -> int:
     return numbers * jnp.result_type(float).itemsize + 2
 
 
-def _if_it_fits(key: Array, inputs: Any, size: int, field: str) -> Array:
+def _if_it_fits(key: Array, inputs: Any, size: int, field: str, runs: int = 1) -> Array:
     """`key`, once a log of `size` bytes is known to fit for every run of each `vmap` around it."""
-    if (needed := _COPIES * size) > (total := usable_memory()):
+    in_lanes = 0 if runs == 1 else min(_LANES * size, _MOST_BYTES_IN_LANES)
+    if (needed := _COPIES * runs * size + in_lanes) > (total := usable_memory()):
         raise ConfigError(
-            f"{field}: {size / 1e9:,.1f} GB of transitions need {needed / 1e9:,.1f} GB of memory "
-            f"to collect, and this process may use {total / 1e9:,.1f} GB; collect fewer at a time"
+            f"{field}: collecting {runs * size / 1e9:,.1f} GB of transitions needs "
+            f"{needed / 1e9:,.1f} GB of memory, and this process may use {total / 1e9:,.1f} GB; "
+            "collect fewer at a time"
         )
     traced = [leaf for leaf in jax.tree.leaves((key, inputs)) if is_traced(leaf)]
     if not traced:
@@ -111,7 +115,7 @@ def _if_it_fits(key: Array, inputs: Any, size: int, field: str) -> Array:
         return key
 
     @passed.def_vmap
-    def _(runs: int, is_batched: Any, key: Array, traced: Any) -> tuple[Array, bool]:
-        return _if_it_fits(key, traced, runs * size, field), is_batched[0]
+    def _(width: int, is_batched: Any, key: Array, traced: Any) -> tuple[Array, bool]:
+        return _if_it_fits(key, traced, size, field, runs * width), is_batched[0]
 
     return passed(key, jax.lax.stop_gradient(traced))

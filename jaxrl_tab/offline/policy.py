@@ -104,7 +104,7 @@ def _unpacked(arrays: dict[str, Array], draw: Callable[[Array], Any]) -> Any:
     like = jax.eval_shape(draw, jax.random.key(0))
     shapes, structure = jax.tree.flatten(jax.eval_shape(without_keys, like))
     leaves = [jnp.reshape(arrays[str(place)], leaf.shape) for place, leaf in enumerate(shapes)]
-    return with_keys(structure.unflatten(leaves), like)
+    return with_keys(jax.tree.unflatten(structure, leaves), like)
 
 
 def _unsuitable(policy: Policy) -> str | None:

@@ -78,15 +78,15 @@ def test_episodes_are_the_first_of_a_longer_log():
 
 
 def test_a_log_too_large_is_refused_with_the_runs_of_every_vmap_counted(monkeypatch):
-    monkeypatch.setattr(collecting, "usable_memory", lambda: 10**9)
-    with pytest.raises(rl.ConfigError, match=r"steps: 3\.4 GB of transitions"):
+    monkeypatch.setattr(collecting, "usable_memory", lambda: 2 * 10**9)
+    with pytest.raises(rl.ConfigError, match=r"steps: collecting 3\.4 GB of transitions"):
         logged(steps=10**8)
 
     def logs(table):
         return jax.vmap(lambda key: rl.collect(ENV, table, key, steps=10**6))(keys)
 
     keys = jax.random.split(KEY, 5)
-    with pytest.raises(rl.ConfigError, match=r"steps: 0\.7 GB of transitions"):
+    with pytest.raises(rl.ConfigError, match=r"steps: collecting 0\.7 GB of transitions"):
         jax.eval_shape(jax.vmap(logs), np.stack([POLICY] * 4))
 
 
