@@ -35,12 +35,8 @@ def page(
     """The figures, the ranking, the divergence and how to reproduce it all."""
     store = Store(folder)
     manifest, result = store.manifest(), read_folder(store)
-<<<<<<< ours
     require_one_number(result, common_score(result, score).variable, "score")
-    table, basis = summary.ranking(result, score, diverged)
-=======
     table, basis = summary.ranking(result, score, diverged, across)
->>>>>>> theirs
     failed = table[table.diverged > 0]
     template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
     templates = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)

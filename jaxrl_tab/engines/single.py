@@ -74,7 +74,7 @@ def run(
         ((10,), (48, 4))
         >>> more = rl.run(env, agent, jax.random.key(0), steps=5000, bins=10, after=run)
     """
-    _check_key(key)
+    check_key(key)
     budget = Budget.of(steps, episodes, bins)
     if has_sweep(env) or has_sweep(agent):
         raise ConfigError("a sweep needs a Study; run takes one setting")
@@ -93,7 +93,7 @@ def run(
     return watched(lambda: _compiled_run(fused, steps, edition, task, key, earlier))
 
 
-def _check_key(key: Any) -> None:
+def check_key(key: Any) -> None:
     is_array = hasattr(key, "dtype")
     is_typed = is_array and jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)
     is_raw = is_array and key.dtype == jnp.uint32 and key.shape[-1:] in ((2,), (4,))

@@ -13,7 +13,7 @@ from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.machine import usable_memory
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.core.spaces import Box
-from jaxrl_tab.engines.single import _check_key, run
+from jaxrl_tab.engines.single import check_key, run
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.offline.recorder import Recorder
 from jaxrl_tab.offline.transitions import Transitions
@@ -64,7 +64,7 @@ def collect(
         >>> logged.reward.shape, logged.observation[0].item()
         ((100,), 3)
     """
-    _check_key(key)
+    check_key(key)
     budget = Budget.of(steps, episodes, bins=1)
     check_one_setting("env", env, Environment)
     with naming("policy"):

@@ -17,7 +17,7 @@ from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Agent, Environment, state_count
 from jaxrl_tab.core.random import Purpose
 from jaxrl_tab.core.spaces import Discrete
-from jaxrl_tab.engines.single import _check_key
+from jaxrl_tab.engines.single import check_key
 from jaxrl_tab.features import Features, Tabular
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.interaction import Interaction, Run
@@ -74,7 +74,7 @@ def learned_policy(
         cause = "learns the state values of a given policy, and no action values to choose from"
         raise ConfigError(f"agent: {type(agent).__name__} {cause}")
     if key is not None:
-        _check_key(key)
+        check_key(key)
     elif (seed := getattr(learned, "coords", {}).get("seed")) is not None and not seed.ndim:
         key = jax.random.key(np.uint32(seed.item()))
     state = learned.agent_state if isinstance(learned, Run) else None
