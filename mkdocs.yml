@@ -46,10 +46,15 @@ nav:
       - A new algorithm: tutorials/new-algorithm.md
       - Your own loop: tutorials/own-loop.md
       - Tuning by gradient: tutorials/tuning-by-gradient.md
+      - Searching with Optuna: tutorials/optuna.md
   - Running studies:
       - studies.md
       - command-line.md
+      - continuing.md
+      - recording.md
+      - policies.md
       - statistics.md
+      - plots.md
       - across-tasks.md
       - reproducibility.md
       - engines.md
@@ -79,6 +84,7 @@ nav:
       - api/features.md
       - api/fields.md
       - api/kernels.md
+      - api/offline.md
       - api/planning.md
       - api/plot.md
       - api/policies.md

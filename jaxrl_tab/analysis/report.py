@@ -14,7 +14,7 @@ from jaxrl_tab.analysis.plots import heat_map, learning_curves, sensitivity
 from jaxrl_tab.analysis.plots.choosing import require_one_number
 from jaxrl_tab.analysis.plots.study_plots import worth_tuning
 from jaxrl_tab.analysis.stats.ranking import lacks_a_score
-from jaxrl_tab.analysis.stats.scores import Score
+from jaxrl_tab.analysis.stats.scores import ScoreLike
 from jaxrl_tab.analysis.stats.settings import all_swept, dimensions
 from jaxrl_tab.analysis.stats.tasks import common_score, task_dimensions
 from jaxrl_tab.store.description import shown
@@ -28,7 +28,7 @@ _MOST_ROWS, _MOST_FIGURES_OF_A_KIND, _MOST_VALUES = 100, 8, 50
 
 def page(
     folder: Path,
-    score: Score | str | None = None,
+    score: ScoreLike = None,
     diverged: float | None = None,
     across: str | None = None,
 ) -> str:
@@ -63,9 +63,7 @@ def _table(table: Any) -> dict[str, Any]:
     return {"header": header, "rows": rows, "more": len(table) - len(rows)}
 
 
-def _figures(
-    result: Result, score: Score | str | None, diverged: float | None
-) -> Iterator[tuple[str, str]]:
+def _figures(result: Result, score: ScoreLike, diverged: float | None) -> Iterator[tuple[str, str]]:
     def encoded(ax: Any) -> str:
         ax.figure.savefig(picture := io.BytesIO(), format="png", dpi=130)
         plt.close(ax.figure)

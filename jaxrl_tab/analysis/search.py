@@ -186,7 +186,7 @@ def _survivors(
             is_in = alive[agent][settings[:, 0]]
             entries[agent] = np.where(np.isnan(merits), -np.inf, merits)[is_in], settings[is_in]
         ordered = np.sort(np.concatenate([merits for merits, _ in entries.values()]))[::-1]
-        least = ordered[min(math.ceil(len(ordered) / factor), np.sum(ordered > -np.inf)) - 1]
+        least = ordered[min(math.ceil(len(ordered) / factor), int(np.sum(ordered > -np.inf))) - 1]
         for agent, (merits, settings) in entries.items():
             going_on[agent][settings[(merits > least) | tied(merits, least)]] = True
     return going_on

@@ -41,7 +41,8 @@ def _fresh_shapes(task: Task) -> Carry:
 
 def _check_alike(whose: str, given: Any, needed: Any) -> None:
     had, needs = ([*map(type_text, jax.tree.leaves(tree))] for tree in (given, needed))
-    if had != needs or jax.tree.structure(given) != jax.tree.structure(needed):
+    structures: Any = [*map(jax.tree.structure, (given, needed))]
+    if had != needs or structures[0] != structures[1]:
         differing = [f" ({a} against {b})" for a, b in zip(had, needs, strict=False) if a != b]
         raise ConfigError(
             f"after: its {whose}'s state has another form than this one's{''.join(differing[:1])}. "

@@ -20,7 +20,8 @@ from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.engines.single import check_key
 from jaxrl_tab.features import Features, Tabular
 from jaxrl_tab.loop.budget import Budget
-from jaxrl_tab.loop.interaction import Interaction, Run
+from jaxrl_tab.loop.carry import Run
+from jaxrl_tab.loop.interaction import Interaction
 from jaxrl_tab.loop.task import Task, is_drawn
 from jaxrl_tab.offline.policy import LearnedPolicy, packed
 from jaxrl_tab.policies import Greedy, Policy

@@ -15,11 +15,11 @@ def check_budget(store: Store, asked: Manifest) -> None:
         return
     first, budget = store.first_manifest(), asked.budget
     with store.refusing_conflicts():
-        totals = [{f"{one.unit}s": one.total} for one in (first.budget, budget)]
+        there, here = ({f"{one.unit}s": one.total} for one in (first.budget, budget))
         if first.budget.unit != budget.unit:
-            refuse_differences(*totals)
+            refuse_differences(there, here)
         if not all("state" in layout.fixed["keep"] for layout in first.layouts.values()):
-            refuse_differences(*totals, advice='only runs made with keep=["state"] can go on')
+            refuse_differences(there, here, advice='only runs made with keep=["state"] can go on')
         layouts = {name: layout.with_budget(first.budget) for name, layout in asked.layouts.items()}
         first.extended(asked._replace(layouts=layouts))
     for stored in store.budgets():

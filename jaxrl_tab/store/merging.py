@@ -39,7 +39,7 @@ def check_same_task(stored: Layout, asked: Layout) -> None:
     merged(_task_of(stored), _task_of(asked))
 
 
-def refuse_differences(stored: Description, asked: Description, advice: str = "") -> None:
+def refuse_differences(stored: Description, asked: Description, *, advice: str = "") -> None:
     """Name what differs. The fields of a component that is itself different go unsaid."""
 
     def said(described: Description, path: str) -> str:

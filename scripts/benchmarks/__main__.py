@@ -15,6 +15,7 @@ SECTIONS = {
     "parts": "every kind of features and every metric at two sizes",
     "solvers": "every solver, and value iteration beside pymdptoolbox and mdpax",
     "interfaces": "each family through run, Study and the command line",
+    "experiments": "continuing, recording, evaluating, searching and showing, at two sizes",
     "sweeps": "a sweep over an environment's number beside one over an agent's",
     "latency": "help, a first result, and statistics on 100,000 runs",
     "gp": "GPTD and the octopus arm, beside NumPy",

@@ -11,7 +11,7 @@ from jaxrl_tab.analysis.stats.ranking import (
     standings,
     tasks_in_turn,
 )
-from jaxrl_tab.analysis.stats.scores import Data, Score, by_agent
+from jaxrl_tab.analysis.stats.scores import Data, ScoreLike, by_agent
 from jaxrl_tab.analysis.stats.settings import all_swept, swept
 from jaxrl_tab.analysis.stats.tasks import (
     all_task_fields,
@@ -38,7 +38,7 @@ class Line(NamedTuple):
         return self.rows.index[0]
 
 
-def ranked(data: Data, score: Score | str | None, **options: Any) -> pd.DataFrame:
+def ranked(data: Data, score: ScoreLike, **options: Any) -> pd.DataFrame:
     """The ranking's rows, numbered, with the tasks taking turns."""
     require_one_number(data, common_score(data, score).variable, "score")
     table = standings(data, score, **options)

@@ -15,7 +15,7 @@ from jaxrl_tab.analysis.stats.ranking import (
     lacks_a_score,
     require_a_score,
 )
-from jaxrl_tab.analysis.stats.scores import Data, Score, by_agent, whole_curves
+from jaxrl_tab.analysis.stats.scores import Data, Score, ScoreLike, by_agent, whole_curves
 from jaxrl_tab.analysis.stats.settings import dimensions, swept
 from jaxrl_tab.analysis.stats.tasks import (
     common_score,
@@ -32,7 +32,7 @@ def learning_curves(
     data: Data,
     variable: str | None = None,
     *,
-    score: Score | str | None = None,
+    score: ScoreLike = None,
     tune: str | None = None,
     top: int = 8,
     diverged: float | None = None,
@@ -119,7 +119,7 @@ def learning_curves(
     return ax
 
 
-def _score_of_curve(data: Data, variable: str | None) -> Score | str | None:
+def _score_of_curve(data: Data, variable: str | None) -> ScoreLike:
     """The area under the curve as it is drawn, which a run has even if it ended no episode."""
     datasets = by_agent(data).values()
     is_weighted = all(time_of(one) == "step" and STEP_WEIGHTED in one for one in datasets)

@@ -12,7 +12,7 @@ from jaxrl_tab.analysis.plots.sweep_plots import sensitivity
 from jaxrl_tab.analysis.stats.ranking import (
     lacks_a_score,
 )
-from jaxrl_tab.analysis.stats.scores import Data, Score, by_agent
+from jaxrl_tab.analysis.stats.scores import Data, ScoreLike, by_agent
 from jaxrl_tab.analysis.stats.settings import all_swept, dimensions
 from jaxrl_tab.analysis.stats.tasks import (
     all_task_fields,
@@ -21,7 +21,7 @@ from jaxrl_tab.analysis.stats.tasks import (
 
 def overview(
     data: Data,
-    score: Score | str | None = None,
+    score: ScoreLike = None,
     *,
     diverged: float | None = None,
     colors: Colors = None,
@@ -56,7 +56,7 @@ def overview(
     return figure
 
 
-def worth_tuning(data: Data, score: Score | str | None) -> str | None:
+def worth_tuning(data: Data, score: ScoreLike) -> str | None:
     """The step size's name, if there would still be several curves with it at its best."""
     first, *others = by_agent(data).values()
     several = others or len(dimensions(first)) > 1

@@ -22,7 +22,7 @@ from jaxrl_tab.analysis.plots.style import Colors, Labels, Style
 from jaxrl_tab.analysis.stats.ranking import (
     require_a_score,
 )
-from jaxrl_tab.analysis.stats.scores import Data, Score, by_agent
+from jaxrl_tab.analysis.stats.scores import Data, ScoreLike, by_agent
 from jaxrl_tab.analysis.stats.settings import dimensions
 from jaxrl_tab.analysis.stats.tasks import (
     common_score,
@@ -38,7 +38,7 @@ _MOST_WRITTEN_CELLS = 120
 def sensitivity(
     data: Data,
     over: str | None = None,
-    score: Score | str | None = None,
+    score: ScoreLike = None,
     *,
     diverged: float | None = None,
     colors: Colors = None,
@@ -100,7 +100,7 @@ def heat_map(
     data: Data,
     x: str | None = None,
     y: str | None = None,
-    score: Score | str | None = None,
+    score: ScoreLike = None,
     *,
     diverged: float | None = None,
     labels: Labels = None,

@@ -1,13 +1,26 @@
 """Dividing a group's runs into blocks, each of which is run and saved as one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxrl_tab.engines.program import Leg
+from jaxrl_tab.engines.program import Leg, Program
 from jaxrl_tab.engines.runs import UNDER_WAY, Outcome, Runs
+from jaxrl_tab.engines.stages import Report
 from jaxrl_tab.study.groups import Group
+
+
+class Part(NamedTuple):
+    """A group of one agent's settings, with its references solved.
+
+    `width` is the runs in a block on a CPU, by which shards divide the work.
+    """
+
+    agent: str
+    group: Group
+    program: Program
+    width: int
 
 
 class Block(NamedTuple):
@@ -37,16 +50,35 @@ class Block(NamedTuple):
         earlier = self.earlier and {name: rows[chosen] for name, rows in self.earlier.items()}
         return Block(self.group, self.rows[chosen], self.seed_positions[chosen], earlier)
 
-    def after(self, leg: Leg) -> tuple[Block, Block, Block]:
-        """Those of its runs that a `leg` has finished, has paused, and has not touched."""
-        done = len(leg.finished["diverged"])
-        begun = done + (len(leg.paused[UNDER_WAY]) if leg.paused else 0)
-        paused = self.only(slice(done, begun))._replace(earlier=leg.paused)
-        return self.only(slice(done)), paused, self.only(slice(begun, None))
-
 
 def blocks(group: Group, wanted: np.ndarray, width: int) -> Iterator[Block]:
     """The runs that a `[row, seed]` mask marks, at most `width` at a time."""
     runs = np.flatnonzero(wanted)
     for first in range(0, len(runs), width):
         yield Block(group, *np.divmod(runs[first : first + width], wanted.shape[1]))
+
+
+def in_legs(
+    whole: Block, leg: Callable[[Block, Report], Leg], report: Report
+) -> Iterator[tuple[Block, Outcome, Block]]:
+    """After each `leg`, the runs that it has finished, their outcome, and those that it has paused.
+
+    `report` hears how many more runs' worth of work has been done.
+    """
+    pending, done, reported = [whole], 0, 0.0
+
+    def report_share(share: float) -> None:
+        nonlocal reported
+        more = max(done + min(share, 1) * len(block.rows) - reported, 0)
+        reported += more
+        report(more)
+
+    while pending:
+        outcome, states = leg(block := pending.pop(), report_share)
+        finished = len(outcome["diverged"])
+        begun = finished + (len(states[UNDER_WAY]) if states else 0)
+        paused = block.only(slice(finished, begun))._replace(earlier=states)
+        yield block.only(slice(finished)), outcome, paused
+        pending += [left for left in (block.only(slice(begun, None)), paused) if len(left.rows)]
+        done += finished
+        report_share(0)

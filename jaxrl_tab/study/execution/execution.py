@@ -1,10 +1,8 @@
 """Doing a study's runs: finding what is missing, running it in blocks, and saving each."""
 
-import functools
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -14,7 +12,7 @@ from jaxrl_tab.core.authorship import has_users_code
 from jaxrl_tab.engines.devices import default_workers, devices_for, platform_of, run_checked
 from jaxrl_tab.engines.fused import Fused
 from jaxrl_tab.engines.identity import engine_now
-from jaxrl_tab.engines.program import Program
+from jaxrl_tab.engines.program import Leg, Program
 from jaxrl_tab.engines.runs import Outcome
 from jaxrl_tab.engines.stages import Report
 from jaxrl_tab.store.block_files import StoredBlock
@@ -24,7 +22,7 @@ from jaxrl_tab.store.folder import DATA, Store
 from jaxrl_tab.store.layout import Layout
 from jaxrl_tab.store.outcomes import Outcomes
 from jaxrl_tab.study.design import Design
-from jaxrl_tab.study.execution.blocks import Block, blocks
+from jaxrl_tab.study.execution.blocks import Block, Part, blocks, in_legs
 from jaxrl_tab.study.execution.checkpoints import Checkpoints
 from jaxrl_tab.study.execution.cluster import Cluster
 from jaxrl_tab.study.execution.layouts import layout_of
@@ -42,18 +40,6 @@ _MOST_TABLE_BYTES = 2**28  # of the environments that one block's runs are in
 _BYTES_NAMING_A_RUN, _BYTES_A_FILE = 16, 4096
 
 
-class Part(NamedTuple):
-    """A group of one agent's settings, with its references solved.
-
-    `width` is the runs in a block on a CPU, by which shards divide the work.
-    """
-
-    agent: str
-    group: Group
-    program: Program
-    width: int
-
-
 class Execution:
     """A study, set against what its folder already holds. Until `run`, nothing is written."""
 
@@ -68,6 +54,7 @@ class Execution:
     ) -> None:
         self.design, self.device, self.cluster = design, device, cluster
         self.store = None if folder is None else Store(folder, design.budget.total)
+        self.checkpoints: Checkpoints | None = None
         self.engine = engine_now(design.engine)
         self.snapshot = Snapshot(design.keep, self.engine, in_outline=only_plans)
         self.describers = {name: Describer() for name in design.grids}
@@ -135,21 +122,22 @@ class Execution:
         if request:
             request.begin(to_run > 0, self.workers or 1, progress)
         shorter = self._shorter(shard, progress) if to_run else []
-        checkpoints = self.store and Checkpoints(
-            self.store, self.design, self.outcomes, self.snapshot, self.conditions
-        )
+        if self.store:
+            self.checkpoints = Checkpoints(
+                self.store, self.design, self.outcomes, self.snapshot, self.conditions
+            )
 
         def jobs() -> Iterator[tuple[Part, Block]]:
             for part, wanted in self._wanted(shard):
-                for block in self._blocks(part, wanted, checkpoints, shorter):
+                for block in self._blocks(part, wanted, shorter):
                     yield part, block
 
         with progress_bar(to_run, progress) as advance:
             threads = cluster.in_flight if cluster else self.workers
-            work_through(jobs(), functools.partial(self._work, checkpoints), threads, advance)
-        if request and checkpoints:
+            work_through(jobs(), self._work, threads, advance)
+        if request and self.checkpoints:
             request.read(self.outcomes)  # what other shards have done meanwhile
-            checkpoints.drop_finished()
+            self.checkpoints.drop_finished()
         for agent, chosen in (self.design.chosen or {}).items():  # whatever else the folder has
             self.outcomes[agent].finished &= chosen
         result = as_result(self.outcomes, Origin(self.design.task, self.conditions))
@@ -178,16 +166,12 @@ class Execution:
         return found
 
     def _blocks(
-        self,
-        part: Part,
-        wanted: np.ndarray,
-        checkpoints: Checkpoints | None,
-        shorter: list[dict[str, Outcomes]],
+        self, part: Part, wanted: np.ndarray, shorter: list[dict[str, Outcomes]]
     ) -> Iterator[Block]:
         """The `wanted` runs, each to go on from the furthest point that the folder has."""
         size = self._block_size(part)
-        if checkpoints:
-            yield from checkpoints.blocks(part.agent, part.group, wanted)
+        if self.checkpoints:
+            yield from self.checkpoints.blocks(part.agent, part.group, wanted)
         for source in (outcomes[part.agent] for outcomes in shorter):
             begun = source.finished[part.group.settings]
             for block in blocks(part.group, wanted & begun, size):
@@ -195,37 +179,26 @@ class Execution:
             wanted &= ~begun
         yield from blocks(part.group, wanted, size)
 
-    def _work(
-        self, checkpoints: Checkpoints | None, job: tuple[Part, Block], worker: int, report: Report
-    ) -> None:
-        """Do a block, in legs if it has a folder to save them in."""
-        (part, whole), saved = job, set()
-        pending, done, reported = [whole], 0, 0.0
-        seconds = checkpoints.seconds_apart if checkpoints else math.inf
+    def _work(self, job: tuple[Part, Block], worker: int, report: Report) -> None:
+        """Do a block, in legs if there is a folder to save them in."""
+        part, whole = job
         device = self.devices[part.program][worker % len(self.devices[part.program])]
+        seconds = self.checkpoints.seconds_apart if self.checkpoints else math.inf
 
-        def report_share(share: float) -> None:
-            nonlocal reported
-            more = max(done + min(share, 1) * len(block.rows) - reported, 0)
-            reported += more
-            report(more)
-
-        while pending:
-            runs = (block := pending.pop()).runs(self.design.seeds)
+        def leg(block: Block, report: Report) -> Leg:
+            runs = block.runs(self.design.seeds)
             if self.cluster:
-                leg = self.cluster.run(part.program, runs, self.conditions, report_share, seconds)
-            else:
-                leg = run_checked(part.program, runs, device, report_share, seconds)
-            finished, paused, untouched = block.after(leg)
+                return self.cluster.run(part.program, runs, self.conditions, report, seconds)
+            return run_checked(part.program, runs, device, report, seconds)
+
+        saved = set()
+        for finished, outcome, paused in in_legs(whole, leg, report):
             if len(finished.rows):
-                self._take(part, finished, leg.finished)
-            if checkpoints and leg.paused:
-                saved.add(checkpoints.save(part.agent, paused))
-            pending += [left for left in (untouched, paused) if len(left.rows)]
-            done += len(finished.rows)
+                self._take(part, finished, outcome)
+            if self.checkpoints and len(paused.rows):
+                saved.add(self.checkpoints.save(part.agent, paused))
         for path in saved:
             path.unlink(missing_ok=True)
-        report_share(0)
 
     def _take(self, part: Part, block: Block, outcome: Outcome) -> None:
         outcomes = self.outcomes[part.agent]
