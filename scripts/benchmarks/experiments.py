@@ -1,4 +1,4 @@
-"""Each part of a whole experiment, small and large, beside the plain study or run that it adds to."""
+"""Each part of a whole experiment, small and large, beside the plain study or run."""
 
 import shutil
 import tempfile
