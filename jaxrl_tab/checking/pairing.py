@@ -14,6 +14,7 @@ from jaxrl_tab.core.blame import explaining
 from jaxrl_tab.core.component import check_one_setting, structure_of
 from jaxrl_tab.core.protocols import Agent, Environment, Transition
 from jaxrl_tab.core.tracing import in_edition, new_edition
+from jaxrl_tab.envs.switching import Switching, tasks_of
 from jaxrl_tab.features import Features
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.task import Task
@@ -50,6 +51,9 @@ def checked_task(
 
 def check_pairing(env: Environment, agent: Agent, metrics: tuple[Metric, ...] = ()) -> None:
     """Refuse an agent that does not suit `env`, and any fault that tracing finds in users' code."""
+    if isinstance(env, Switching):
+        for task in tasks_of(env):
+            check_pairing(task, agent, metrics)
     if not has_users_code((env, agent)):
         agent.check(env)
     elif jax.config.jax_disable_jit:  # a component that is being debugged may branch on its values

@@ -14,12 +14,23 @@ from jaxrl_tab.core.component import Component, is_traced, settable
 from jaxrl_tab.core.conversions import forget_conversions
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.model import Model
-from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition, model_or_none
+from jaxrl_tab.core.protocols import (
+    Agent,
+    Clock,
+    Decision,
+    Environment,
+    Transition,
+    changes_with_time,
+    model_or_none,
+)
 from jaxrl_tab.core.spaces import Box, Discrete
 from jaxrl_tab.features import Active, Features
 from jaxrl_tab.policies import FixedPolicy
 
-_TAKEN_FROM_THE_PREPARED = ("reset", "step", "legal_actions", "events", "starting_anywhere")
+_TAKEN_FROM_THE_PREPARED = (
+    *("reset", "step", "legal_actions"),
+    *("events", "starting_anywhere", "at_step"),
+)
 
 
 def traced(function: Callable[..., Any], owner: Any, *args: Any) -> Any:
@@ -90,6 +101,10 @@ def check_environment(env: Any) -> tuple[Any, Any, Any]:
         ready = traced(lambda env: env.prepare(), drawn)
         expect(isinstance(ready, Environment), "must return an environment")
     _check_taken_over(env, ready)
+    if changes_with_time(ready):
+        with blaming(env, "at_step"):
+            now = traced(lambda env, step: env.at_step(step), ready, _scalar(np.int32))
+            expect(isinstance(now, Environment), "must return an environment")
     seen = ((), "whole") if isinstance(space, Discrete) else ((len(space.low),), "numeric")
     with blaming(env, "reset"):
         first = traced(lambda env, key: env.reset(key), ready, key)
@@ -232,7 +247,8 @@ def _check_taken_over(env: Environment, ready: Environment) -> None:
         author = _author(type(env), name)
         if author not in preparer.__mro__ and not isinstance(ready, author):
             cause = f"is never called, as `prepare` hands the steps to a {type(ready).__name__}"
-            raise env.error(name, f"{cause}; change `model`, or have `prepare` return self")
+            remedy = "use rl.envs.Switching" if name == "at_step" else "change `model`"
+            raise env.error(name, f"{cause}; {remedy}, or have `prepare` return self")
 
 
 def _author(cls: type, method: str) -> type:

@@ -19,12 +19,14 @@ from jaxrl_tab.core.protocols import (
     Decision,
     Environment,
     Transition,
+    changes_with_time,
     model_or_none,
     weights_array,
 )
 from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.core.tracing import afresh
 from jaxrl_tab.envs import FiniteMDP
+from jaxrl_tab.envs.switching import tasks_of
 from jaxrl_tab.features import Active, Features
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.interaction import Interaction
@@ -84,7 +86,8 @@ def check(component: Any, env: Environment | None = None, agent: Agent | None = 
         not any(map(has_sweep, (env, agent, features))), "check takes one setting, with no sweep"
     )
     with checking_once(), afresh((env, agent, features, metrics)):
-        _check_play(_traced_task(env, agent, features, metrics), features)
+        for task in tasks_of(env):  # a short run would not reach a switch
+            _check_play(_traced_task(task, agent, features, metrics), features)
 
 
 def _traced_task(
@@ -118,9 +121,10 @@ def _check_play(task: Task, features: Features | None) -> None:
         if features is not None:
             drawn = features.draw(env, jax.random.clone(key))
             active = jax.vmap(lambda at: features.encode(env, at, drawn))(steps.next_observation)
-        legal = jax.vmap(env.legal_actions)(steps.observation)
+        legal = jax.vmap(lambda t: env.at_step(t.clock.step).legal_actions(t.observation))(steps)
+        model = None if changes_with_time(env) else model_or_none(env)
         weights = weights_array(task.agent, carry.agent_state)
-        return steps, legal, model_or_none(env), active, weights, loop.finish(carry)[0]
+        return steps, legal, model, active, weights, loop.finish(carry)[0]
 
     keys = jax.random.split(jax.random.key(0), _RUNS)
     with jax.debug_nans(False):  # a curve is NaN where no episode has ended

@@ -13,6 +13,7 @@ import jax
 from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.fields import STATIC, PartSpec, Range, ScalarSpec, Spec
 from jaxrl_tab.core.inheritance import make_dataclass
+from jaxrl_tab.core.parts import Parts, PartsSpec
 from jaxrl_tab.core.sweep import Sweep
 
 
@@ -40,9 +41,11 @@ def structure_of(tree: Any) -> tuple[Any, tuple[jax.ShapeDtypeStruct, ...]]:
 
 
 def children(value: Any) -> dict[str, Any]:
-    """The named parts of a component or a dict: the places where a sweep can stand."""
+    """The named parts of a component, a dict or `Parts`: the places where a sweep can stand."""
     if isinstance(value, Component):
         return {name: getattr(value, name) for name in settable(type(value))}
+    if isinstance(value, Parts):
+        return {str(position): part for position, part in enumerate(value)}
     return value if isinstance(value, dict) else {}
 
 
@@ -134,6 +137,16 @@ def clean(spec: Spec, value: Any) -> Any:
     if any(map(has_sweep, value.values)):
         raise ConfigError("a swept value cannot hold a sweep; give each its own agent in the study")
     return dataclasses.replace(value, values=tuple(map(spec.clean, value.values)))
+
+
+def parts_spec(item: Spec, doc: str) -> PartsSpec:
+    """The spec of a list of such items. One alone stands for a list of one."""
+
+    def convert(value: Any) -> Parts:
+        is_list = isinstance(value, list | tuple | range) or getattr(value, "ndim", 0)
+        return Parts(clean(item, entry) for entry in (value if is_list else [value]))
+
+    return PartsSpec(doc=doc, convert=convert, accepts=f"a list, each {item.accepts}", item=item)
 
 
 def check_one_setting(name: str, value: Any, kind: type) -> None:

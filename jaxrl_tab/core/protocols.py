@@ -122,6 +122,20 @@ class Environment(Component, base=True):
         """
         return self
 
+    def at_step(self, step: Array) -> Environment:
+        """The task as it is at one step of the run. Write it for a task that changes with time.
+
+        The loop calls it on the prepared task in every step, so it should only change a few
+        numbers, with `unchecked`. To replace whole tables, use `rl.envs.Switching`.
+
+        Args:
+            step: How many steps the run has finished, a whole scalar.
+
+        Returns:
+            The environment that takes this step, or `self` if nothing changes.
+        """
+        return self
+
     def starting_anywhere(self) -> Environment:
         """The task with exploring starts.
 
@@ -148,6 +162,11 @@ class Environment(Component, base=True):
             ConfigError: If the task is not finite.
         """
         raise ConfigError(f"{type(self).__name__} has no finite model")
+
+
+def changes_with_time(env: Environment) -> bool:
+    """Whether the environment has an `at_step` of its own."""
+    return type(env).at_step is not Environment.at_step
 
 
 def model_or_none(env: Environment) -> Model | None:

@@ -36,6 +36,11 @@ def streams(key: Array) -> Array:
     return jax.random.key_data(jax.random.split(_as_key(words_of(key)), len(Purpose)))
 
 
+def key_apart(key: Array, number: int) -> Array:
+    """A key that no `split` of `key` gives, as each of those is folded from a small number."""
+    return jax.random.fold_in(key, jnp.uint32(2**32 - 1 - number))
+
+
 def with_key[T](function: Callable[[Array], T], stream: Iterable[Array], step: ArrayLike = 0) -> T:
     """Call `function` with the stream's key for this step.
 

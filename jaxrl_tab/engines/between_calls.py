@@ -44,8 +44,8 @@ class Measurements:
         self.bins[batch] = status["bins"]
         for positions, padded in self.runs.padded_batches(closed, _WIDTH):
             rows = positions[np.minimum(np.arange(_WIDTH), len(positions) - 1)] - batch.start
-            states = jax.tree.map(lambda x, rows=rows: x[rows], status["agent_state"])
-            measured = _measure(self.measure, *padded.tasks, padded.numbers, padded.keys, states)
+            shown = jax.tree.map(lambda x, rows=rows: x[rows], _shown(status))
+            measured = _measure(self.measure, *padded.tasks, padded.numbers, padded.keys, shown)
             for name, values in jax.device_get(measured).items():
                 self.curves[name][positions, self.bins[positions] - 1] = values[: len(positions)]
 
@@ -59,22 +59,25 @@ def curve_shapes(measure: Traced, task: Task) -> dict[str, jax.ShapeDtypeStruct]
 
 
 def measuring(shapes: Task, metrics: tuple[Metric, ...], fused: Fused) -> Traced:
-    """These `metrics` by name, from a run's task, its key and the agent's state that it shows."""
+    """These `metrics` by name, from a run's task, its key, and the step and state that it shows."""
 
-    def measure(task: Task, key: jax.Array, state: Any) -> dict[str, Any]:
-        run = Interaction(task, key)
-        env, state = run.env, with_keys(state, fused.state_shapes.carry.agent_state)
-        references = task.references or solve_references(env, run.agent, metrics)
-        read: dict[str, Any] = {metric.name: metric.at_bin_end for metric in metrics}
-        return {name: read[name](env, run.agent, state, references[name]) for name in read}
+    def measure(task: Task, key: jax.Array, shown: Any) -> dict[str, Any]:
+        run, (steps, state) = Interaction(task, key), shown
+        state = with_keys(state, fused.state_shapes.carry.agent_state)
+        references = task.references or solve_references(run.env, run.agent, metrics)
+        return {m.name: run.at_bin_end(m, state, references, steps) for m in metrics}
 
-    return Traced(measure, shapes, KEY_WORDS, fused.program.output_shapes["advance"]["agent_state"])
+    return Traced(measure, shapes, KEY_WORDS, _shown(fused.program.output_shapes["advance"]))
+
+
+def _shown(status: dict[str, Any]) -> tuple[Any, Any]:
+    return status["step"], status["agent_state"]
 
 
 @functools.partial(jax.jit, static_argnums=0)
 @functools.partial(jax.vmap, in_axes=(None, None, 0, 0, 0))
-def _measure(measure: Traced, task: Task, numbers: Any, key: jax.Array, state: Any) -> Any:
-    return measure(task.unchecked(agent=with_numbers(task.agent, numbers)), key, state)
+def _measure(measure: Traced, task: Task, numbers: Any, key: jax.Array, shown: Any) -> Any:
+    return measure(task.unchecked(agent=with_numbers(task.agent, numbers)), key, shown)
 
 
 def without(task: Task, metrics: tuple[Metric, ...]) -> Task:

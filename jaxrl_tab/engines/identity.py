@@ -18,8 +18,9 @@ from jaxrl_tab.compiler.digest import program_digest
 from jaxrl_tab.core.authorship import has_users_code, is_ours
 from jaxrl_tab.core.component import structure_of
 from jaxrl_tab.core.conversions import forget_conversions_in
-from jaxrl_tab.core.protocols import model_or_none
+from jaxrl_tab.core.protocols import Environment, model_or_none
 from jaxrl_tab.core.tracing import Traced, afresh, in_edition, new_edition
+from jaxrl_tab.envs.switching import tasks_of
 from jaxrl_tab.loop.task import Task
 
 DEBUGGING = ("jax_disable_jit", "jax_debug_nans", "jax_debug_infs", "jax_debug_key_reuse")
@@ -126,7 +127,11 @@ class Solver:
 
 def _problem(task: Task) -> Any:
     """All that the built-in solvers are given, and all that a user's gives."""
-    env, agent = task.env.draw(jax.random.key(0)), task.agent
+    return [_problem_in(env, task) for env in tasks_of(task.env.draw(jax.random.key(0)))]
+
+
+def _problem_in(env: Environment, task: Task) -> Any:
+    agent = task.agent
     policies: Any = agent.predicts and [agent.target_policy(), getattr(agent, "behavior", None)]
     solvers = [metric.solve for metric in task.metrics if metric.solve]
     tables = [policy.tabulate(env) for policy in policies or () if hasattr(policy, "tabulate")]

@@ -29,6 +29,7 @@ from jaxrl_tab.envs.octopus import OctopusArm
 from jaxrl_tab.envs.random_mdp import RandomMDP
 from jaxrl_tab.envs.random_walk import RandomWalk
 from jaxrl_tab.envs.six_rooms import SixRooms
+from jaxrl_tab.envs.switching import Switching
 from jaxrl_tab.envs.world4x3 import World4x3
 
 __all__ = [
@@ -55,6 +56,7 @@ __all__ = [
     "RandomMDP",
     "RandomWalk",
     "SixRooms",
+    "Switching",
     "TwoDoors",
     "WalkingCorridor",
     "WindyGridworld",

@@ -12,16 +12,25 @@ from jaxrl_tab.core.batching import changed_when, in_any_run, select, update_if,
 from jaxrl_tab.core.blame import watching
 from jaxrl_tab.core.fields import LARGEST_INTEGER
 from jaxrl_tab.core.flagged import only_where
-from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition, weights_array
+from jaxrl_tab.core.protocols import (
+    Agent,
+    Clock,
+    Decision,
+    Environment,
+    Transition,
+    changes_with_time,
+    weights_array,
+)
 from jaxrl_tab.core.random import Purpose, streams, with_key, words_of
+from jaxrl_tab.envs.switching import Switching, handed_over
 from jaxrl_tab.loop import upkeep
 from jaxrl_tab.loop.carry import Carry, Checkpoint, Upcoming
 from jaxrl_tab.loop.record import Ending, Record
 from jaxrl_tab.loop.tally import Opening, Tally
 from jaxrl_tab.loop.task import Task
-from jaxrl_tab.metrics.metric import Metric, blank, measure
+from jaxrl_tab.metrics.metric import Metric, blank
 from jaxrl_tab.metrics.names import check_names, solve_references
-from jaxrl_tab.metrics.references import at_step
+from jaxrl_tab.metrics.reading import read_bin, read_step
 
 
 class Interaction:
@@ -41,7 +50,8 @@ class Interaction:
         self.env = self.agent.arrange(self.prepared)
 
     def first_agent_state(self) -> Any:
-        state = self._keyed(Purpose.INIT, 0, lambda key: self.agent.init(self.env, key))
+        env = self.env.at_step(jnp.int32(0))
+        state = self._keyed(Purpose.INIT, 0, lambda key: self.agent.init(env, key))
         return upkeep.at_run_start(state)
 
     def start(self) -> Carry:
@@ -57,7 +67,7 @@ class Interaction:
 
         def first_value(metric: Metric) -> Any:
             if metric.at_bin_end:
-                return self._at_bin_end(metric, agent_state, references)
+                return self.at_bin_end(metric, agent_state, references, clock.step + 1)
             decision = self._act(agent_state, upcoming.observation, clock)
             _, transition = self._transition(upcoming, decision, clock, clock.step)
             return self._each_step(metric, upcoming.env_state, transition, references, clock.step)
@@ -85,6 +95,8 @@ class Interaction:
         clock = Clock(step, carry.tally.episodes)
         if type(self.agent).begin_episode is not Agent.begin_episode:
             carry = self._prepare_agent(carry, clock)
+        if self._acts_ahead and changes_with_time(self.env):
+            carry = self._with_legal_decision(carry, clock)
         observation, env_state, decided = carry.upcoming
         agent_state, decided = upkeep.at_step_start(carry.agent_state, decided)
         decision = decided or self._act(agent_state, observation, clock)
@@ -99,7 +111,8 @@ class Interaction:
             for metric in self.task.metrics
             if metric.each_step
         }
-        measured |= {name: count(transition) for name, count in self.env.events.items()}
+        events = self.env.at_step(step).events
+        measured |= {name: count(transition) for name, count in events.items()}
         tally = carry.tally.add(transition, measured)
         upcoming = Upcoming(transition.next_observation, next_env_state, next_decision)
 
@@ -169,6 +182,11 @@ class Interaction:
             ending, carry.record.unsettled, carry.first_weight, words_of(self.first_key)
         )
 
+    def at_bin_end(self, metric: Metric, state: Any, references: Any, steps: Array) -> Any:
+        """A metric after so many `steps`, in the task that the last of them was taken in."""
+        env = self.env.at_step(steps - 1)
+        return read_bin(metric, env, self.agent, state, references[metric.name])
+
     @property
     def _acts_ahead(self) -> bool:
         return type(self.agent).learn_and_act is not Agent.learn_and_act
@@ -178,23 +196,34 @@ class Interaction:
 
         It waits until now, so that what is read as an episode ends is what that episode left.
         """
-        is_first, upcoming = clock.step == carry.tally.episode_began, carry.upcoming
+        is_first = clock.step == carry.tally.episode_began
 
         def begin(state: Any) -> Any:
             def keyed(key: Array) -> Any:
-                return self.agent.begin_episode(self.env, state, key, clock)
+                return self.agent.begin_episode(self.env.at_step(clock.step), state, key, clock)
 
             return self._keyed(Purpose.INIT, clock.episode + 1, keyed)  # `init` has the key before
 
         prepare = functools.partial(upkeep.between_steps, begin)
-        state = changed_when(is_first, prepare, carry.agent_state)
+        carry = carry._replace(agent_state=changed_when(is_first, prepare, carry.agent_state))
+        return self._deciding_again(is_first, carry, clock) if self._acts_ahead else carry
 
-        def decide_again() -> Decision | None:
+    def _with_legal_decision(self, carry: Carry, clock: Clock) -> Carry:
+        """The task may have changed since the agent chose this step's action."""
+        observation, _, decision = carry.upcoming
+        legal = self.env.at_step(clock.step).legal_actions(observation)
+        if legal is None or decision is None:
+            return carry
+        return self._deciding_again(~jnp.asarray(legal)[decision.action], carry, clock)
+
+    def _deciding_again(self, is_needed: Array, carry: Carry, clock: Clock) -> Carry:
+        state, upcoming = carry.agent_state, carry.upcoming
+
+        def decide() -> Decision | None:
             return upkeep.handed_on(state, self._act(state, upcoming.observation, clock))
 
-        if self._acts_ahead:
-            upcoming = upcoming._replace(decision=when(is_first, decide_again, upcoming.decision))
-        return carry._replace(agent_state=state, upcoming=upcoming)
+        decision = when(is_needed, decide, upcoming.decision)
+        return carry._replace(upcoming=upcoming._replace(decision=decision))
 
     def _drawn(self) -> Environment:
         with watching():
@@ -206,21 +235,24 @@ class Interaction:
 
     def _begin_episode(self, state: Any, clock: Clock) -> Upcoming:
         # Keyed by episode, so that all agents get the same starts however long their episodes are.
-        observation, env_state = self._keyed(Purpose.RESET, clock.episode, self.env.reset)
+        reset = self.env.at_step(clock.step).reset
+        observation, env_state = self._keyed(Purpose.RESET, clock.episode, reset)
         decision = self._act(state, observation, clock) if self._acts_ahead else None
         return Upcoming(observation, env_state, upkeep.handed_on(state, decision))
 
     def _act(self, state: Any, observation: Array, clock: Clock) -> Decision:
         def act(key: Array) -> Decision:
-            return self.agent.act(self.env, state, key, observation, clock)
+            return self.agent.act(self.env.at_step(clock.step), state, key, observation, clock)
 
         return self._keyed(Purpose.ACT, clock.step, act)
 
     def _learn(self, state: Any, transition: Transition) -> tuple[Any, Decision | None]:
+        env = self.env.at_step(transition.clock.step)
+
         def learn(key: Array) -> tuple[Any, Decision | None]:
             if self._acts_ahead:
-                return self.agent.learn_and_act(self.env, state, key, transition)
-            return self.agent.learn(self.env, state, key, transition), None
+                return self.agent.learn_and_act(env, state, key, transition)
+            return self.agent.learn(env, state, key, transition), None
 
         return self._keyed(Purpose.LEARN, transition.clock.step, learn)
 
@@ -228,21 +260,25 @@ class Interaction:
         self, before: Upcoming, decision: Decision, clock: Clock, elapsed: Array
     ) -> tuple[Any, Transition]:
         """The environment's step, when the episode has had `elapsed` others."""
-        limit = self.env.max_episode_steps
+        env = self.env.at_step(clock.step)
+        limit = env.max_episode_steps
         observation, env_state, reward, terminated = self._keyed(
-            Purpose.STEP,
-            clock.step,
-            lambda key: self.env.step(key, before.env_state, decision.action),
+            Purpose.STEP, clock.step, lambda key: env.step(key, before.env_state, decision.action)
         )
         observation, env_state = jax.tree.map(_widened, (observation, env_state), before[:2])
         terminated = jnp.asarray(terminated, bool)
         overdue = False if limit is None else elapsed + 1 >= limit
+        if isinstance(self.env, Switching):
+            following = self.env.at_step(clock.step + 1)
+            hand_over = functools.partial(handed_over, following, observation, env_state)
+            env_state, is_stranded = self._keyed(Purpose.RESET, clock.episode, hand_over)
+            overdue |= is_stranded
         return env_state, Transition(
             observation=before.observation,
             action=decision.action,
             reward=jnp.asarray(reward, float),
             next_observation=observation,
-            discount=jnp.where(terminated, 0, jnp.asarray(self.env.gamma, float)),
+            discount=jnp.where(terminated, 0, jnp.asarray(env.gamma, float)),
             terminated=terminated,
             truncated=~terminated & overdue,
             probability=decision.probability,
@@ -259,10 +295,8 @@ class Interaction:
     def _each_step(
         self, metric: Metric, env_state: Any, step: Transition, references: Any, elapsed: Array
     ) -> Any:
-        return measure(metric, self.env, env_state, step, at_step(references, elapsed)[metric.name])
-
-    def _at_bin_end(self, metric: Metric, state: Any, references: Any) -> Any:
-        return measure(metric, self.env, self.agent, state, references[metric.name])
+        env = self.env.at_step(step.clock.step)
+        return read_step(metric, env, env_state, step, references[metric.name], elapsed)
 
     def _pause(self, carry: Carry, step: Array, edge: Array) -> Carry:
         """Do any upkeep that is due, and close the bin of each run that has reached its `edge`."""
@@ -273,7 +307,7 @@ class Interaction:
 
         def read_metrics() -> dict[str, Array]:
             return {
-                metric.name: self._at_bin_end(metric, state, references)
+                metric.name: self.at_bin_end(metric, state, references, step)
                 for metric in self.task.metrics
                 if metric.at_bin_end
             }

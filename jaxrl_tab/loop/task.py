@@ -10,6 +10,7 @@ from jaxrl_tab.core.authorship import is_ours
 from jaxrl_tab.core.component import Component
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Agent, Environment, model_or_none
+from jaxrl_tab.envs.switching import tasks_of
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.metrics.metric import Metric
 from jaxrl_tab.metrics.names import solve_references
@@ -37,7 +38,7 @@ class Task(Component):
         heeding = [m for m in self.metrics if isinstance(m.solve, HeedingTimeLimit)]
         if not heeding or self.references is not None:
             return self
-        horizon = horizon_to_heed(self.env)
+        horizon = max(map(horizon_to_heed, tasks_of(self.env)))
 
         def sized(metric: Any) -> Metric:
             return metric._replace(solve=metric.solve._replace(horizon=horizon))

@@ -7,10 +7,12 @@ from typing import Any
 import jax
 from jax import Array
 
+from jaxrl_tab.core.authorship import is_ours
 from jaxrl_tab.core.blame import expect, explaining, type_text
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.errors import ConfigError, unknown
-from jaxrl_tab.core.protocols import Agent, Environment
+from jaxrl_tab.core.protocols import Agent, Environment, changes_with_time
+from jaxrl_tab.envs.switching import Switching, tasks_of
 from jaxrl_tab.metrics import exact, linear, tables
 from jaxrl_tab.metrics.metric import Metric, check_kind
 
@@ -75,12 +77,25 @@ def _one(metric: Any, name: str | None) -> Metric:
 
 
 def solve_references(env: Environment, agent: Agent, metrics: Iterable[Metric]) -> dict[str, Any]:
-    """Each metric's exact reference on this task. Metrics that share a solver share its answer."""
+    """Each metric's reference. In a `Switching` it is a list, with an entry for each task."""
+    if not isinstance(env, Switching):
+        return _solve_one_task(env, agent, metrics)
+    tasks = tasks_of(env)
+    distinct = {id(task): task for task in tasks}
+    solved = {key: _solve_one_task(task, agent, metrics) for key, task in distinct.items()}
+    return {m.name: m.solve and [solved[id(task)][m.name] for task in tasks] for m in metrics}
+
+
+def _solve_one_task(env: Environment, agent: Agent, metrics: Iterable[Metric]) -> dict[str, Any]:
+    """Metrics that share a solver share its answer."""
     solved: dict[Any, Any] = {None: None}
     for metric in metrics:
         if metric.solve is not None and metric.solve not in solved:
             with explaining(metric.name, "solve"), naming(f"metrics: {metric.name}"):
                 solved[metric.solve] = answer = metric.solve(env, agent)
+                if changes_with_time(env) and is_ours(metric.solve) and answer is not None:
+                    cause = f"{type(env).__name__}.at_step may change the answer at any step"
+                    raise ConfigError(f"{cause}; use rl.envs.Switching, or give metrics=[]")
                 for leaf in jax.tree.leaves(answer):
                     is_array = isinstance(leaf, int | float) or hasattr(leaf, "dtype")
                     expect(is_array, f"solve must give numbers or arrays; got {type_text(leaf)}")

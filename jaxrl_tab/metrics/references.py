@@ -56,14 +56,6 @@ class Optimum(NamedTuple):
     is_limited: Any = None
 
 
-def at_step(references: dict[str, Any], elapsed: Array) -> dict[str, Any]:
-    """The metrics' references, `elapsed` steps into an episode."""
-    return {
-        name: one._replace(elapsed=elapsed) if isinstance(one, Gaps) else one
-        for name, one in references.items()
-    }
-
-
 def horizon_to_heed(env: Environment) -> int:
     """The time limit, if the optimum may depend on it; else 0. No value is solved for."""
     limit = env.max_episode_steps

@@ -21,6 +21,7 @@ from jaxrl_tab.core.authorship import is_ours, module_of
 from jaxrl_tab.core.component import Component, children, settable
 from jaxrl_tab.core.digest import array_digest, digest_of
 from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.parts import Parts
 from jaxrl_tab.core.sweep import Sweep
 
 Description = dict[str, Any]
@@ -53,6 +54,8 @@ class Describer:
             return _as_json(value)
         if isinstance(value, dict):
             return {"keys": sorted(map(str, value))}
+        if isinstance(value, Parts):
+            return {"parts": len(value)}
         if _is_array(value) and not jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
             self.arrays[digest := array_digest(value)] = np.asarray(value)
             return {"array": digest, "shape": list(value.shape)}
@@ -86,6 +89,8 @@ class Rebuilder(NamedTuple):
             return self.array(entry["array"]) if found is None else found
         if "keys" in entry:
             return {key: self(described, f"{path}.{key}") for key in found or entry["keys"]}
+        if "parts" in entry:
+            return Parts(self(described, f"{path}.{n}") for n in range(entry["parts"]))
         found = self._imported(entry, path) if found is None else found
         if "object" in entry:
             return found
@@ -127,6 +132,8 @@ def shown(entry: Any) -> str:
         return f"an array of shape {entry['shape']} (content {entry['array'][:8]})"
     if "keys" in entry:
         return f"a table of {', '.join(entry['keys'])}"
+    if "parts" in entry:
+        return f"a list of {entry['parts']}"
     name = entry.get("component") or entry["object"]
     marks = (
         [f"content {entry['content'][:8]}"] if "content" in entry else ["yours"] * ("own" in entry)

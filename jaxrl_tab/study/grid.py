@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxrl_tab.core.component import Component, children
 from jaxrl_tab.core.errors import ConfigError
+from jaxrl_tab.core.parts import Parts
 from jaxrl_tab.core.sweep import MOST_SETTINGS, Sweep
 from jaxrl_tab.metrics.names import RESERVED
 from jaxrl_tab.study.labels import labels_for
@@ -110,6 +111,8 @@ def filled(value: Any, choices: dict[Path, Any]) -> Any:
         name: filled(children(value)[name], {p[1:]: v for p, v in choices.items() if p[0] == name})
         for name in {path[0] for path in choices}
     }
+    if isinstance(value, Parts):
+        return Parts((children(value) | changes).values())
     return value.replace(**changes) if isinstance(value, Component) else value | changes
 
 
@@ -117,9 +120,10 @@ def _names(paths: list[Path], taken: Sequence[str]) -> list[str]:
     """Each field's own name, or its dotted path where that would be ambiguous."""
 
     def short(path: Path) -> str:
-        if path[-1] == "value":  # as in alpha=PerFeature(sweep(...))
-            return path[-2]
-        return ".".join(path[-2:]) if path[-2:-1] == ("rewards",) else path[-1]
+        if path[-2:-1] == ("rewards",):
+            return ".".join(path[-2:])
+        # As in alpha=PerFeature(sweep(...)), or at=[sweep(...)].
+        return path[-2] if path[-1] == "value" or path[-1].isdecimal() else path[-1]
 
     uses = collections.Counter([*map(short, paths), *taken])
     return [short(path) if uses[short(path)] == 1 else ".".join(path) for path in paths]

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from jaxrl_tab.core.component import Component
+from jaxrl_tab.core.parts import Parts
 from jaxrl_tab.core.sweep import Sweep
 
 _LONGEST = 40
@@ -18,6 +19,8 @@ _PLAIN = (int, float, str, type(None))
 def labels_for(sweep: Sweep) -> list[Any]:
     """The sweep's own labels, or its numbers, or a short text for each value."""
     given = sweep.values if sweep.labels is None else sweep.labels
+    if all(isinstance(item, Parts) and len(item) == 1 for item in given):
+        given = tuple(item[0] for item in given)
     given = tuple(item.item() if isinstance(item, np.generic) else item for item in given)
     if all(isinstance(item, int | float) for item in given):
         return list(given)
@@ -41,6 +44,8 @@ def label(value: Any) -> str:
             if field.init and (text := label(getattr(value, field.name))) != label(field.default)
         ]
         return type(value).__name__ + (f"({', '.join(changed)})" if changed else "")
+    if isinstance(value, Parts):
+        return f"[{', '.join(map(label, value))}]"
     if isinstance(value, np.ndarray | jax.Array):
         if value.size <= _LONGEST and len(text := str(value.tolist())) <= _LONGEST:
             return text

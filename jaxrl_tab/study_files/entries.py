@@ -9,6 +9,7 @@ from typing import Any
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import Component, naming, settable
 from jaxrl_tab.core.errors import ConfigError, unknown
+from jaxrl_tab.core.parts import PartsSpec
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.core.sweep import Sweep, log_sweep, random_sweep, sweep
 from jaxrl_tab.study.labels import labels_for
@@ -50,6 +51,8 @@ def _sweep(spec: fields.Spec, entry: dict[str, Any]) -> Sweep:
 def _one(spec: fields.Spec, entry: Any) -> Any:
     if spec is _SWITCH and isinstance(entry, str):
         return fields.FLAG.clean(entry)
+    if isinstance(spec, PartsSpec):
+        return [value_of(spec.item, one) for one in (entry if isinstance(entry, list) else [entry])]
     kind = getattr(spec, "kind", Component)
     if isinstance(entry, str):
         if spec.optional and entry.casefold() == "none":  # TOML has no null
