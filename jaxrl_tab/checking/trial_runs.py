@@ -31,6 +31,7 @@ from jaxrl_tab.features import Active, Features
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.interaction import Interaction
 from jaxrl_tab.loop.task import Task
+from jaxrl_tab.metrics.configurable import ConfigurableMetric, settings_of
 from jaxrl_tab.metrics.metric import Metric, blaming_metric
 from jaxrl_tab.metrics.names import resolve
 from jaxrl_tab.policies import Situation, Uniform
@@ -72,7 +73,7 @@ def check(component: Any, env: Environment | None = None, agent: Agent | None = 
         agent = component
     elif isinstance(component, Features):
         features = component
-    elif callable(component) or isinstance(component, Metric):
+    elif callable(component) or isinstance(component, Metric | ConfigurableMetric):
         expect(agent is not None, "agent: is needed to try a metric on")
         metrics = resolve({"metric": component} if callable(component) else [component])
     else:
@@ -103,7 +104,7 @@ def _traced_task(
         with blaming(agent, "target_policy"):
             agent.target_policy()
     task = Task(env, agent, Budget.of(_STEPS, None, 1), metrics)
-    for metric in metrics:
+    for metric in (m for m in metrics if not settings_of(m)):
         with blaming(metric.name, "solve"):
             reference = metric.solve and metric.solve(env.draw(jax.random.key(0)), agent)
         given = (agent, state) if metric.at_bin_end else (env_state, step)

@@ -169,6 +169,12 @@ def changes_with_time(env: Environment) -> bool:
     return type(env).at_step is not Environment.at_step
 
 
+def widened(value: Any, like: Array) -> Any:
+    """`step` may give a narrower type than `reset` does."""
+    dtype = jax.typeof(value).dtype
+    return value if dtype == like.dtype else jnp.asarray(value, jnp.result_type(value, like))
+
+
 def model_or_none(env: Environment) -> Model | None:
     """The environment's exact model, if it has one."""
     try:
@@ -391,6 +397,24 @@ class Agent(Component, base=True):
             The action values, `[action]`, or the state's value as a scalar.
         """
         raise NotImplementedError
+
+    def greedy_action(
+        self, env: Environment, state: Any, key: Array, observation: Array
+    ) -> Array | None:
+        """The action to take with no exploration, which `"evaluation_return"` plays.
+
+        Write it if that is not the legal action with the best of `values`.
+
+        Args:
+            env: The task.
+            state: The agent's state.
+            key: A random key.
+            observation: A whole scalar, or `[dimension]`.
+
+        Returns:
+            The action, or `None` to choose by `values` and break ties at random.
+        """
+        return None
 
     def weights(self, state: Any) -> Any:
         """What has been learned. It decides whether a run has diverged, and a study can keep it.

@@ -41,6 +41,11 @@ def key_apart(key: Array, number: int) -> Array:
     return jax.random.fold_in(key, jnp.uint32(2**32 - 1 - number))
 
 
+def evaluation_stream(key: Array) -> Array:
+    """It is not one more `Purpose`, as JAX's older `split` changes every key with their number."""
+    return jax.random.key_data(key_apart(_as_key(words_of(key)), 0))
+
+
 def with_key[T](function: Callable[[Array], T], stream: Iterable[Array], step: ArrayLike = 0) -> T:
     """Call `function` with the stream's key for this step.
 

@@ -22,6 +22,7 @@ from jaxrl_tab.core.protocols import Environment, model_or_none
 from jaxrl_tab.core.tracing import Traced, afresh, in_edition, new_edition
 from jaxrl_tab.envs.switching import tasks_of
 from jaxrl_tab.loop.task import Task
+from jaxrl_tab.metrics.configurable import BoundMethod
 
 DEBUGGING = ("jax_disable_jit", "jax_debug_nans", "jax_debug_infs", "jax_debug_key_reuse")
 # JAX adds such settings from release to release, so they are found by what they are about.
@@ -131,9 +132,10 @@ def _problem(task: Task) -> Any:
 
 
 def _problem_in(env: Environment, task: Task) -> Any:
-    agent = task.agent
+    agent, model = task.agent, model_or_none(env)
     policies: Any = agent.predicts and [agent.target_policy(), getattr(agent, "behavior", None)]
     solvers = [metric.solve for metric in task.metrics if metric.solve]
-    tables = [policy.tabulate(env) for policy in policies or () if hasattr(policy, "tabulate")]
-    answers = [solve(env, agent) for solve in solvers if not is_ours(solve)]
-    return model_or_none(env), tables, answers
+    tables = [p.tabulate(env) for p in (model and policies) or () if hasattr(p, "tabulate")]
+    # Rollouts follow from `step`, and not from a model.
+    answers = [s(env, agent) for s in solvers if isinstance(s, BoundMethod) or not is_ours(s)]
+    return model, tables, answers

@@ -20,14 +20,16 @@ from jaxrl_tab.core.protocols import (
     Transition,
     changes_with_time,
     weights_array,
+    widened,
 )
-from jaxrl_tab.core.random import Purpose, streams, with_key, words_of
+from jaxrl_tab.core.random import Purpose, evaluation_stream, streams, with_key, words_of
 from jaxrl_tab.envs.switching import Switching, handed_over
 from jaxrl_tab.loop import upkeep
 from jaxrl_tab.loop.carry import Carry, Checkpoint, Upcoming
 from jaxrl_tab.loop.record import Ending, Record
 from jaxrl_tab.loop.tally import Opening, Tally
 from jaxrl_tab.loop.task import Task
+from jaxrl_tab.metrics.evaluation import Trial, is_evaluation
 from jaxrl_tab.metrics.metric import Metric, blank
 from jaxrl_tab.metrics.names import check_names, solve_references
 from jaxrl_tab.metrics.reading import read_bin, read_step
@@ -45,7 +47,8 @@ class Interaction:
         self, task: Task, key: Array, prepared: Environment | None = None, first_key: Any = None
     ) -> None:
         self.task, self.agent, self.budget = task, task.agent, task.budget
-        self.streams, self.first_key = streams(key), key if first_key is None else first_key
+        self.key, self.streams = key, streams(key)
+        self.first_key = key if first_key is None else first_key
         self.prepared = prepared or self._drawn().prepare()
         self.env = self.agent.arrange(self.prepared)
 
@@ -184,8 +187,11 @@ class Interaction:
 
     def at_bin_end(self, metric: Metric, state: Any, references: Any, steps: Array) -> Any:
         """A metric after so many `steps`, in the task that the last of them was taken in."""
-        env = self.env.at_step(steps - 1)
-        return read_bin(metric, env, self.agent, state, references[metric.name])
+        reference = references[metric.name]
+        if is_evaluation(metric):
+            trial = functools.partial(Trial, self.prepared.at_step(steps - 1))
+            reference = with_key(trial, evaluation_stream(self.key), steps)
+        return read_bin(metric, self.env.at_step(steps - 1), self.agent, state, reference)
 
     @property
     def _acts_ahead(self) -> bool:
@@ -265,7 +271,7 @@ class Interaction:
         observation, env_state, reward, terminated = self._keyed(
             Purpose.STEP, clock.step, lambda key: env.step(key, before.env_state, decision.action)
         )
-        observation, env_state = jax.tree.map(_widened, (observation, env_state), before[:2])
+        observation, env_state = jax.tree.map(widened, (observation, env_state), before[:2])
         terminated = jnp.asarray(terminated, bool)
         overdue = False if limit is None else elapsed + 1 >= limit
         if isinstance(self.env, Switching):
@@ -326,12 +332,6 @@ class Interaction:
 
 def _as_it_stands(carry: Carry, step: Array) -> Ending:
     return Ending(step, carry.upcoming, carry.agent_state, carry.tally, carry.record.opening)
-
-
-def _widened(value: Any, like: Array) -> Any:
-    """`step` may give a narrower type than `reset` does."""
-    dtype = jax.typeof(value).dtype
-    return value if dtype == like.dtype else jnp.asarray(value, jnp.result_type(value, like))
 
 
 def _strongly_typed(value: Any) -> Array:

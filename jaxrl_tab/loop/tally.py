@@ -7,24 +7,9 @@ from jax import Array
 
 from jaxrl_tab.core.batching import when
 from jaxrl_tab.core.protocols import Transition
+from jaxrl_tab.core.sums import Sum
 from jaxrl_tab.metrics.metric import Occurrence
 from jaxrl_tab.metrics.names import STEP_WEIGHTED
-
-
-class Sum(NamedTuple):
-    """Kahan's compensated sum. A plain float32 one is 1% off after a million terms."""
-
-    total: Array
-    excess: Array
-
-    @classmethod
-    def zero(cls, shape: tuple[int, ...] = ()) -> Sum:
-        return cls(jnp.zeros(shape), jnp.zeros(shape))
-
-    def add(self, term: Array) -> Sum:
-        term = jnp.asarray(term, float) - self.excess
-        total = self.total + term
-        return Sum(total, (total - self.total) - term)
 
 
 class Counts(NamedTuple):

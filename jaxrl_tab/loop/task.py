@@ -7,13 +7,14 @@ import numpy as np
 
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.authorship import is_ours
-from jaxrl_tab.core.component import Component
+from jaxrl_tab.core.component import Component, naming
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Agent, Environment, model_or_none
 from jaxrl_tab.envs.switching import tasks_of
 from jaxrl_tab.loop.budget import Budget
+from jaxrl_tab.metrics.configurable import settings_of
 from jaxrl_tab.metrics.metric import Metric
-from jaxrl_tab.metrics.names import solve_references
+from jaxrl_tab.metrics.names import BUILT_IN, WITHOUT_A_MODEL, solve_references
 from jaxrl_tab.metrics.references import HeedingTimeLimit, ask, horizon_to_heed
 
 
@@ -28,10 +29,22 @@ class Task(Component):
 
     def validate(self) -> None:
         self.budget.check(self.env)
-        for metric in self.metrics:
-            if metric.solve and not has_model(self.env):
-                cause = f"is exact, but {type(self.env).__name__} has no finite model"
-                raise ConfigError(f"metrics: {metric.name} {cause}")
+        object.__setattr__(self, "metrics", tuple(map(self._suited, self.metrics)))
+
+    def _suited(self, metric: Metric) -> Metric:
+        """`metric`, or what stands for it in this task."""
+        if settings := settings_of(metric):
+            with naming(f"metrics: {metric.name}"):
+                for task in tasks_of(self.env):
+                    settings.check(task, self.agent)
+        elif metric.solve and not has_model(self.env):
+            is_built_in = metric == BUILT_IN.get(metric.name)
+            if is_built_in and self.agent.predicts and metric.name in WITHOUT_A_MODEL:
+                return WITHOUT_A_MODEL[metric.name]
+            cause = f"is exact, but {type(self.env).__name__} has no finite model"
+            other = "sampled_value_error" if self.agent.predicts else "evaluation_return"
+            raise ConfigError(f"metrics: {metric.name} {cause}; {other} needs none")
+        return metric
 
     def with_horizon(self) -> Task:
         """This task with room in its metrics' references for any time limit that they heed."""

@@ -9,12 +9,15 @@ from jax import Array
 
 from jaxrl_tab.core.authorship import is_ours
 from jaxrl_tab.core.blame import expect, explaining, type_text
-from jaxrl_tab.core.component import naming
+from jaxrl_tab.core.component import check_one_setting, naming
 from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.protocols import Agent, Environment, changes_with_time
 from jaxrl_tab.envs.switching import Switching, tasks_of
 from jaxrl_tab.metrics import exact, linear, tables
+from jaxrl_tab.metrics.configurable import ConfigurableMetric
+from jaxrl_tab.metrics.evaluation import EvaluationReturn
 from jaxrl_tab.metrics.metric import Metric, check_kind
+from jaxrl_tab.metrics.sampled import SampledValueError
 
 STEP_WEIGHTED = "step_weighted_return"
 RESERVED = (
@@ -23,7 +26,13 @@ RESERVED = (
 )
 
 
-BUILT_IN = {metric.name: metric for metric in (*exact.METRICS, *linear.METRICS, *tables.METRICS)}
+_EVALUATION, _SAMPLED = EvaluationReturn().metric(), SampledValueError().metric()
+BUILT_IN = {
+    metric.name: metric
+    for metric in (*exact.METRICS, *linear.METRICS, *tables.METRICS, _EVALUATION, _SAMPLED)
+}
+WITHOUT_A_MODEL = {"value_error": _SAMPLED._replace(name="value_error")}
+"""What a built-in metric's name stands for with a prediction agent, if the task has no model."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +73,12 @@ def check_names(metrics: Iterable[Metric], taken: Iterable[str]) -> None:
 
 
 def _one(metric: Any, name: str | None) -> Metric:
-    if callable(metric):
+    if isinstance(metric, type) and issubclass(metric, ConfigurableMetric):
+        raise ConfigError(f"needs an instance: write {metric.__name__}()")
+    if isinstance(metric, ConfigurableMetric):
+        check_one_setting(type(metric).__name__, metric, ConfigurableMetric)
+        metric = metric.metric()
+    elif callable(metric):
         metric = Metric(getattr(metric, "__name__", repr(metric)), _UserFunction(metric))
     elif not isinstance(metric, Metric):
         if not isinstance(metric, str) or metric not in BUILT_IN:

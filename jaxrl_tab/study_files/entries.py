@@ -12,6 +12,7 @@ from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.parts import PartsSpec
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.core.sweep import Sweep, log_sweep, random_sweep, sweep
+from jaxrl_tab.metrics.configurable import ConfigurableMetric
 from jaxrl_tab.study.labels import labels_for
 from jaxrl_tab.study_files import names
 
@@ -32,6 +33,19 @@ def value_of(spec: fields.Spec, entry: Any) -> Any:
         if of_parts or isinstance(spec, fields.ScalarSpec):
             return _sweep(spec, {"sweep": entry})
     return _one(spec, entry)
+
+
+def metrics_of(entry: Any) -> Any:
+    """What `Study` is given for the file's `metrics`. A table with a `name` holds settings."""
+    if isinstance(entry, dict) and "name" in entry:
+        settings, offered = dict(entry), names.offered(ConfigurableMetric)
+        kind = names.look_up("metric with settings", str(settings.pop("name")), offered)
+        return _made(kind, settings)
+    if isinstance(entry, dict):
+        return {name: metrics_of(metric) for name, metric in entry.items()}
+    if isinstance(entry, list):
+        return list(map(metrics_of, entry))
+    return names.imported(entry) if names.is_import(entry) else entry
 
 
 def _sweep(spec: fields.Spec, entry: dict[str, Any]) -> Sweep:

@@ -11,7 +11,7 @@ from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.study import Study
 from jaxrl_tab.study_files import names
-from jaxrl_tab.study_files.entries import STUDY_OPTIONS, value_of
+from jaxrl_tab.study_files.entries import STUDY_OPTIONS, metrics_of, value_of
 from jaxrl_tab.study_files.ready_made import ready_made
 
 LARGEST_FILE = 2**25
@@ -50,7 +50,7 @@ def load_study(path_or_name: str | Path, seeds: Any = None) -> Study:
                 raise ConfigError(f"{key}: takes one value, and cannot be swept; {remedy}")
         if "metrics" in options:
             with naming("metrics"):
-                options["metrics"] = _metrics(options["metrics"])
+                options["metrics"] = metrics_of(options["metrics"])
         return Study(env, agent, **options | ({} if seeds is None else {"seeds": seeds}))
 
 
@@ -108,11 +108,3 @@ def _agents(table: dict[str, Any]) -> Any:
         with naming(f"agents.{name}"):
             agents[name] = value_of(_AGENT, entry)
     return agents
-
-
-def _metrics(entry: Any) -> Any:
-    if isinstance(entry, dict):
-        return {name: _metrics(metric) for name, metric in entry.items()}
-    if isinstance(entry, list):
-        return list(map(_metrics, entry))
-    return names.imported(entry) if names.is_import(entry) else entry

@@ -10,7 +10,8 @@ from jaxrl_tab.core.version import VERSION
 from jaxrl_tab.engines.program import Program
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.metrics.axes import axes_of
-from jaxrl_tab.metrics.names import BUILT_IN
+from jaxrl_tab.metrics.configurable import settings_of
+from jaxrl_tab.metrics.names import BUILT_IN, WITHOUT_A_MODEL
 from jaxrl_tab.store.description import Describer, Description
 from jaxrl_tab.store.layout import Dimension, Layout, Point, Variable
 from jaxrl_tab.study.design import Design
@@ -43,11 +44,9 @@ def _options(design: Design, task: Task, describe: Describe) -> Description:
         "metrics": sorted(m.name for m in task.metrics),
     }
     for metric in task.metrics:
-        is_ours = BUILT_IN.get(metric.name) == metric
-        function = getattr(metric.at_bin_end, "function", None)
-        options |= describe(
-            metric.name if is_ours else function or metric, f"metrics.{metric.name}"
-        )
+        is_ours = metric in (BUILT_IN.get(metric.name), WITHOUT_A_MODEL.get(metric.name))
+        given = settings_of(metric) or getattr(metric.at_bin_end, "function", metric)
+        options |= describe(metric.name if is_ours else given, f"metrics.{metric.name}")
     return options
 
 
