@@ -143,7 +143,7 @@ def parts_spec(item: Spec, doc: str) -> PartsSpec:
     """The spec of a list of such items. One alone stands for a list of one."""
 
     def convert(value: Any) -> Parts:
-        is_list = isinstance(value, list | tuple | range) or getattr(value, "ndim", 0)
+        is_list = isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
         return Parts(clean(item, entry) for entry in (value if is_list else [value]))
 
     return PartsSpec(doc=doc, convert=convert, accepts=f"a list, each {item.accepts}", item=item)

@@ -35,7 +35,7 @@ class BoundMethod(NamedTuple):
     method: str
 
     @classmethod
-    def of(cls, settings: ConfigurableMetric, method: str) -> BoundMethod:
+    def of(cls, settings: ConfigurableMetric, method: str) -> Any:
         return cls(type(settings), tuple(children(settings).items()), method)
 
     @property
@@ -48,4 +48,5 @@ class BoundMethod(NamedTuple):
 
 def settings_of(metric: Metric) -> ConfigurableMetric | None:
     """What `metric` was made from, if it has settings."""
-    return metric.at_bin_end.settings if isinstance(metric.at_bin_end, BoundMethod) else None
+    read: Any = metric.at_bin_end
+    return read.settings if isinstance(read, BoundMethod) else None

@@ -45,7 +45,8 @@ def _options(design: Design, task: Task, describe: Describe) -> Description:
     }
     for metric in task.metrics:
         is_ours = metric in (BUILT_IN.get(metric.name), WITHOUT_A_MODEL.get(metric.name))
-        given = settings_of(metric) or getattr(metric.at_bin_end, "function", metric)
+        function = getattr(metric.at_bin_end, "function", None)
+        given = settings_of(metric) or function or metric
         options |= describe(metric.name if is_ours else given, f"metrics.{metric.name}")
     return options
 
