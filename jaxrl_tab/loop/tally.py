@@ -18,7 +18,7 @@ class Counts(NamedTuple):
     total: Array
 
     def add(self, occurrence: Occurrence) -> Counts:
-        return Counts(self.total.at[occurrence.index].add(1))
+        return Counts(self.total.at[occurrence.entry].add(1))
 
 
 class Returns(NamedTuple):

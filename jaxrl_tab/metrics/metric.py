@@ -50,9 +50,9 @@ class Metric(NamedTuple):
 
 
 class Occurrence(NamedTuple):
-    """A value of `each_step` that counts 1 at this `index` of an array, and touches no other."""
+    """A value of `each_step` that counts 1 at this `entry` of an array, and touches no other."""
 
-    index: tuple[Array, ...]
+    entry: tuple[Array, ...]
     shape: tuple[int, ...]
 
 

@@ -15,7 +15,7 @@ def _value_table(env: Environment, agent: Agent, state: Any, reference: None) ->
     return jax.vmap(lambda observation: agent.values(env, state, observation))(states)
 
 
-def _visit(env: Environment, env_state: Any, step: Transition, reference: None) -> Occurrence:
+def _visit(env: Environment, env_state: Any, step: Transition, reference: None) -> Any:
     return Occurrence((step.observation, step.action), (state_count(env, "it"), env.num_actions))
 
 
