@@ -49,6 +49,7 @@ nav:
       - Searching with Optuna: tutorials/optuna.md
   - Running studies:
       - studies.md
+      - evaluation.md
       - command-line.md
       - continuing.md
       - recording.md
@@ -65,6 +66,7 @@ nav:
       - gaussian-processes.md
       - features.md
       - environments.md
+      - changing-tasks.md
       - counterexamples.md
       - other-libraries.md
       - planning.md

@@ -31,7 +31,9 @@ if TYPE_CHECKING:
     from jaxrl_tab.core.sweep import log_sweep, random_sweep, sweep
     from jaxrl_tab.engines.single import run
     from jaxrl_tab.loop.carry import Run
+    from jaxrl_tab.metrics.evaluation import EvaluationReturn
     from jaxrl_tab.metrics.metric import Metric
+    from jaxrl_tab.metrics.sampled import SampledValueError
     from jaxrl_tab.offline.collecting import collect
     from jaxrl_tab.offline.from_agent import learned_policy
     from jaxrl_tab.study import Result, Study, load, withdraw
@@ -45,11 +47,13 @@ __all__ = [
     "Decision",
     "Discrete",
     "Environment",
+    "EvaluationReturn",
     "Metric",
     "Model",
     "PerSeed",
     "Result",
     "Run",
+    "SampledValueError",
     "Search",
     "Study",
     "Transition",
@@ -91,12 +95,14 @@ _SOURCES = {
     "Decision": "core.protocols:Decision",
     "Discrete": "core.spaces:Discrete",
     "Environment": "core.protocols:Environment",
+    "EvaluationReturn": "metrics.evaluation:EvaluationReturn",
     "Metric": "metrics.metric:Metric",
     "Model": "core.model:Model",
     "PerSeed": "core.per_seed:PerSeed",
     "Result": "study:Result",
     "Run": "loop.carry:Run",
     "Search": "analysis.search:Search",
+    "SampledValueError": "metrics.sampled:SampledValueError",
     "Study": "study:Study",
     "Transition": "core.protocols:Transition",
     "check": "checking.trial_runs:check",

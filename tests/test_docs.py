@@ -14,6 +14,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SHORT_RUNS = {
     *("agents", "extending", "features", "gaussian-processes", "linear-methods"),
     *("new-algorithm", "other-libraries", "own-agents", "planning"),
+    *("changing-tasks", "evaluation"),
 }
 
 

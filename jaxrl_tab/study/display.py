@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxrl_tab.core.component import Component, has_sweep
+from jaxrl_tab.core.parts import Parts
 from jaxrl_tab.core.sweep import Sweep
 from jaxrl_tab.study.design import Design
 from jaxrl_tab.study.grid import Grid
@@ -89,6 +90,8 @@ def _described(value: Any) -> str:
         return f"sweep of {' | '.join(kinds)}" if kinds else "sweep"
     if not has_sweep(value):
         return label(value)
+    if isinstance(value, Parts):
+        return f"[{', '.join(map(_described, value))}]"
     if not isinstance(value, Component):
         return "{" + ", ".join(f"{key}: {_described(item)}" for key, item in value.items()) + "}"
     declared: Any = dataclasses.fields(value)  # type: ignore[arg-type]

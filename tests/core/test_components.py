@@ -120,7 +120,7 @@ def run(env, agent, **options):
         (lambda: run(CAR, rl.agents.ActiveADP()), "ActiveADP needs discrete states"),
         (lambda: run(CAR, TD(features=TileCoding(8, [4, 4, 4]))), "tiles: needs one number or 2"),
         (lambda: run(CAR, TD(features=TileCoding(64, 4000))), "tiles: .*the limit is"),
-        (lambda: run(CAR, TD(features=TileCoding()), metrics=["value_error"]), "no finite model"),
+        (lambda: run(CAR, TD(features=TileCoding()), metrics=["regret"]), "no finite model"),
         (lambda: run(CLIFF, TD(), metrics=["value_eror"]), "Did you mean 'value_error'"),
         (lambda: run(CLIFF, TD(), metrics=["policy_loss"]), "policy_loss: needs action values"),
         (lambda: run(CLIFF, TD(), metrics=[lambda *_: 0]), "metrics: '<lambda>' is no name"),

@@ -65,6 +65,7 @@ CASES = {
     "active ADP": (envs.World4x3(), agents.ActiveADP()),
     "GPTD": (envs.OctopusArm(), agents.GPTD(covariances.Polynomial(scale=1e-4), capacity=8)),
     "GPSARSA": (MAZE, agents.GPSarsa(COMPASS, capacity=64, optimism=1.0)),
+    "switching": (envs.Switching([SLIPPERY, SLIPPERY.replace(slip=0.6)], [70]), agents.Sarsa()),
     "lookahead": (MAZE, agents.LookaheadGPTD(capacity=20)),
 }
 

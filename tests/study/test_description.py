@@ -72,7 +72,11 @@ def test_a_description_rebuilds_the_component(component):
 
 @pytest.mark.parametrize("cls", (components(rl.envs) | components(rl.agents)).values())
 def test_every_component_survives_json(cls):
-    made = {rl.envs.FiniteMDP: random_mdp, rl.envs.Grid: lambda: rl.envs.Grid("SG")}.get(cls, cls)()
+    made = {
+        rl.envs.FiniteMDP: random_mdp,
+        rl.envs.Grid: lambda: rl.envs.Grid("SG"),
+        rl.envs.Switching: lambda: rl.envs.Switching([random_mdp(), random_mdp()], at=[5]),
+    }.get(cls, cls)()
     describer = Describer()
     described = json.loads(json.dumps(describer(made, "it")))
     twin = rebuilt(described, describer)
