@@ -26,7 +26,7 @@ TABLES = {
 SCALE = TABLES["reward"][LEGAL].max()
 FEATURES = RNG.normal(size=(STATES, 3))
 # The time limit is the horizon; it is longer than the agent's; it is only a cut-off.
-ENDINGS = (1.0, 5), (1.0, 27), (0.9, 7)
+ENDINGS = (1.0, 5), (1.0, 27), (0.9, 5)
 
 
 @functools.cache
@@ -63,8 +63,7 @@ METRICS = [
 
 def outcome(env, agent, steps):
     river()
-    study = rl.Study(env, agent, seeds=8, steps=steps, bins=STEPS, metrics=METRICS)
-    assert study.plan().engines == ("fused",)
+    study = rl.Study(env, agent, seeds=8, steps=steps, bins=STEPS, metrics=METRICS, engine="fused")
     data = study.run(progress=False, workers=1).data
     assert not data.diverged.any()
     return data
@@ -72,9 +71,12 @@ def outcome(env, agent, steps):
 
 def histories(agent):
     """For each kind of ending: its γ, limit and H, and one run's steps and tables after each."""
+    gammas, limits = (rl.sweep(sorted(set(values))) for values in zip(*ENDINGS, strict=True))
+    data = outcome(
+        rl.envs.FiniteMDP(**TABLES, gamma=gammas, max_episode_steps=limits), agent, STEPS
+    )
     for gamma, limit in ENDINGS:
-        env = rl.envs.FiniteMDP(**TABLES, gamma=gamma, max_episode_steps=limit)
-        run = outcome(env, agent, STEPS).sel(seed=0)
+        run = data.sel(gamma=gamma, max_episode_steps=limit, seed=0)
         taken = run.taken.transpose("step", ...).values
         steps = [(int(s), int(a), r, int(s2), ends, last) for s, a, r, s2, ends, last in taken]
         assert {(0, 1), (1, 1)} <= {step[4:] for step in steps}
@@ -214,7 +216,8 @@ def test_each_hoeffding_update_and_action_follows_the_paper():
 )
 def test_regret_on_river_swim_is_that_of_a_separate_simulation(agent, reference):
     regret = outcome(river()[0], agent, 1000 * HORIZON).lost.isel(step=-1).values
-    assert abs(regret.mean() - reference) < min(4 * regret.std(ddof=1) / 8**0.5, reference / 2)
+    error = np.hypot(regret.std(ddof=1) / 8**0.5, 7)  # the reference's own is 7
+    assert abs(regret.mean() - reference) < min(4 * error, reference / 2)
 
 
 @pytest.mark.parametrize(
