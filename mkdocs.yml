@@ -64,6 +64,7 @@ nav:
       - agents.md
       - linear-methods.md
       - gaussian-processes.md
+      - exploration.md
       - features.md
       - environments.md
       - changing-tasks.md

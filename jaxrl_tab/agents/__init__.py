@@ -14,6 +14,7 @@ from jaxrl_tab.agents.emphatic import EmphaticTD
 from jaxrl_tab.agents.expected_sarsa import ExpectedSarsa
 from jaxrl_tab.agents.gaussian_process import GPTD, GPSarsa
 from jaxrl_tab.agents.gradient_td import GTD2, TDC, TDRC
+from jaxrl_tab.agents.hoeffding_q import HoeffdingQLearning
 from jaxrl_tab.agents.lambda_return import LambdaReturn, LambdaReturnSarsa
 from jaxrl_tab.agents.linear import LinearControl, LinearPrediction, LinearState
 from jaxrl_tab.agents.lookahead import LookaheadGPTD
@@ -22,20 +23,26 @@ from jaxrl_tab.agents.monte_carlo import MonteCarlo, MonteCarloControl
 from jaxrl_tab.agents.n_step import NStepSarsa, NStepTD
 from jaxrl_tab.agents.off_policy import OffPolicyControl
 from jaxrl_tab.agents.policy_gradient import ActorCritic, Reinforce
+from jaxrl_tab.agents.psrl import PSRL
 from jaxrl_tab.agents.q_learning import QLearning
+from jaxrl_tab.agents.rlsvi import RLSVI
 from jaxrl_tab.agents.sarsa import Sarsa, SarsaLambda
 from jaxrl_tab.agents.td import TD, TDLambda
 from jaxrl_tab.agents.traces import trace_decay
 from jaxrl_tab.agents.true_online import TrueOnlineSarsa, TrueOnlineTD
+from jaxrl_tab.agents.ucbvi import UCBVI
 from jaxrl_tab.agents.watkins import WatkinsQLambda
 
 __all__ = [
     "GPTD",
     "GTD2",
     "LSTD",
+    "PSRL",
+    "RLSVI",
     "TD",
     "TDC",
     "TDRC",
+    "UCBVI",
     "ActionValueBandit",
     "ActiveADP",
     "ActorCritic",
@@ -46,6 +53,7 @@ __all__ = [
     "ExpectedSarsa",
     "GPSarsa",
     "GradientBandit",
+    "HoeffdingQLearning",
     "LambdaReturn",
     "LambdaReturnSarsa",
     "LinearControl",

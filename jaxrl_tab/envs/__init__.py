@@ -16,6 +16,7 @@ from jaxrl_tab.envs.car_rental import CarRental
 from jaxrl_tab.envs.cat_and_mouse import CatAndMouse
 from jaxrl_tab.envs.continuous_maze import ContinuousMaze
 from jaxrl_tab.envs.counterexamples import Baird, Boyan, Collision, MaximizationBias
+from jaxrl_tab.envs.deep_sea import DeepSea
 from jaxrl_tab.envs.finite import FiniteEnvironment
 from jaxrl_tab.envs.gambler import Gambler
 from jaxrl_tab.envs.grid import CliffWalking, Grid, WindyGridworld
@@ -28,6 +29,7 @@ from jaxrl_tab.envs.mountain_car import MountainCar
 from jaxrl_tab.envs.octopus import OctopusArm
 from jaxrl_tab.envs.random_mdp import RandomMDP
 from jaxrl_tab.envs.random_walk import RandomWalk
+from jaxrl_tab.envs.river_swim import RiverSwim
 from jaxrl_tab.envs.six_rooms import SixRooms
 from jaxrl_tab.envs.switching import Switching
 from jaxrl_tab.envs.world4x3 import World4x3
@@ -43,6 +45,7 @@ __all__ = [
     "CliffWalking",
     "Collision",
     "ContinuousMaze",
+    "DeepSea",
     "DriftingBandit",
     "DynaMaze",
     "FiniteEnvironment",
@@ -55,6 +58,7 @@ __all__ = [
     "OctopusArm",
     "RandomMDP",
     "RandomWalk",
+    "RiverSwim",
     "SixRooms",
     "Switching",
     "TwoDoors",

@@ -11,6 +11,7 @@ from jaxrl_tab.reproductions import (
     bandits,
     blackjack,
     dynamic_programming,
+    exploration,
     gp_maze,
     mountain_car,
     random_walks,
@@ -50,6 +51,8 @@ REPRODUCTIONS: dict[str, Callable[..., Reproduced]] = {
     "six-rooms": tutorials.six_rooms,
     "cat-and-mouse": tutorials.cat_and_mouse,
     "gp-maze": gp_maze.gp_maze,
+    "river-swim": exploration.river_swim,
+    "deep-sea": exploration.deep_sea,
 }
 
 

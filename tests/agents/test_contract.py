@@ -18,12 +18,14 @@ from tests.support import KEY, random_mdp
 
 pytestmark = [pytest.mark.quick_compile(fused=True), pytest.mark.usefixtures("unedited_code")]
 
-every_agent = pytest.mark.parametrize(
-    "agent", [cls() for cls in components(rl.agents).values()], ids=lambda a: type(a).__name__
-)
+AGENTS = [
+    cls(horizon=4) if "horizon" in settable(cls) else cls()
+    for cls in components(rl.agents).values()
+]
+every_agent = pytest.mark.parametrize("agent", AGENTS, ids=lambda a: type(a).__name__)
 TRACES = []
 STATES = 263
-PASS_OVER_EVERYTHING = ("ActiveADP", "PassiveADP", "LSTD")
+PASS_OVER_EVERYTHING = ("ActiveADP", "PassiveADP", "LSTD", "PSRL", "RLSVI", "UCBVI")
 
 
 class Watched(rl.Environment):
@@ -62,7 +64,10 @@ def interaction(agent, steps):
 
 
 @every_agent
-def test_jit_equals_eager(agent):
+def test_jit_equals_eager(agent, monkeypatch):
+    # Eagerly, JAX's own sampler loops in Python over every number that it draws.
+    monkeypatch.setattr(jax.random, "dirichlet", jax.disable_jit(False)(jax.random.dirichlet))
+
     def weights_after_three_steps(step):
         carry = first
         for count in range(3):
@@ -95,14 +100,14 @@ def test_types_are_stable_under_strict_promotion(agent, x64):
     assert values.shape in ((), (3,))
 
 
-def large_task():
-    rng, shape = np.random.default_rng(0), (STATES, 3, 2)
+def large_task(states):
+    rng, shape = np.random.default_rng(0), (states, 3, 2)
     return rl.envs.FiniteMDP(
         probability=np.full(shape, 0.5),
-        next_state=rng.integers(STATES, size=shape),
+        next_state=rng.integers(states, size=shape),
         reward=rng.normal(size=shape),
         terminated=rng.random(shape) < 0.1,
-        legal=np.arange(3) != rng.integers(4, size=(STATES, 1)),
+        legal=np.arange(3) != rng.integers(4, size=(states, 1)),
     )
 
 
@@ -116,8 +121,9 @@ def test_a_sweep_traces_once_acts_legally_spares_the_tables_and_lowers_for_cuda(
     sweeps = {name: rl.sweep([value, value / 2]) for name, value in list(numbers.items())[:2]}
     if "alpha" in settable(type(agent)):
         sweeps["alpha"] = rl.sweep([0.01, 0.02])
-    env = Watched(large_task(), gamma=rl.sweep([0.5, 0.9]), max_episode_steps=11)
-    metrics = [rl.Metric("illegal", each_step=_illegal)]
+    states = 37 if isinstance(agent, rl.agents.PSRL) else STATES  # its cost is their square
+    env = Watched(large_task(states), gamma=rl.sweep([0.5, 0.9]), max_episode_steps=11)
+    metrics = [rl.Metric("illegal", each_step=_illegal, axes=())]
     study = rl.Study(env, agent.replace(**sweeps), seeds=1, steps=70, bins=2, metrics=metrics)
     TRACES.clear()
     with loops_in_a_step(monkeypatch) as lengths:
@@ -129,7 +135,7 @@ def test_a_sweep_traces_once_acts_legally_spares_the_tables_and_lowers_for_cuda(
 
     ((name, (group, *_)),) = study.design.groups.items()
     # A long sum takes eight entries a turn.
-    passes = [n for n in lengths if n % STATES == 0 or n == STATES // 8]
+    passes = [n for n in lengths if n % states == 0 or n == states // 8]
     assert bool(passes) == (name in PASS_OVER_EVERYTHING), passes
 
     run = Runs.one(group.task.solved(), seed=0)
