@@ -67,8 +67,10 @@ class Grid(FiniteEnvironment):
     """A gridworld that you draw as a text map.
 
     In the map, `#` is a wall, `.` the floor, `S` a start and `G` an exit. Any other symbol must be
-    named in `rewards`, `exits` or `cliffs`. Indentation and spaces between cells are ignored.
-    Walls, exits and cliffs are states that the agent never acts in, so their value is 0.
+    named in `rewards`, `exits` or `cliffs`. Indentation and spaces between cells are ignored. The
+    map may also be a list of rows, each of them text or a list of symbols, and `from_cells` makes
+    one from lists of cells. Walls, exits and cliffs are states that the agent never acts in, so
+    their value is 0.
 
     Observations:
         The state is `row * columns + column`, counted from 0 at the top left. If there are several

@@ -10,10 +10,12 @@ MOST_CELLS = 2**24
 
 def tidy(text: object) -> str:
     """The map with one character a cell, and with no indentation or blank lines round it."""
-    if isinstance(text, list | tuple) and all(isinstance(row, str) for row in text):
-        text = "\n".join(text)
+    if isinstance(text, np.ndarray):
+        text = (text.astype(str) if text.dtype.kind == "S" else text).tolist()
+    if isinstance(text, list | tuple) and all(isinstance(row, str | list | tuple) for row in text):
+        text = "\n".join(_as_line(row, number) for number, row in enumerate(text, 1))
     if not isinstance(text, str):
-        raise ConfigError(f"must be text, one row a line; got {text!r:.60}")
+        raise ConfigError(f"must be text, one row a line, or a list of rows; got {text!r:.60}")
     text = text.removeprefix("\ufeff")
     rows = [row.strip() for row in text.strip().splitlines()]
     if not rows:
@@ -35,6 +37,19 @@ def tidy(text: object) -> str:
     if (count := len(rows) * len(rows[0])) > MOST_CELLS:
         raise ConfigError(f"has {count:,} cells; the limit is {MOST_CELLS:,}")
     return "\n".join(rows)
+
+
+def _as_line(row: str | list[object] | tuple[object, ...], number: int) -> str:
+    """A row of the map, which may list its symbols one by one."""
+    if isinstance(row, str):
+        return row
+    if not row:
+        raise ConfigError(f"row {number} is empty")
+    for cell in row:
+        if len(str(cell)) != 1 or str(cell).isspace():
+            cause = f"a cell is one symbol, such as {FLOOR!r} for the floor"
+            raise ConfigError(f"row {number} has {cell!r:.20} in it; {cause}")
+    return "".join(map(str, row))
 
 
 def _has_cells_in_its_margins(text: str) -> bool:

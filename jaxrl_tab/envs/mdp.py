@@ -1,6 +1,7 @@
 """A finite task given as arrays."""
 
 import contextlib
+import sys
 from collections.abc import Callable
 from dataclasses import MISSING
 from typing import Any
@@ -11,16 +12,25 @@ from jax import Array
 
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import children, is_traced
+from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.model import Model
 from jaxrl_tab.core.protocols import discount
 from jaxrl_tab.envs.finite import FiniteEnvironment
 
-_TOLERANCE = 1e-5
+SUM_TOLERANCE = 1e-5
 _BY_OUTCOME = ("probability", "reward", "next_state", "terminated", "reward_std")
+
+
+def is_sparse(value: Any) -> bool:
+    """Whether it is one of SciPy's sparse matrices, of which none exists before their import."""
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(value)
 
 
 def _as_table(value: Any) -> Any:
     """An array that need not be finite: whether it may hold NaN depends on the other fields."""
+    if any(map(is_sparse, value if isinstance(value, list | tuple) else [value])):
+        raise ConfigError("cannot be sparse; from_mdptoolbox takes a matrix for each action")
     with contextlib.suppress(TypeError, ValueError):
         if (copy := np.array(value)).dtype.kind == "f":
             return copy
@@ -37,7 +47,8 @@ class FiniteMDP(FiniteEnvironment):
     `probability` is `[state, action, next state]`. For a large sparse task, give `next_state` too:
     the last axis then lists outcomes, padded with probability 0. `reward`, `reward_std` and
     `terminated` have the same shape or leave out trailing axes, so a `[state, action]` reward will
-    do.
+    do. The axes are read in that order even if they are equally long, so give arrays that begin
+    with the action to `from_mdptoolbox`.
 
     Each row of probabilities must sum to 1. Entries that no step uses are ignored, and may be NaN:
     those of an illegal action, a terminal state or an outcome of probability 0.
@@ -155,7 +166,10 @@ class FiniteMDP(FiniteEnvironment):
     def _check_shapes(self) -> None:
         shape = self.probability.shape
         if len(shape) != 3 or 0 in shape or (self.next_state is None and shape[0] != shape[2]):
-            raise self.error("probability", f"must be [state, action, next state]; got {shape}")
+            cause = f"must be [state, action, next state]; got {shape}"
+            if len(shape) == 3 and shape[1] == shape[2] > 0:
+                cause += ". from_mdptoolbox takes [action, state, next state]"
+            raise self.error("probability", cause)
         leading = [shape[:axes] for axes in range(4)]
         allowed = dict.fromkeys(("reward", "reward_std", "terminated"), leading)
         allowed |= {"next_state": [shape], "legal": [shape[:2]], "start": leading[:2]}
@@ -171,8 +185,12 @@ class FiniteMDP(FiniteEnvironment):
         numbered = {"next_state": self.next_state, "start": None if np.ndim(start) else start}
         if self.terminal is not None and self.terminal.dtype != bool:
             numbered["terminal"] = self.terminal
-            if self.terminal.shape == (states,) and len(np.unique(self.terminal)) < states:
+            given = self.terminal
+            has_every_state = given.size == states and len(np.unique(given)) < states
+            if has_every_state or (given.size > 2 and np.isin(given, (0, 1)).all()):
                 raise self.error("terminal", "a mask must hold true and false, not numbers")
+            if given.squeeze().ndim > 1:
+                raise self.error("terminal", f"must be a list of states; got shape {given.shape}")
         acts, terminal = self._acts(np), self._terminal(np)
         used = acts[..., None] & (self.probability != 0)
 
@@ -196,13 +214,14 @@ class FiniteMDP(FiniteEnvironment):
 
         self._refuse("legal", ~acts.any(1) & ~terminal, "a state needs an action", acts.sum(1))
         sums = self.probability.sum(-1, where=used)
-        unfit = (abs(sums - 1) > _TOLERANCE) & acts
+        unfit = (abs(sums - 1) > SUM_TOLERANCE) & acts
         self._refuse("probability", unfit, "each row must sum to 1", sums)
         if terminal.all():
             raise self.error("terminal", "must leave a state to start in")
         if start is not None:
             start = start if start.ndim else np.arange(states) == start
-            self._refuse("start", abs(start.sum() - 1) > _TOLERANCE, "must sum to 1", start.sum())
+            total = start.sum()
+            self._refuse("start", abs(total - 1) > SUM_TOLERANCE, "must sum to 1", total)
             self._refuse("start", (start > 0) & terminal, "must not be terminal", np.arange(states))
 
     def _refuse(self, name: str, faults: Any, cause: str, values: Any) -> None:
