@@ -17,7 +17,7 @@ class HashedTileCoding(TileCoding):
 
     Use it in place of `TileCoding` when there are too many dimensions for each tile to have its own
     weight. The tilings have no edge, so the bounds set only the width and the position of the
-    tiles.
+    tiles, and the length of the circle in a dimension that has `wrap`.
 
     Tiles that collide share a weight. Each tiling has its own part of the table, so an observation
     always has `tilings` distinct features, however small the table is.
@@ -35,9 +35,14 @@ class HashedTileCoding(TileCoding):
             raise self.error("memory", f"is {self.memory}, too few for {self.tilings} tilings")
 
     def size(self, env: Environment) -> int:
-        self.tiles_across(env)
+        self._periods(env)
         return self.memory - self.memory % self.tilings
 
     def encode(self, env: Environment, observation: Array, drawn: Any = None) -> Active:
         point = self.scaled(env, observation) * jnp.asarray(self.tiles_across(env), float)
-        return Active(kernels.hashed_tile_indices(point, self.tilings, self.memory // self.tilings))
+        slots = self.memory // self.tilings
+        return Active(kernels.hashed_tile_indices(point, self.tilings, slots, self._periods(env)))
+
+    def _periods(self, env: Environment) -> list[int | None]:
+        dimensions = zip(self.tiles_across(env), self.wrapped(env), strict=True)
+        return [tiles if wraps else None for tiles, wraps in dimensions]

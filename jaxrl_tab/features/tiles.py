@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from jax import Array
 
 from jaxrl_tab import kernels
@@ -21,6 +22,21 @@ _TILES = fields.ScalarSpec(
 )
 
 
+def _as_switches(wrap: Any) -> bool | tuple[bool, ...]:
+    """Numbers are refused, as (0, 1) could be two switches or the numbers of two dimensions."""
+    wrap = wrap.tolist() if isinstance(wrap, np.ndarray) else wrap
+    switch = fields.FLAG.clean
+    return tuple(map(switch, wrap)) if isinstance(wrap, list | tuple) else switch(wrap)
+
+
+_WRAP = fields.Spec(
+    doc="Whether a dimension is a circle, such as an angle, on which the bounds meet.",
+    static=True,
+    convert=_as_switches,
+    accepts="true or false, or one for each dimension",
+)
+
+
 class TileCoding(Bounded):
     """Sparse features from overlapping grids, in each of which one tile is active.
 
@@ -28,6 +44,9 @@ class TileCoding(Bounded):
     further, and more tilings resolve finer detail. In d dimensions there are
     `tilings` · (`tiles` + 1)ᵈ features, or `tiles`ᵈ with a single tiling. An observation outside
     the bounds counts as on the nearest face.
+
+    Where `wrap` is true, the dimension is a circle from its lower bound round to its upper one.
+    Tiles then reach across that seam, and there are just `tiles` of them in each tiling.
 
     An update changes one weight in every tiling, so divide the step size by `tilings`, or give it
     as `rl.schedules.PerFeature`.
@@ -45,6 +64,7 @@ class TileCoding(Bounded):
 
     tilings: int = fields.integer(8, 1, 1024, static=True, doc="Number of grids.")
     tiles: int | tuple[int, ...] = fields.declare(_TILES, 8)
+    wrap: bool | tuple[bool, ...] = fields.declare(_WRAP, False, kw_only=True)
 
     def tiles_across(self, env: Environment) -> list[int]:
         """Spell out `tiles` for every dimension of an environment's observations.
@@ -58,12 +78,28 @@ class TileCoding(Bounded):
         low, _ = self.bounds(env)
         return self.per_dimension("tiles", len(low)).astype(int).tolist()
 
+    def wrapped(self, env: Environment) -> list[bool]:
+        """Spell out `wrap` for every dimension of an environment's observations.
+
+        Args:
+            env: The environment that the features are for.
+
+        Returns:
+            Whether each dimension wraps round.
+        """
+        dimensions = len(self.bounds(env)[0])
+        if not isinstance(self.wrap, tuple):
+            return [self.wrap] * dimensions
+        if len(self.wrap) != dimensions:
+            raise self.error("wrap", f"needs one switch or {dimensions}; got {list(self.wrap)}")
+        return list(self.wrap)
+
     def size(self, env: Environment) -> int:
-        count = kernels.tile_count(self.tilings, self.tiles_across(env))
+        count = kernels.tile_count(self.tilings, self.tiles_across(env), self.wrapped(env))
         if count > MOST_FEATURES:
             raise self.error("tiles", f"gives {count:,} features; the limit is {MOST_FEATURES:,}")
         return count
 
     def encode(self, env: Environment, observation: Array, drawn: Any = None) -> Active:
-        point = self.scaled(env, observation)
-        return Active(indices=kernels.tile_indices(point, self.tilings, self.tiles_across(env)))
+        point, tiles = self.scaled(env, observation), self.tiles_across(env)
+        return Active(indices=kernels.tile_indices(point, self.tilings, tiles, self.wrapped(env)))
