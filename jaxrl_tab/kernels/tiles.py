@@ -57,5 +57,8 @@ def tile_indices(
         cell = jnp.where(scaled > 0, jnp.minimum(scaled, cells - 1), 0).astype(jnp.int32)
         shift = (2 * dimension + 1) * tiling % tilings
         tile = (cell.astype(jnp.uint32) + shift) // tilings
-        index = index * along + tile % along if wraps else index * (along + (tilings > 1)) + tile
+        if wraps:  # the tile that is displaced past the end is the first one again
+            index = index * along + jnp.where(tile < along, tile, 0)
+        else:
+            index = index * (along + (tilings > 1)) + tile
     return index.astype(jnp.int32)
