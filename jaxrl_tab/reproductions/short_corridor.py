@@ -55,7 +55,7 @@ def _start_value(right: float) -> float:
 def _draw_and_check(
     ax: Axes, returns: xr.DataArray, label: str, recomputed: tuple[str, str]
 ) -> list[Check]:
-    """By the median, as a few runs collapse to a policy that never ends an episode."""
+    """By the median, as some runs collapse to a policy that never ends an episode."""
     low, median, high = returns.quantile([0.25, 0.5, 0.75], "seed", skipna=False)
     (line,) = ax.plot(returns.episode, median, label=label)
     ax.fill_between(returns.episode, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
