@@ -56,9 +56,8 @@ def from_cells(
         >>> env = rl.envs.from_cells(
         ...     (2, 4), starts=(1, 0), goals=[(0, 3)], walls=[(1, 1)], rewards={(1, 3): -5}
         ... )
-        >>> print(env.map, env.rewards)
-        ...G
-        S#.A {'A': -5.0}
+        >>> env.map.split(), env.rewards
+        (['...G', 'S#.A'], {'A': -5.0})
     """
     with naming("from_cells"):
         if drawn := {"map", "exits"} & set(options):
