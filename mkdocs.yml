@@ -63,6 +63,7 @@ nav:
   - Components:
       - agents.md
       - linear-methods.md
+      - average-reward.md
       - gaussian-processes.md
       - exploration.md
       - features.md

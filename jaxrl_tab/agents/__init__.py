@@ -7,7 +7,8 @@ An agent holds settings only. What it learns is a separate state, which a run re
 
 from jaxrl_tab.agents.adp import ActiveADP, PassiveADP
 from jaxrl_tab.agents.bandits import ActionValueBandit, GradientBandit, ThompsonSampling
-from jaxrl_tab.agents.differential import DifferentialSarsa
+from jaxrl_tab.agents.centering import CenteredQLearning, CenteredTD
+from jaxrl_tab.agents.differential import DifferentialQLearning, DifferentialSarsa
 from jaxrl_tab.agents.double_q import DoubleQLearning
 from jaxrl_tab.agents.dyna import DynaQ
 from jaxrl_tab.agents.emphatic import EmphaticTD
@@ -46,6 +47,9 @@ __all__ = [
     "ActionValueBandit",
     "ActiveADP",
     "ActorCritic",
+    "CenteredQLearning",
+    "CenteredTD",
+    "DifferentialQLearning",
     "DifferentialSarsa",
     "DoubleQLearning",
     "DynaQ",

@@ -14,10 +14,12 @@ from jaxrl_tab.envs.bandit import Bandit, DriftingBandit, TwoDoors
 from jaxrl_tab.envs.blackjack import Blackjack
 from jaxrl_tab.envs.car_rental import CarRental
 from jaxrl_tab.envs.cat_and_mouse import CatAndMouse
+from jaxrl_tab.envs.cells import from_cells
 from jaxrl_tab.envs.continuous_maze import ContinuousMaze
 from jaxrl_tab.envs.counterexamples import Baird, Boyan, Collision, MaximizationBias
 from jaxrl_tab.envs.deep_sea import DeepSea
 from jaxrl_tab.envs.finite import FiniteEnvironment
+from jaxrl_tab.envs.four_rooms import FourRooms
 from jaxrl_tab.envs.gambler import Gambler
 from jaxrl_tab.envs.grid import CliffWalking, Grid, WindyGridworld
 from jaxrl_tab.envs.gymnasium_export import to_gymnasium
@@ -25,13 +27,18 @@ from jaxrl_tab.envs.gymnasium_tables import from_gymnasium
 from jaxrl_tab.envs.gymnax_tasks import from_gymnax
 from jaxrl_tab.envs.mazes import DynaMaze, Maze, WalkingCorridor
 from jaxrl_tab.envs.mdp import FiniteMDP
+from jaxrl_tab.envs.mdptoolbox import from_mdptoolbox
 from jaxrl_tab.envs.mountain_car import MountainCar
 from jaxrl_tab.envs.octopus import OctopusArm
+from jaxrl_tab.envs.puddle_world import PuddleWorld
 from jaxrl_tab.envs.random_mdp import RandomMDP
 from jaxrl_tab.envs.random_walk import RandomWalk
 from jaxrl_tab.envs.river_swim import RiverSwim
+from jaxrl_tab.envs.short_corridor import ShortCorridor
 from jaxrl_tab.envs.six_rooms import SixRooms
 from jaxrl_tab.envs.switching import Switching
+from jaxrl_tab.envs.tables import from_table, table_labels
+from jaxrl_tab.envs.two_loops import TwoLoops
 from jaxrl_tab.envs.world4x3 import World4x3
 
 __all__ = [
@@ -50,22 +57,30 @@ __all__ = [
     "DynaMaze",
     "FiniteEnvironment",
     "FiniteMDP",
+    "FourRooms",
     "Gambler",
     "Grid",
     "MaximizationBias",
     "Maze",
     "MountainCar",
     "OctopusArm",
+    "PuddleWorld",
     "RandomMDP",
     "RandomWalk",
     "RiverSwim",
+    "ShortCorridor",
     "SixRooms",
     "Switching",
     "TwoDoors",
+    "TwoLoops",
     "WalkingCorridor",
     "WindyGridworld",
     "World4x3",
+    "from_cells",
     "from_gymnasium",
     "from_gymnax",
+    "from_mdptoolbox",
+    "from_table",
+    "table_labels",
     "to_gymnasium",
 ]

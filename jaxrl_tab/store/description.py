@@ -23,10 +23,14 @@ from jaxrl_tab.core.digest import array_digest, digest_of
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.parts import Parts
 from jaxrl_tab.core.sweep import Sweep
+from jaxrl_tab.features import TileCoding
 
 Description = dict[str, Any]
 Known = Mapping[tuple[str, str], Any]
 """Classes, objects and containers that are at hand, by their path and their entry as text."""
+
+_ADDED_FIELDS = [(TileCoding, "wrap", False)]
+"""Fields that earlier folders lack, which go unsaid at their default so that those still resume."""
 
 
 class Describer:
@@ -37,11 +41,15 @@ class Describer:
         self.modules: dict[str, str] = {}
         self.known: dict[tuple[str, str], Any] = {}
         self._namesakes = collections.defaultdict[Any, dict[int, int]](dict)
+        self._unsaid: dict[str, Any] = {}
 
     def __call__(self, value: Any, path: str) -> Description:
         """`value` and all its parts, except those that are swept."""
-        if isinstance(value, Sweep):
+        if isinstance(value, Sweep) or value is self._unsaid.get(path, ...):
             return {}
+        for cls, name, default in _ADDED_FIELDS:
+            if isinstance(value, cls):
+                self._unsaid[f"{path}.{name}"] = default
         described = {path: (entry := self._entry(value, path))}
         if isinstance(entry, dict | list):
             self.known[path, _text(entry)] = type(value) if isinstance(value, Component) else value

@@ -62,7 +62,7 @@ def _also_swept(layout: Layout, other: Layout, where: str) -> Layout:
         fixed, path = layout.fixed, dimension.paths[0]
         matches = [
             point
-            for point in dimension.points
+            for point in sorted(dimension.points, key=lambda point: not point.settings)
             if all(fixed.get(p, ...) == value for p, value in point.settings.items())
         ]
         if not matches:

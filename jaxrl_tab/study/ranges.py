@@ -26,7 +26,7 @@ def stored_range_attributes(layout: Layout, agent_at: AgentAt) -> dict[str, str]
             SweptField(
                 names[column],
                 tuple(path.split(".")),
-                tuple(point.settings[path] for point in points),
+                tuple(point.settings.get(path) for point in points),
                 [point.labels[column] for point in points],
             )
             for column, path in enumerate(paths)

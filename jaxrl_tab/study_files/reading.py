@@ -11,6 +11,7 @@ from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.protocols import Agent, Environment
 from jaxrl_tab.study import Study
 from jaxrl_tab.study_files import names
+from jaxrl_tab.study_files.arrays import with_arrays
 from jaxrl_tab.study_files.entries import STUDY_OPTIONS, metrics_of, value_of
 from jaxrl_tab.study_files.ready_made import ready_made
 
@@ -84,7 +85,7 @@ def read_table(path: Path) -> dict[str, Any]:
         for key in table:
             if key not in _KEYS:
                 raise unknown("key", key, _KEYS)
-    return table
+        return with_arrays(table, path.parent)
 
 
 def environment_in(table: dict[str, Any]) -> Any:

@@ -71,6 +71,16 @@ CASES = {
     "GPSARSA": (MAZE, agents.GPSarsa(COMPASS, capacity=64, optimism=1.0)),
     "switching": (envs.Switching([SLIPPERY, SLIPPERY.replace(slip=0.6)], [70]), agents.Sarsa()),
     "lookahead": (MAZE, agents.LookaheadGPTD(capacity=20)),
+    "differential Q": (envs.TwoLoops(), agents.DifferentialQLearning()),
+    "centered Q": (
+        envs.PuddleWorld(max_episode_steps=20, gamma=0.9),
+        agents.CenteredQLearning(features=features.TileCoding(2, 3, wrap=(True, False))),
+    ),
+    "centered TD": (
+        envs.FourRooms(goal=(2, 2)),
+        agents.CenteredTD(centering="simple"),
+    ),
+    "corridor": (envs.ShortCorridor(), agents.QLearning()),
 }
 
 
