@@ -1,4 +1,4 @@
-"""Arrays that a study file keeps in files beside it."""
+"""Arrays that a study file keeps in files beside it, or takes from a stored study."""
 
 import zipfile
 import zlib
@@ -9,13 +9,17 @@ import numpy as np
 
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.errors import ConfigError, unknown
+from jaxrl_tab.study import load
 
 _KEYS = "file", "array"
 _NAMES_IN_A_SPARSE_MATRIX = {"format", "shape", "data"}
 
 
 def with_arrays(entry: Any, folder: Path) -> Any:
-    """`entry`, with each `{ file = "...", array = "..." }` in it read from `folder`."""
+    """`entry`, with each `{ file = "...", array = "..." }` in it read from `folder`.
+
+    `{ study = "...", alpha = 0.5 }` stands for the weights that a study kept at that setting.
+    """
     if isinstance(entry, list):
         return [with_arrays(item, folder) for item in entry]
     if not isinstance(entry, dict):
@@ -27,11 +31,20 @@ def with_arrays(entry: Any, folder: Path) -> Any:
         path = folder / Path(entry["file"]).expanduser()
         with naming(str(path)):
             return _read(path, entry.get("array"))
+    if isinstance(entry.get("study"), str) and "name" not in entry:
+        setting = dict(entry)
+        return _kept_weights(folder / Path(setting.pop("study")).expanduser(), setting)
     read = {}
     for key, value in entry.items():
         with naming(key):
             read[key] = with_arrays(value, folder)
     return read
+
+
+def _kept_weights(path: Path, setting: dict[str, Any]) -> Any:
+    if "weights" not in (runs := load(path).one_setting(**setting)):
+        raise ConfigError(f'{path}: kept no weights; that study needs keep = ["weights"]')
+    return runs.weights
 
 
 def _read(path: Path, name: Any) -> Any:

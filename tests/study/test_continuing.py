@@ -153,6 +153,17 @@ def test_a_checkpoint_that_is_damaged_or_of_edited_code_is_passed_over(tmp_path,
     assert sum(steps_taken) == 5 * 300
 
 
+def test_a_study_file_takes_first_weights_from_a_folder(tmp_path):
+    source = cliff([0.1, 0.5]).run(tmp_path / "source").data.weights.sel(alpha=0.5)
+    (path := tmp_path / "study.toml").write_text(
+        'seeds = 5\nsteps = 10\nenv = "CliffWalking"\n[agent]\nname = "QLearning"\n'
+        'initial_weights = { study = "source", alpha = 0.5 }'
+    )
+    np.testing.assert_array_equal(
+        rl.load_study(path).agents["QLearning"].initial_weights.weights, source
+    )
+
+
 def test_each_seed_starts_from_its_own_weights(tmp_path):
     source = cliff([0.1, 0.5], seeds=[7, 3, 5]).run().data.weights
     frozen = rl.agents.QLearning(rl.sweep([0.0, 0.5]), initial_weights=source.sel(alpha=0.5))
