@@ -15,6 +15,21 @@ from jaxrl_tab.core.protocols import Clock, Decision, Environment, Transition, m
 from jaxrl_tab.policies import ExplorationFunction, FixedPolicy, Policy, Situation, evaluated
 
 _MOST_OUTCOMES = 2**24
+_LOOKUP_COST = 8  # of a successor's value, in entries of a dense model
+_FEW_OUTCOMES = 3  # as on a slippery grid, whose actions share their successors
+
+
+class _Room(NamedTuple):
+    """The size and form of a `LearnedModel`."""
+
+    slots: int
+    actions: int
+    states: int
+    is_dense: bool
+
+    @property
+    def outcomes(self) -> int:
+        return self.slots * self.actions * self.states
 
 
 class ADPState(NamedTuple):
@@ -36,30 +51,40 @@ class ADPAgent(TabularAgent, base=True):
     sweeps: int = fields.integer(
         10, 1, 10**5, static=True, doc="Backups of all states after a step."
     )
+    successors: int | None = fields.integer(
+        None,
+        1,
+        static=True,
+        doc="The most next states of any state and action; None to ask the task's model.",
+        kw_only=True,
+    )
 
-    def _model_shape(self, env: Environment) -> tuple[int, int, int]:
+    def _room(self, env: Environment) -> _Room:
         """Of the true model it uses only the most outcomes that an action has, to size its own."""
         states, actions = self.shape(env)
-        model = jax.eval_shape(model_or_none, env)
-        outcomes = states if model is None else model.probability.shape[2]
+        outcomes, model = self.successors, jax.eval_shape(model_or_none, env)
+        if outcomes is None and model is not None:
+            outcomes = model.probability.shape[2]
+        slots = outcomes or states
         if self.predicts:
-            outcomes, actions = outcomes * actions, 1
-        return min(outcomes, states), actions, states
+            slots, actions = slots * actions, 1
+        is_wide = (outcomes or 0) > _FEW_OUTCOMES and slots * _LOOKUP_COST > states
+        if is_wide and states * actions * states <= _MOST_OUTCOMES:
+            return _Room(states, actions, states, is_dense=True)
+        return _Room(min(slots, states), actions, states, is_dense=False)
 
     def check(self, env: Environment) -> None:
-        outcomes, actions, states = self._model_shape(env)
-        if (size := outcomes * actions * states) > _MOST_OUTCOMES:
+        if (size := self._room(env).outcomes) > _MOST_OUTCOMES:
             cause = f"its model would hold {size:,} outcomes; the limit is {_MOST_OUTCOMES:,}"
-            raise self.error("env", cause)
+            raise self.error("env", f"{cause}. If an action has few next states, give `successors`")
         self.policy.check(env)
 
     def init(self, env: Environment, key: Array) -> ADPState:
-        model = LearnedModel.empty(*self._model_shape(env))
+        model = LearnedModel.empty(*self._room(env))
         return ADPState(model, jnp.zeros_like(model.mean_reward))
 
     def step_cost(self, env: Environment) -> float:
-        outcomes, actions, states = self._model_shape(env)
-        return self.sweeps * outcomes * actions * states
+        return self.sweeps * self._room(env).outcomes
 
     def act(
         self, env: Environment, state: ADPState, key: Array, observation: Array, clock: Clock
