@@ -37,7 +37,7 @@ class LearnedModel(NamedTuple):
         return cls(next_state, by_slot, jnp.int32(0), zeros.astype(jnp.int32), zeros)
 
     def observe(self, step: Transition, action: Any) -> LearnedModel:
-        """With this step counted under `action`. One that finds no slot is given a reward of NaN."""
+        """With this step counted under `action`. If it finds no slot, its reward counts as NaN."""
         pair = action, step.observation
         next_state, slot, reward = self.next_state, step.next_observation, step.reward
         if next_state is not None:
