@@ -246,7 +246,7 @@ DENSE = {name for name, form in FORMS.items() if "z" in form[2].split()}
 def first_variables(names, states, actions, limit):
     table = jnp.zeros((states, actions))
     makers = {
-        **dict.fromkeys(("w", "z", "v", "tries"), lambda: table),
+        **dict.fromkeys(("w", "z", "v", "tries", "priority"), lambda: table),
         "critic_z": lambda: table[:, :1],
         "scalar": lambda: 0.0,
         "length": lambda: 0,
@@ -264,9 +264,9 @@ def first_variables(names, states, actions, limit):
     return variables | ({"v": table[:, :1]} if "critic" in names else {})
 
 
-def make_job(name, env, runs, steps):
+def make_job(name, env, runs, steps, forms=FORMS):
     """A job that gives the final weights of each run."""
-    (update, choose, names), model, limit = FORMS[name], env.model(), env.max_episode_steps
+    (update, choose, names), model, limit = forms[name], env.model(), env.max_episode_steps
     names, start = names.split(), model.start_states[0]
 
     def act(key, m, s):
