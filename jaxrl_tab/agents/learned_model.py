@@ -59,18 +59,13 @@ class LearnedModel(NamedTuple):
 
     def backup(self, values: Array, gamma: Any) -> Array:
         """r̄ + γ Σ P̂(s′) `values`[s′] by `[action, state]`. An untried action is worth 0."""
-        total = self._sum_over_successors(values)
-        return self.mean_reward + gamma / jnp.maximum(self.tries, 1).astype(float) * total
-
-    def _sum_over_successors(self, values: Array) -> Array:
-        if (next_state := self.next_state) is None:
-            return (self.times_seen * values[:, None, None]).sum(0)
 
         def add_slot(now: tuple[Array, Array]) -> tuple[Array, Array]:
             slot, total = now
-            return slot + 1, total + self.times_seen[slot] * values[next_state[slot]]
+            successor = slot if self.next_state is None else self.next_state[slot]
+            return slot + 1, total + self.times_seen[slot] * values[successor]
 
         # Most slots stay empty, and are skipped.
-        first, slots = (jnp.int32(0), jnp.zeros_like(self.mean_reward)), len(next_state)
+        first, slots = (jnp.int32(0), jnp.zeros_like(self.mean_reward)), len(self.times_seen)
         _, total = while_any_run(lambda now: now[0] < self.slots_taken, add_slot, first, slots)
-        return total
+        return self.mean_reward + gamma / jnp.maximum(self.tries, 1).astype(float) * total
