@@ -66,11 +66,8 @@ class Memory(NamedTuple):
             outcomes, self.places.at[outcome.pair].set(place), jnp.maximum(self.tried, place)
         )
 
-    def draw(self, key: Array, shape: tuple[int, ...] = ()) -> Array:
-        """Places of pairs, each as likely as any other, counted from 0."""
-        return jax.random.randint(key, shape, 0, self.tried, jnp.int32)
-
     def recall(self, place: Array) -> Outcome:
+        """The outcome at a place below `tried`, counted from 0."""
         return jax.tree.map(lambda column: column[place], self.outcomes)
 
 
@@ -154,8 +151,10 @@ class DynaQ(LinearControl):
         state = q_learning(self, env, state, alpha, real)
 
         def plan(count: Array, state: DynaState) -> DynaState:
-            seen = model.recall(model.draw(jax.random.fold_in(key, count)))
-            return q_learning(self, env, state, alpha, seen)
+            place = jax.random.randint(
+                jax.random.fold_in(key, count), (), 0, model.tried, jnp.int32
+            )
+            return q_learning(self, env, state, alpha, model.recall(place))
 
         return lax.fori_loop(0, self.planning_steps, plan, state)._replace(model=model)
 
@@ -237,7 +236,9 @@ class DynaQPlus(LinearControl):
             seen = seen._replace(reward=seen.reward + bonus)
             return q_learning(self, env, state, alpha, seen), None
 
-        state, _ = lax.scan(plan, state, model.draw(key, (self.planning_steps,)))
+        # Uniform to within one part in 2³² / tried, for half of `randint`'s random bits.
+        words = jax.random.bits(key, (self.planning_steps,), jnp.uint32)
+        state, _ = lax.scan(plan, state, (words % model.tried.astype(jnp.uint32)).astype(jnp.int32))
         return state._replace(model=model, last_tried=last_tried)
 
 

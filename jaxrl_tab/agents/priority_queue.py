@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-_BRANCHES = 4
+_BRANCHES = 8
 
 
 class PriorityQueue(NamedTuple):

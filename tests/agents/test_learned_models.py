@@ -47,13 +47,13 @@ def error(q, s, a, r, s2, g):
 def test_dyna_q_plus_replays_legal_actions_with_a_bonus():
     agent, q, model = agents.DynaQPlus(0.3, planning_steps=4, kappa=0.05), np.zeros((STATES, 3)), {}
     (learn, state), untried_replays = learner(agent), 0
-    draw = jax.jit(lambda time, size: jax.random.randint(jax.random.fold_in(KEY, time), 4, 0, size))
+    draw = jax.jit(lambda time: jax.random.bits(jax.random.fold_in(KEY, time), (4,), jnp.uint32))
     for time, (s, a, r, s2, g) in enumerate(transitions(80)):
         q[s, a] += 0.3 * error(q, s, a, r, s2, g)
         for action in np.flatnonzero(ENV.legal[s]):
             model.setdefault((s, action), (0, s, GAMMA, 0))
         model[s, a] = r, s2, g, time
-        for place in np.asarray(draw(time, len(model))):
+        for place in np.asarray(draw(time)) % len(model):
             pair, (reward, *outcome, last_tried) = list(model.items())[place]
             q[pair] += 0.3 * error(q, *pair, reward + 0.05 * np.sqrt(time - last_tried), *outcome)
             untried_replays += reward == 0
