@@ -16,7 +16,7 @@ from scripts.benchmarks import plain_jax
 from scripts.benchmarks.methods import Job
 from scripts.benchmarks.tasks import LARGE, SMALL, grid
 
-KAPPA, THETA, PLANNING_STEPS = 1e-3, 1e-4, 5
+GAMMA, KAPPA, THETA, PLANNING_STEPS = 0.95, 1e-3, 1e-4, 5
 
 
 def dyna_q_plus(m, t):
@@ -25,7 +25,7 @@ def dyna_q_plus(m, t):
     m.scalar += 1
     is_new, actions = m.model[t.s, 0, 0] == 0, m.w.shape[1]
     m.tried, m.length = m.tried.at[m.length].set(t.s), m.length + is_new
-    row = jnp.where(is_new, jnp.array([1, 0, 0.95, t.s]), m.model[t.s])
+    row = jnp.where(is_new, jnp.array([1, 0, GAMMA, t.s]), m.model[t.s])
     m.model = m.model.at[t.s].set(row.at[t.a].set(jnp.array([m.scalar, t.r, t.discount, t.s2])))
     for place in jax.random.randint(t.key, (PLANNING_STEPS,), 0, m.length * actions):
         s, a = m.tried[place // actions], place % actions
@@ -59,13 +59,13 @@ FORMS = plain_jax.FORMS | {
 
 
 def smallest_grid():
-    return rl.envs.Grid(["S...", "....", "...G"], slip=0.1, gamma=0.95, max_episode_steps=200)
+    return rl.envs.Grid(["S...", "....", "...G"], slip=0.1, gamma=GAMMA, max_episode_steps=200)
 
 
 def dense(states):
     rng = np.random.default_rng(0)
     chances, reward = rng.dirichlet(np.ones(states), (states, 4)), rng.normal(size=(states, 4))
-    return rl.envs.FiniteMDP(probability=chances, reward=reward, gamma=0.95, max_episode_steps=200)
+    return rl.envs.FiniteMDP(probability=chances, reward=reward, gamma=GAMMA, max_episode_steps=200)
 
 
 def jobs(name, small, large, is_large):
