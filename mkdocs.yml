@@ -64,6 +64,7 @@ nav:
       - agents.md
       - linear-methods.md
       - average-reward.md
+      - learning-with-models.md
       - gaussian-processes.md
       - exploration.md
       - features.md

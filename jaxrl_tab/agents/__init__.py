@@ -10,7 +10,7 @@ from jaxrl_tab.agents.bandits import ActionValueBandit, GradientBandit, Thompson
 from jaxrl_tab.agents.centering import CenteredQLearning, CenteredTD
 from jaxrl_tab.agents.differential import DifferentialQLearning, DifferentialSarsa
 from jaxrl_tab.agents.double_q import DoubleQLearning
-from jaxrl_tab.agents.dyna import DynaQ
+from jaxrl_tab.agents.dyna import DynaQ, DynaQPlus
 from jaxrl_tab.agents.emphatic import EmphaticTD
 from jaxrl_tab.agents.expected_sarsa import ExpectedSarsa
 from jaxrl_tab.agents.gaussian_process import GPTD, GPSarsa
@@ -24,6 +24,7 @@ from jaxrl_tab.agents.monte_carlo import MonteCarlo, MonteCarloControl
 from jaxrl_tab.agents.n_step import NStepSarsa, NStepTD
 from jaxrl_tab.agents.off_policy import OffPolicyControl
 from jaxrl_tab.agents.policy_gradient import ActorCritic, Reinforce
+from jaxrl_tab.agents.prioritized_sweeping import PrioritizedSweeping
 from jaxrl_tab.agents.psrl import PSRL
 from jaxrl_tab.agents.q_learning import QLearning
 from jaxrl_tab.agents.rlsvi import RLSVI
@@ -53,6 +54,7 @@ __all__ = [
     "DifferentialSarsa",
     "DoubleQLearning",
     "DynaQ",
+    "DynaQPlus",
     "EmphaticTD",
     "ExpectedSarsa",
     "GPSarsa",
@@ -70,6 +72,7 @@ __all__ = [
     "NStepTD",
     "OffPolicyControl",
     "PassiveADP",
+    "PrioritizedSweeping",
     "QLearning",
     "Reinforce",
     "Sarsa",

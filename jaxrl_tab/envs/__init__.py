@@ -25,7 +25,7 @@ from jaxrl_tab.envs.grid import CliffWalking, Grid, WindyGridworld
 from jaxrl_tab.envs.gymnasium_export import to_gymnasium
 from jaxrl_tab.envs.gymnasium_tables import from_gymnasium
 from jaxrl_tab.envs.gymnax_tasks import from_gymnax
-from jaxrl_tab.envs.mazes import DynaMaze, Maze, WalkingCorridor
+from jaxrl_tab.envs.mazes import BlockingMaze, DynaMaze, Maze, ShortcutMaze, WalkingCorridor
 from jaxrl_tab.envs.mdp import FiniteMDP
 from jaxrl_tab.envs.mdptoolbox import from_mdptoolbox
 from jaxrl_tab.envs.mountain_car import MountainCar
@@ -46,6 +46,7 @@ __all__ = [
     "Baird",
     "Bandit",
     "Blackjack",
+    "BlockingMaze",
     "Boyan",
     "CarRental",
     "CatAndMouse",
@@ -69,6 +70,7 @@ __all__ = [
     "RandomWalk",
     "RiverSwim",
     "ShortCorridor",
+    "ShortcutMaze",
     "SixRooms",
     "Switching",
     "TwoDoors",

@@ -39,6 +39,8 @@ CASES = {
     "double": (envs.MaximizationBias(), agents.DoubleQLearning()),
     "differential": (envs.AccessControl(), agents.DifferentialSarsa()),
     "Dyna": (envs.DynaMaze(), agents.DynaQ(initial_value=0.5)),
+    "Dyna-Q+": (envs.BlockingMaze(at=[60]), agents.DynaQPlus(initial_value=0.5)),
+    "sweeping": (envs.ShortcutMaze(at=[60]), agents.PrioritizedSweeping(initial_value=0.5)),
     "TD": (envs.RandomMDP(noise=0.5), agents.TD(alpha=schedules.Exponential(start=0.5))),
     "TD(λ)": (envs.RandomWalk(), agents.TDLambda(features=features.StateAggregation(3))),
     "tiles": (CAR, agents.SarsaLambda(features=features.TileCoding(), policy=policies.Greedy())),
