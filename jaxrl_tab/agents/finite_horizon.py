@@ -125,7 +125,7 @@ class PlanningAgent(TabularAgent, base=True):
         return outcomes * actions * states  # a plan backs up all states once for each step
 
     def init(self, env: Environment, key: Array) -> PlanningState:
-        model = LearnedModel.empty(*self._model_shape(env))
+        model = LearnedModel.empty(*self._model_shape(env), is_dense=False)
         scale = reward_scale(env, self.reward_scale)
         most = steps_left(env, self.horizon) * scale
         action_values = jnp.full((self.horizon, *model.tries.shape), most, float)

@@ -24,7 +24,7 @@ from jaxrl_tab.engines.xla import OnXla
 from jaxrl_tab.loop.task import Task
 from jaxrl_tab.metrics.metric import Metric
 
-_LONG_CURVE_BYTES, _FEW_RUNS = 2**18, 8
+_LONG_CURVE_BYTES, _FEW_RUNS, _COSTLY_STEP = 2**18, 8, 1000
 _COST = Range(0)
 
 
@@ -78,12 +78,8 @@ class Program:
         """The runs in a full block."""
         if jax.config.jax_disable_jit and not self.is_fused:
             return 1  # so that a debugger sees one run's values
-        with blaming(task.env, "step_cost"):
-            step_cost = _COST(task.env.step_cost)
-        with blaming(task.agent, "step_cost"):
-            step_cost += _COST(task.agent.step_cost(task.env))
         return _block_width(
-            self._agent_bytes, self._curve_bytes, step_cost, platform, self.is_fused
+            self._agent_bytes, self._curve_bytes, _step_cost(task), platform, self.is_fused
         )
 
     def run(self, runs: Runs, device: Any, report: Report) -> Outcome:
@@ -148,11 +144,16 @@ class Program:
     ) -> Any:
         if isinstance(engine, OnXla):
             return engine.batches(runs, self.width(runs.tasks[0], device.platform), device, states)
-        is_mostly_idle = isinstance(device, Cpu) and len(runs.seeds) < _FEW_RUNS
-        if is_mostly_idle and self._curve_bytes > _LONG_CURVE_BYTES:  # idle lanes hold curves too
+        if isinstance(device, Cpu) and self._wastes_lanes(runs):
             device = one_lane()
         task = without(runs.for_compiler(), tuple(self.apart))
         return engine.batches(task, runs.keys, device, states)
+
+    def _wastes_lanes(self, runs: Runs) -> bool:
+        """Idle lanes hold curves and take steps too, which may cost more than compiling again."""
+        if len(runs.seeds) < _FEW_RUNS and self._curve_bytes > _LONG_CURVE_BYTES:
+            return True
+        return len(runs.seeds) == 1 and _step_cost(runs.tasks[0]) > _COSTLY_STEP
 
     def _choose(self, engine: str) -> tuple[Fused | OnXla, str | None]:
         cause: str | None = f"{flag} is on" if (flag := debugging()) else "it was asked for"
@@ -187,6 +188,13 @@ class Program:
 
 program_for = Programs(Program)
 """The program for `(task, keep, engine)`, where the task is solved."""
+
+
+def _step_cost(task: Task) -> float:
+    with blaming(task.env, "step_cost"):
+        cost = _COST(task.env.step_cost)
+    with blaming(task.agent, "step_cost"):
+        return cost + _COST(task.agent.step_cost(task.env))
 
 
 def _bytes(tree: Any) -> int:
