@@ -65,6 +65,8 @@ nav:
       - linear-methods.md
       - average-reward.md
       - learning-with-models.md
+      - bandits.md
+      - step-sizes.md
       - gaussian-processes.md
       - exploration.md
       - features.md

@@ -7,7 +7,9 @@ An agent holds settings only. What it learns is a separate state, which a run re
 
 from jaxrl_tab.agents.adp import ActiveADP, PassiveADP
 from jaxrl_tab.agents.bandits import ActionValueBandit, GradientBandit, ThompsonSampling
+from jaxrl_tab.agents.bounded_bandits import KLUCB, BetaThompsonSampling, Exp3
 from jaxrl_tab.agents.centering import CenteredQLearning, CenteredTD
+from jaxrl_tab.agents.contextual import LinearThompsonSampling, LinUCB
 from jaxrl_tab.agents.differential import DifferentialQLearning, DifferentialSarsa
 from jaxrl_tab.agents.double_q import DoubleQLearning
 from jaxrl_tab.agents.dyna import DynaQ, DynaQPlus
@@ -29,6 +31,7 @@ from jaxrl_tab.agents.psrl import PSRL
 from jaxrl_tab.agents.q_learning import QLearning
 from jaxrl_tab.agents.rlsvi import RLSVI
 from jaxrl_tab.agents.sarsa import Sarsa, SarsaLambda
+from jaxrl_tab.agents.step_sizes import IDBD, TIDBD, Autostep
 from jaxrl_tab.agents.td import TD, TDLambda
 from jaxrl_tab.agents.traces import trace_decay
 from jaxrl_tab.agents.true_online import TrueOnlineSarsa, TrueOnlineTD
@@ -38,16 +41,21 @@ from jaxrl_tab.agents.watkins import WatkinsQLambda
 __all__ = [
     "GPTD",
     "GTD2",
+    "IDBD",
+    "KLUCB",
     "LSTD",
     "PSRL",
     "RLSVI",
     "TD",
     "TDC",
     "TDRC",
+    "TIDBD",
     "UCBVI",
     "ActionValueBandit",
     "ActiveADP",
     "ActorCritic",
+    "Autostep",
+    "BetaThompsonSampling",
     "CenteredQLearning",
     "CenteredTD",
     "DifferentialQLearning",
@@ -56,15 +64,18 @@ __all__ = [
     "DynaQ",
     "DynaQPlus",
     "EmphaticTD",
+    "Exp3",
     "ExpectedSarsa",
     "GPSarsa",
     "GradientBandit",
     "HoeffdingQLearning",
     "LambdaReturn",
     "LambdaReturnSarsa",
+    "LinUCB",
     "LinearControl",
     "LinearPrediction",
     "LinearState",
+    "LinearThompsonSampling",
     "LookaheadGPTD",
     "MonteCarlo",
     "MonteCarloControl",

@@ -10,11 +10,12 @@ Actions are whole numbers from 0. Most of these tasks also have an exact `model`
 """
 
 from jaxrl_tab.envs.access_control import AccessControl
-from jaxrl_tab.envs.bandit import Bandit, DriftingBandit, TwoDoors
+from jaxrl_tab.envs.bandit import Bandit, BernoulliBandit, DriftingBandit, TwoDoors
 from jaxrl_tab.envs.blackjack import Blackjack
 from jaxrl_tab.envs.car_rental import CarRental
 from jaxrl_tab.envs.cat_and_mouse import CatAndMouse
 from jaxrl_tab.envs.cells import from_cells
+from jaxrl_tab.envs.contextual import DataBandit, LinearBandit
 from jaxrl_tab.envs.continuous_maze import ContinuousMaze
 from jaxrl_tab.envs.counterexamples import Baird, Boyan, Collision, MaximizationBias
 from jaxrl_tab.envs.deep_sea import DeepSea
@@ -38,6 +39,7 @@ from jaxrl_tab.envs.short_corridor import ShortCorridor
 from jaxrl_tab.envs.six_rooms import SixRooms
 from jaxrl_tab.envs.switching import Switching
 from jaxrl_tab.envs.tables import from_table, table_labels
+from jaxrl_tab.envs.tracking import Tracking
 from jaxrl_tab.envs.two_loops import TwoLoops
 from jaxrl_tab.envs.world4x3 import World4x3
 
@@ -45,6 +47,7 @@ __all__ = [
     "AccessControl",
     "Baird",
     "Bandit",
+    "BernoulliBandit",
     "Blackjack",
     "BlockingMaze",
     "Boyan",
@@ -53,6 +56,7 @@ __all__ = [
     "CliffWalking",
     "Collision",
     "ContinuousMaze",
+    "DataBandit",
     "DeepSea",
     "DriftingBandit",
     "DynaMaze",
@@ -61,6 +65,7 @@ __all__ = [
     "FourRooms",
     "Gambler",
     "Grid",
+    "LinearBandit",
     "MaximizationBias",
     "Maze",
     "MountainCar",
@@ -73,6 +78,7 @@ __all__ = [
     "ShortcutMaze",
     "SixRooms",
     "Switching",
+    "Tracking",
     "TwoDoors",
     "TwoLoops",
     "WalkingCorridor",

@@ -13,6 +13,7 @@ from jaxrl_tab.features.base import Active, Features
 from jaxrl_tab.features.bases import Fourier, Polynomial, Radial
 from jaxrl_tab.features.discrete import Matrix, RandomMatrix, StateAggregation
 from jaxrl_tab.features.hashed_tiles import HashedTileCoding
+from jaxrl_tab.features.identity import Identity
 from jaxrl_tab.features.tabular import Tabular
 from jaxrl_tab.features.tiles import TileCoding
 from jaxrl_tab.features.vectors import as_vector
@@ -22,6 +23,7 @@ __all__ = [
     "Features",
     "Fourier",
     "HashedTileCoding",
+    "Identity",
     "Matrix",
     "Polynomial",
     "Radial",

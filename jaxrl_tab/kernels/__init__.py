@@ -19,6 +19,7 @@ from jaxrl_tab.kernels.actions import (
     uniform,
 )
 from jaxrl_tab.kernels.bellman import bellman_backup, expected_next
+from jaxrl_tab.kernels.confidence import kl_upper_bound
 from jaxrl_tab.kernels.gp import (
     GPPosterior,
     batch_gptd,
@@ -60,6 +61,7 @@ __all__ = [
     "gptd_update",
     "greedy",
     "hashed_tile_indices",
+    "kl_upper_bound",
     "lambda_returns",
     "n_step_returns",
     "per_decision_returns",

@@ -14,7 +14,7 @@ from jaxrl_tab.envs.switching import tasks_of
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.metrics.configurable import settings_of
 from jaxrl_tab.metrics.metric import Metric
-from jaxrl_tab.metrics.names import BUILT_IN, WITHOUT_A_MODEL, solve_references
+from jaxrl_tab.metrics.names import BUILT_IN, WITHOUT_A_MODEL, needs_model, solve_references
 from jaxrl_tab.metrics.references import HeedingTimeLimit, ask, horizon_to_heed
 
 
@@ -37,7 +37,7 @@ class Task(Component):
             with naming(f"metrics: {metric.name}"):
                 for task in tasks_of(self.env):
                     settings.check(task, self.agent)
-        elif metric.solve and not has_model(self.env):
+        elif needs_model(metric, self.env) and not has_model(self.env):
             is_built_in = metric == BUILT_IN.get(metric.name)
             if is_built_in and self.agent.predicts and metric.name in WITHOUT_A_MODEL:
                 return WITHOUT_A_MODEL[metric.name]

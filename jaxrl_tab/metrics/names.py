@@ -13,7 +13,7 @@ from jaxrl_tab.core.component import check_one_setting, naming
 from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.protocols import Agent, Environment, changes_with_time
 from jaxrl_tab.envs.switching import Switching, tasks_of
-from jaxrl_tab.metrics import exact, linear, tables
+from jaxrl_tab.metrics import exact, linear, step_sizes, tables
 from jaxrl_tab.metrics.configurable import ConfigurableMetric
 from jaxrl_tab.metrics.evaluation import EvaluationReturn
 from jaxrl_tab.metrics.metric import Metric, check_kind
@@ -29,7 +29,14 @@ RESERVED = (
 _EVALUATION, _SAMPLED = EvaluationReturn().metric(), SampledValueError().metric()
 BUILT_IN = {
     metric.name: metric
-    for metric in (*exact.METRICS, *linear.METRICS, *tables.METRICS, _EVALUATION, _SAMPLED)
+    for metric in (
+        *exact.METRICS,
+        *linear.METRICS,
+        *step_sizes.METRICS,
+        *tables.METRICS,
+        _EVALUATION,
+        _SAMPLED,
+    )
 }
 WITHOUT_A_MODEL = {"value_error": _SAMPLED._replace(name="value_error")}
 """What a built-in metric's name stands for with a prediction agent, if the task has no model."""
@@ -88,6 +95,12 @@ def _one(metric: Any, name: str | None) -> Metric:
         axes = [metric.axes] if isinstance(metric.axes, str) else metric.axes
         metric = metric._replace(axes=tuple(axes))
     return metric if name is None else metric._replace(name=name)
+
+
+def needs_model(metric: Metric, env: Environment) -> bool:
+    """Whether `metric` solves the task. Regret need not, where the environment measures its own."""
+    names = ["squared_error", *(["regret", "optimal_action"] if hasattr(env, "regret") else [])]
+    return bool(metric.solve) and all(metric.each_step is not BUILT_IN[n].each_step for n in names)
 
 
 def solve_references(env: Environment, agent: Agent, metrics: Iterable[Metric]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from jaxrl_tab.reproductions import (
     random_walks,
     short_corridor,
     td_control,
+    tracking,
     tutorials,
     world4x3,
 )
@@ -60,6 +61,7 @@ REPRODUCTIONS: dict[str, Callable[..., Reproduced]] = {
     "gp-maze": gp_maze.gp_maze,
     "river-swim": exploration.river_swim,
     "deep-sea": exploration.deep_sea,
+    "idbd-tracking": tracking.idbd_tracking,
 }
 
 

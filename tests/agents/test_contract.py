@@ -18,14 +18,21 @@ from tests.support import KEY, random_mdp
 
 pytestmark = [pytest.mark.quick_compile(fused=True), pytest.mark.usefixtures("unedited_code")]
 
+SUITING_THE_TASKS = {"horizon": 4, "clip": True}  # their episodes are short, and rewards normal
 AGENTS = [
-    cls(horizon=4) if "horizon" in settable(cls) else cls()
+    cls(**{name: value for name, value in SUITING_THE_TASKS.items() if name in settable(cls)})
     for cls in components(rl.agents).values()
 ]
 every_agent = pytest.mark.parametrize("agent", AGENTS, ids=lambda a: type(a).__name__)
 TRACES = []
 STATES = 263
-PASS_OVER_EVERYTHING = ("ActiveADP", "PassiveADP", "LSTD", "PSRL", "RLSVI", "UCBVI")
+PASS_OVER_EVERYTHING = (
+    "ActiveADP",
+    "PassiveADP",
+    "LSTD",
+    *("PSRL", "RLSVI", "UCBVI"),
+    *("LinUCB", "LinearThompsonSampling"),
+)
 
 
 class Watched(rl.Environment):

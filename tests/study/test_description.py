@@ -76,6 +76,7 @@ def test_every_component_survives_json(cls):
         rl.envs.FiniteMDP: random_mdp,
         rl.envs.Grid: lambda: rl.envs.Grid("SG"),
         rl.envs.Switching: lambda: rl.envs.Switching([random_mdp(), random_mdp()], at=[5]),
+        rl.envs.DataBandit: lambda: rl.envs.DataBandit([[0.5], [1.0]], labels=[2, 0]),
     }.get(cls, cls)()
     describer = Describer()
     described = json.loads(json.dumps(describer(made, "it")))
