@@ -16,10 +16,12 @@ from jaxrl_tab.agents.traces import trace_decay
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.protocols import Environment, Transition
 from jaxrl_tab.weights import Secondary, TracedWeights, Weights, in_one_step, with_traces
+from jaxrl_tab.weights.hybrid import hybrid_secondary
+from jaxrl_tab.weights.secondary import overlap
 
 
 class GradientTDState(NamedTuple):
-    """What `GTD2`, `TDC` or `TDRC` has learned.
+    """What `GTD2`, `ProximalGTD2`, `TDC`, `TDRC` or `HTD` has learned.
 
     Attributes:
         weights: The state weights w.
@@ -31,7 +33,7 @@ class GradientTDState(NamedTuple):
     weights: Any
     visits: Weights | None
     drawn: Any
-    secondary: Secondary
+    secondary: Any
 
 
 def _step_size_ratio() -> Any:
@@ -66,6 +68,56 @@ class GTD2(LinearPrediction):
         def update(weights: Weights) -> Weights:
             return weights.add(here.active, 0, alpha * v_x).add(there.active, 0, correction)
 
+        return state._replace(weights=in_one_step(state.weights, update), secondary=v)
+
+
+class ProximalGTD2(LinearPrediction):
+    """Proximal GTD2, or GTD2-MP: `GTD2` along the direction that it finds after a trial step.
+
+    It takes GTD2's step in w and v, works out GTD2's update again there, and applies that one to
+    the old weights. Looking ahead damps the way in which w and v circle each other. An optimizer
+    takes only the real step.
+
+    References:
+        Mahadevan et al. (2014), *Proximal Reinforcement Learning*. With traces, Ghiassian and
+        Sutton (2021), "An empirical comparison of off-policy prediction learning algorithms on the
+        Collision task".
+    """
+
+    lam: float = trace_lambda(0.0)
+    eta: float = _step_size_ratio()
+
+    def init(self, env: Environment, key: Array) -> GradientTDState:
+        return _with_secondary(self, env, super().init(env, key))
+
+    def learn(
+        self, env: Environment, state: GradientTDState, key: Array, step: Transition
+    ) -> GradientTDState:
+        _, rate = self.count_visit(state, step)
+        (state, alpha, beta), rho = _visit(self, state, step), self.ratio(env, step)
+        here, there = step.memo, self.read(env, state, step.next_observation)
+        error = rho * kernels.td_error(here.value(), step.reward, step.discount, there.value())
+        decay = trace_decay(step, self.lam)
+        bootstrap = rho * (step.discount - decay)  # all of γ at a cut-off
+        x, next_x = here.active, there.active
+
+        # Of the trial weights, only their inner products with x, x′ and z are needed.
+        v_x, v_z, z_x, z_z = state.secondary.products(x)
+        value, next_value = (
+            reading.value()
+            + rate * v_x * overlap(x, reading.active)
+            - rate * bootstrap * v_z * overlap(next_x, reading.active)
+            for reading in (here, there)
+        )
+        trial_error = rho * kernels.td_error(value, step.reward, step.discount, next_value)
+        trial_v_x = v_x + self.eta * rate * (error * z_x - v_x * overlap(x, x))
+        trial_v_z = v_z + self.eta * rate * (error * z_z - v_x * z_x)
+
+        def update(weights: Weights) -> Weights:
+            weights = weights.add(x, 0, alpha * trial_v_x)
+            return weights.add(next_x, 0, -alpha * bootstrap * trial_v_z)
+
+        v, _, _ = state.secondary.learn(x, trial_error, beta, rho * decay, estimate=trial_v_x)
         return state._replace(weights=in_one_step(state.weights, update), secondary=v)
 
 
@@ -128,6 +180,50 @@ class TDRC(LinearPrediction):
         return _corrected_td(self, env, state, step, self.regularization)
 
 
+class HTD(LinearPrediction):
+    """Hybrid TD: w ← w + α[δz + vᵀ(z − y)(x − γx′)], and v ← v + ηα[δz − (vᵀy)(x − γx′)].
+
+    The second trace y ← γλy + x has no importance ratios. On-policy it equals z, so that this is
+    exactly `TDLambda`. Off-policy the correction keeps it stable, as `TDC`'s does.
+
+    References:
+        Hackman (2012), *Faster Gradient-TD Algorithms*. White and White (2016), *Investigating
+        Practical Linear Temporal Difference Learning*.
+    """
+
+    has_trace: ClassVar[bool] = True
+
+    lam: float = trace_lambda(0.0)
+    eta: float = _step_size_ratio()
+
+    def init(self, env: Environment, key: Array) -> GradientTDState:
+        state = super().init(env, key)
+        example = self.example_features(env, state.drawn)
+        zeros = Weights(jnp.zeros_like(state.weights.table))
+        v = optimized(self.optimizer, zeros, self.alpha, example.width, self.eta)
+        return GradientTDState(*state, secondary=hybrid_secondary(v, example))
+
+    def learn(
+        self, env: Environment, state: GradientTDState, key: Array, step: Transition
+    ) -> GradientTDState:
+        (state, alpha, beta), rho = _visit(self, state, step), self.ratio(env, step)
+        state = state._replace(weights=state.weights.mark(step.memo, 0, kernels.accumulating_trace))
+        here, there = step.memo, self.read(env, state, step.next_observation)
+        error = rho * kernels.td_error(here.value(), step.reward, step.discount, there.value())
+        decay = trace_decay(step, self.lam)
+        v, v_z, v_y = state.secondary.learn(
+            here.active, there.active, step.discount, error, beta, rho * decay, decay
+        )
+        correction = alpha * (rho * v_z - v_y)
+
+        def update(weights: TracedWeights) -> TracedWeights:
+            weights, latest = weights.follow(alpha * error, rho * decay, there)
+            weights = weights.nudged(latest, 0, -step.discount * correction)
+            return weights.nudged(here, 0, correction)
+
+        return state._replace(weights=in_one_step(state.weights, update), secondary=v)
+
+
 def _corrected_td(
     agent: TDC | TDRC,
     env: Environment,
@@ -152,7 +248,10 @@ def _corrected_td(
 
 
 def _with_secondary(
-    agent: GTD2 | TDC | TDRC, env: Environment, state: LinearState, shrinks: bool = False
+    agent: GTD2 | ProximalGTD2 | TDC | TDRC,
+    env: Environment,
+    state: LinearState,
+    shrinks: bool = False,
 ) -> GradientTDState:
     example = agent.example_features(env, state.drawn)
     zeros = Secondary.start(with_traces(jnp.zeros_like(state.weights.table), example, shrinks))
@@ -161,7 +260,7 @@ def _with_secondary(
 
 
 def _visit(
-    agent: GTD2 | TDC | TDRC, state: GradientTDState, step: Transition
+    agent: GTD2 | ProximalGTD2 | TDC | TDRC | HTD, state: GradientTDState, step: Transition
 ) -> tuple[GradientTDState, Array, Array]:
     """As `LinearAgent.visit`, with the step size of w and then that of v."""
     state, rate = agent.count_visit(state, step)

@@ -16,7 +16,7 @@ from jaxrl_tab.features.identity import Identity
 from jaxrl_tab.schedules import PerFeature, Progress, Schedule
 from jaxrl_tab.weights import TracedWeights, Weights, active_values
 from jaxrl_tab.weights.active_traces import active_entries, with_active_traces
-from jaxrl_tab.weights.shrinking import shrinkable
+from jaxrl_tab.weights.log_scaled import shrinkable
 
 
 def _features() -> Any:
