@@ -130,16 +130,16 @@ def test_proximal_gtd2():
     transitions, w, state = experience(agent)
     v = 0 * w
 
-    def changes(w, v):
-        delta, estimate = t.r + t.g * w @ t.x2 - w @ t.x, (v @ t.x) * t.x
-        correction = t.g * (1 if t.last else 0.3) * (v @ z) * t.x2
-        return np.array([0.05 * (estimate - correction), 0.1 * (delta * z - estimate)])
+    def step_as_at(trial_w, trial_v):
+        delta, estimate = t.r + trial_w @ (t.g * t.x2 - t.x), (trial_v @ t.x) * t.x
+        correction = t.g * (1 if t.last else 0.3) * (trial_v @ z) * t.x2
+        return w + 0.05 * (estimate - correction), v + 0.1 * (delta * z - estimate)
 
     for t in transitions:
         if t.first:
             z = 0 * w
         z = t.rho * (0.9 * 0.7 * z + t.x)
-        w, v = (w, v) + changes(*(w, v) + changes(w, v))
+        w, v = step_as_at(*step_as_at(w, v))
     assert_close(agent.weights(state), w)
     assert_close(state.secondary.table[:, 0], v)
 
