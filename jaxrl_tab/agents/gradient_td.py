@@ -197,7 +197,7 @@ class HTD(LinearPrediction):
     eta: float = _step_size_ratio()
 
     def init(self, env: Environment, key: Array) -> GradientTDState:
-        state = super().init(env, key)
+        state: LinearState = super().init(env, key)
         example = self.example_features(env, state.drawn)
         zeros = Weights(jnp.zeros_like(state.weights.table))
         v = optimized(self.optimizer, zeros, self.alpha, example.width, self.eta)

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab import kernels
-from jaxrl_tab.agents.linear import LinearControl
+from jaxrl_tab.agents.linear import LinearControl, LinearState
 from jaxrl_tab.agents.optimizer import optimized
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.protocols import Environment, Transition
@@ -51,7 +51,7 @@ class QRC(LinearControl):
     regularization: float = fields.number(1.0, 0, doc="The pull towards 0; none gives Greedy-GQ.")
 
     def init(self, env: Environment, key: Array) -> QRCState:
-        state = super().init(env, key)
+        state: LinearState = super().init(env, key)
         example = self.example_features(env, state.drawn)
         zeros = Weights(jnp.zeros_like(state.weights.table))
         v = optimized(self.optimizer, zeros, self.alpha, example.width, self.eta)
