@@ -67,6 +67,7 @@ nav:
       - learning-with-models.md
       - bandits.md
       - step-sizes.md
+      - off-policy.md
       - gaussian-processes.md
       - exploration.md
       - features.md

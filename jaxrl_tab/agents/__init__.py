@@ -16,7 +16,7 @@ from jaxrl_tab.agents.dyna import DynaQ, DynaQPlus
 from jaxrl_tab.agents.emphatic import EmphaticTD
 from jaxrl_tab.agents.expected_sarsa import ExpectedSarsa
 from jaxrl_tab.agents.gaussian_process import GPTD, GPSarsa
-from jaxrl_tab.agents.gradient_td import GTD2, TDC, TDRC
+from jaxrl_tab.agents.gradient_td import GTD2, HTD, TDC, TDRC, ProximalGTD2
 from jaxrl_tab.agents.hoeffding_q import HoeffdingQLearning
 from jaxrl_tab.agents.lambda_return import LambdaReturn, LambdaReturnSarsa
 from jaxrl_tab.agents.linear import LinearControl, LinearPrediction, LinearState
@@ -29,6 +29,7 @@ from jaxrl_tab.agents.policy_gradient import ActorCritic, Reinforce
 from jaxrl_tab.agents.prioritized_sweeping import PrioritizedSweeping
 from jaxrl_tab.agents.psrl import PSRL
 from jaxrl_tab.agents.q_learning import QLearning
+from jaxrl_tab.agents.qrc import QRC
 from jaxrl_tab.agents.rlsvi import RLSVI
 from jaxrl_tab.agents.sarsa import Sarsa, SarsaLambda
 from jaxrl_tab.agents.step_sizes import IDBD, TIDBD, Autostep
@@ -36,15 +37,18 @@ from jaxrl_tab.agents.td import TD, TDLambda
 from jaxrl_tab.agents.traces import trace_decay
 from jaxrl_tab.agents.true_online import TrueOnlineSarsa, TrueOnlineTD
 from jaxrl_tab.agents.ucbvi import UCBVI
+from jaxrl_tab.agents.variable_lambda import Retrace, TreeBackup, VariableLambdaTD
 from jaxrl_tab.agents.watkins import WatkinsQLambda
 
 __all__ = [
     "GPTD",
     "GTD2",
+    "HTD",
     "IDBD",
     "KLUCB",
     "LSTD",
     "PSRL",
+    "QRC",
     "RLSVI",
     "TD",
     "TDC",
@@ -84,14 +88,18 @@ __all__ = [
     "OffPolicyControl",
     "PassiveADP",
     "PrioritizedSweeping",
+    "ProximalGTD2",
     "QLearning",
     "Reinforce",
+    "Retrace",
     "Sarsa",
     "SarsaLambda",
     "TDLambda",
     "ThompsonSampling",
+    "TreeBackup",
     "TrueOnlineSarsa",
     "TrueOnlineTD",
+    "VariableLambdaTD",
     "WatkinsQLambda",
     "trace_decay",
 ]

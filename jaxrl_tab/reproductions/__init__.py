@@ -10,6 +10,7 @@ from jaxrl_tab.reproductions import (
     baird,
     bandits,
     blackjack,
+    collision,
     dynamic_programming,
     exploration,
     gp_maze,
@@ -62,6 +63,7 @@ REPRODUCTIONS: dict[str, Callable[..., Reproduced]] = {
     "river-swim": exploration.river_swim,
     "deep-sea": exploration.deep_sea,
     "idbd-tracking": tracking.idbd_tracking,
+    "collision-tiers": collision.tiers,
 }
 
 

@@ -65,7 +65,7 @@ def test_tile_coded_sarsa_learns_gymnaxs_tasks(name, low, high):
 
 def test_the_collision_study_has_the_published_size():
     study = load_study("collision")
-    assert (study.runs, study.budget.total) == (2964 * 50, 20_000)
+    assert (study.runs, study.budget.total) == (7296 * 50, 20_000)
     for agent in study.agents.values():
         np.testing.assert_array_equal(agent.behavior.table, rl.envs.Collision.behavior)
 
