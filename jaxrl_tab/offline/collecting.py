@@ -1,5 +1,6 @@
 """Logging a policy's transitions."""
 
+import functools
 from typing import Any
 
 import jax
@@ -8,18 +9,18 @@ import numpy as np
 from jax import Array
 
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.component import check_one_setting, is_traced, naming
+from jaxrl_tab.core.component import check_one_setting, is_traced
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.machine import usable_memory
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.core.spaces import Box
 from jaxrl_tab.engines.single import check_key, run
 from jaxrl_tab.loop.budget import Budget
+from jaxrl_tab.offline.memory import if_it_fits
 from jaxrl_tab.offline.recorder import Recorder
+from jaxrl_tab.offline.targets import one_policy
 from jaxrl_tab.offline.transitions import Transitions
-from jaxrl_tab.policies import FixedPolicy, as_policy
 
-_POLICY = fields.PartSpec.of(FixedPolicy, coerce=as_policy)
 _COPIES = 3  # the run's own, the one that the engine hands over, and JAX's
 # A batch also has a log in each lane of a vector, even an idle one. Longer logs get fewer lanes.
 _LANES, _MOST_BYTES_IN_LANES = 16, 2**32
@@ -67,12 +68,11 @@ def collect(
     check_key(key)
     budget = Budget.of(steps, episodes, bins=1)
     check_one_setting("env", env, Environment)
-    with naming("policy"):
-        policy = _POLICY.clean(policy)
-    check_one_setting("policy", policy, FixedPolicy)
+    policy = one_policy(policy)
 
     def recorded(key: Array, capacity: int, **length: int) -> Any:
-        checked = _if_it_fits(key, (env, policy), capacity * _bytes_a_step(env), f"{budget.unit}s")
+        check = functools.partial(_check_memory, capacity * _bytes_a_step(env), f"{budget.unit}s")
+        checked = if_it_fits(key, (env, policy), check)
         recorder = Recorder(policy, capacity)
         return run(env, recorder, checked, bins=1, engine=engine, **length).agent_state
 
@@ -97,8 +97,8 @@ def _bytes_a_step(env: Environment) -> int:
     return numbers * jnp.result_type(float).itemsize + 2
 
 
-def _if_it_fits(key: Array, inputs: Any, size: int, field: str, runs: int = 1) -> Array:
-    """`key`, once a log of `size` bytes is known to fit for every run of each `vmap` around it."""
+def _check_memory(size: int, field: str, runs: int) -> None:
+    """Refuse logs of `size` bytes for so many runs, if they would not fit."""
     in_lanes = 0 if runs == 1 else min(_LANES * size, _MOST_BYTES_IN_LANES)
     if (needed := _COPIES * runs * size + in_lanes) > (total := usable_memory()):
         raise ConfigError(
@@ -106,16 +106,3 @@ def _if_it_fits(key: Array, inputs: Any, size: int, field: str, runs: int = 1) -
             f"{needed / 1e9:,.1f} GB of memory, and this process may use {total / 1e9:,.1f} GB; "
             "collect fewer at a time"
         )
-    traced = [leaf for leaf in jax.tree.leaves((key, inputs)) if is_traced(leaf)]
-    if not traced:
-        return key
-
-    @jax.custom_batching.custom_vmap
-    def passed(key: Array, traced: Any) -> Array:
-        return key
-
-    @passed.def_vmap
-    def _(width: int, is_batched: Any, key: Array, traced: Any) -> tuple[Array, bool]:
-        return _if_it_fits(key, traced, size, field, runs * width), is_batched[0]
-
-    return passed(key, jax.lax.stop_gradient(traced))

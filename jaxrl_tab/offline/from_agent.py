@@ -1,5 +1,6 @@
 """From what an agent has learned to a fixed policy."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -193,16 +194,23 @@ def _key_for(estimate: _Estimate, key: Array | None) -> Array:
     """The run's `key`. If that is unknown any will do, provided that the values do not use it."""
     if key is not None:
         return jax.random.clone(key)
+    return key_if_unused(estimate.at, lambda key: estimate.run(key).env)
+
+
+def key_if_unused(
+    at: Callable[[Array, Array], Any], env_of: Callable[[Array], Environment]
+) -> Array:
+    """Some key, provided that `at(key, observation)` does not depend on which."""
     key = jax.random.key(0)
 
     def first_observation() -> Array:
-        observation = estimate.run(key).env.reset(jax.random.key(0))[0]
-        estimate.at(key, observation)  # so that any other fault is raised here
+        observation = env_of(key).reset(jax.random.key(0))[0]
+        at(key, observation)  # so that any other fault is raised here
         return observation
 
     observation = jax.eval_shape(first_observation)
     try:  # `vmap` refuses to leave unbatched what depends on the batch
-        jax.eval_shape(jax.vmap(estimate.at, (0, None), out_axes=None), key[None], observation)
+        jax.eval_shape(jax.vmap(at, (0, None), out_axes=None), key[None], observation)
     except ValueError:
         raise ConfigError(
             "key: is required, as the values depend on what the features or the environment drew "
