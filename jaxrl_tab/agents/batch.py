@@ -18,6 +18,7 @@ from jaxrl_tab.weights import Weights
 from jaxrl_tab.weights.fitting import Log, Progress, settled, solver
 from jaxrl_tab.weights.rows import Rows
 
+MOST_FEATURES_KEPT = 2**20  # numbers. A longer log is encoded again in each pass
 _MOST_IN_A_SYSTEM = 2**22  # numbers, in each run of a study
 
 
@@ -30,13 +31,20 @@ def _tolerance(default: float) -> Any:
 
 
 class Samples(NamedTuple):
-    """The fields of a transition that a fit reads, each over `[step]`."""
+    """The fields of a transition that a fit reads, each over `[step]`, and any features kept."""
 
     observation: Array
     action: Array
     reward: Array
     next_observation: Array
     discount: Array
+    active: Active | None = None
+    next_active: Active | None = None
+
+    @classmethod
+    def of(cls, step: Any) -> Samples:
+        """Those fields of a transition, or of a log."""
+        return cls(step.observation, step.action, step.reward, step.next_observation, step.discount)
 
 
 class BatchState(NamedTuple):
@@ -105,7 +113,8 @@ class BatchAgent(LinearAgent, base=True):
         weights, visits, drawn = super().init(env, key)
         observation = jnp.asarray(env.reset(jax.random.key(0))[0])
         row = Samples(observation, jnp.int32(0), jnp.zeros(()), observation, jnp.zeros(()))
-        samples = jax.tree.map(lambda x: jnp.zeros((self.capacity, *x.shape), x.dtype), row)
+        # Unused places hold a real observation, so that their features are finite.
+        samples = jax.tree.map(lambda x: jnp.broadcast_to(x, (self.capacity, *x.shape)), row)
         return BatchState(
             weights, visits, drawn, weights.table, samples, jnp.int32(0), jnp.bool(False)
         )
@@ -116,8 +125,7 @@ class BatchAgent(LinearAgent, base=True):
         def kept(column: Array, entry: Array) -> Array:
             return column.at[step.clock.step % self.capacity].set(jnp.asarray(entry, column.dtype))
 
-        row = Samples(*(getattr(step, name) for name in Samples._fields))
-        samples, steps = jax.tree.map(kept, state.samples, row), step.clock.step + 1
+        samples, steps = jax.tree.map(kept, state.samples, Samples.of(step)), step.clock.step + 1
         log = Log(samples, jnp.minimum(steps, self.capacity))
         table, iterations, converged = when(
             steps % self.period == 0,
@@ -144,7 +152,10 @@ class BatchAgent(LinearAgent, base=True):
         Returns:
             The fitted weights, the iterations that they took, and whether they converged.
         """
-        fit = self.fit(Terms(self, env, drawn, clock), log, first.T.ravel())
+        terms = Terms(self, env, drawn, clock)
+        fit = self.fit(
+            terms, log._replace(columns=terms.with_features(log.columns)), first.T.ravel()
+        )
         return fit._replace(weights=fit.weights.reshape(env.num_actions, -1).T)
 
     def fit(self, terms: Terms, log: Log, first: Array) -> Progress:
@@ -191,33 +202,58 @@ class Terms(NamedTuple):
         """The numbers of features and of actions."""
         return self.agent.features.size(self.env), self.env.num_actions
 
+    def with_features(self, samples: Samples) -> Samples:
+        """A whole log with its features, if they are few enough to keep through a fit."""
+        width = shapes_of_features(self.env, self.agent.features).width
+        if 2 * width * len(samples.action) > MOST_FEATURES_KEPT:
+            return samples
+        here, there = self._encoded(samples.observation), self._encoded(samples.next_observation)
+        return samples._replace(active=here, next_active=there)
+
     def x(self, steps: Samples) -> Rows:
         """The features of each step's observation."""
-        return Rows.of(jax.vmap(self._encode)(steps.observation))
+        return Rows.of(steps.active or self._encoded(steps.observation))
 
     def phi(self, steps: Samples) -> Rows:
         """φ(S, A)."""
         return self.x(steps).for_action(steps.action, *self.shape)
 
-    def backup(self, steps: Samples, weights: Array) -> tuple[Array, Rows]:
-        """The TD errors of these `weights`, and γφ′, where φ′ is the mean under the policy."""
+    def errors(self, steps: Samples, weights: Array) -> Array:
+        """The TD errors of these `weights`, δ = R + γ Σ π(a) Q(S′, a) − Q(S, A)."""
+        _, values, chances = self._onward(steps, weights)
+        next_value = jax.vmap(kernels.expected_value)(values, chances)
+        return steps.reward + steps.discount * next_value - self.phi(steps).dot(weights)
+
+    def differences(self, steps: Samples, weights: Array) -> Rows:
+        """φ − γφ′, where φ′ = Σ π(a) φ(S′, a), for the policy that these `weights` give."""
+        there, _, chances = self._onward(steps, weights)
+        next_phi = Rows.of(there).for_policy(steps.discount[:, None] * chances, self.shape[0])
+        return self.phi(steps).minus(next_phi)
+
+    def squares(self, log: Log) -> Array:
+        """Σφ² for each weight, which is 0 for one that the log never touches."""
+
+        def add(squares: Array, steps: Samples, counted: Array) -> Array:
+            return self.phi(steps).squared().added_to(squares, counted)
+
+        return log.sum(add, jnp.zeros(self.shape[0] * self.shape[1]))
+
+    def _onward(self, steps: Samples, weights: Array) -> tuple[Active, Array, Array]:
+        """The features, the action values and π at each S′. After a termination, π is all 0."""
         table = Weights(weights.reshape(self.env.num_actions, -1).T)
 
-        def onward(observation: Array, discount: Array) -> tuple[Any, Array, Array]:
-            there, legal = (
-                table.read(self._encode(observation)),
-                self.env.legal_actions(observation),
-            )
-            situation = Situation(observation, there.values, legal, self.clock)
-            chances = jnp.where(discount > 0, self.agent.policy.probabilities(situation), 0)
-            return there.active, discount * chances, kernels.expected_value(there.values, chances)
+        def at(observation: Array, active: Active, discount: Array) -> tuple[Array, Array]:
+            values, legal = table.read(active).values, self.env.legal_actions(observation)
+            situation = Situation(observation, values, legal, self.clock)
+            return values, jnp.where(discount > 0, self.agent.policy.probabilities(situation), 0)
 
-        active, shares, next_values = jax.vmap(onward)(steps.next_observation, steps.discount)
-        errors = steps.reward + steps.discount * next_values - self.phi(steps).dot(weights)
-        return errors, Rows.of(active).for_policy(shares, self.shape[0])
+        there = steps.next_active or self._encoded(steps.next_observation)
+        return there, *jax.vmap(at)(steps.next_observation, there, steps.discount)
 
-    def _encode(self, observation: Array) -> Any:
-        return self.agent.features.encode(self.env, observation, self.drawn)
+    def _encoded(self, observations: Array) -> Active:
+        return jax.vmap(lambda at: self.agent.features.encode(self.env, at, self.drawn))(
+            observations
+        )
 
 
 class LSPI(BatchAgent):
@@ -236,21 +272,17 @@ class LSPI(BatchAgent):
         return (self.features.size(env) * env.num_actions) ** 2
 
     def fit(self, terms: Terms, log: Log, first: Array) -> Progress:
-        size = len(first)
+        size, squares = len(first), terms.squares(log)
 
-        # Σφr = Aw + Σφδ, so the new weights are w + A⁻¹Σφδ.
+        # With δ as the TD error, Σφr = Aw + Σφδ. So the new weights are w + A⁻¹Σφδ.
         def change(weights: Array) -> Array:
-            def add(sums: Any, steps: Samples, counted: Array) -> Any:
-                matrix, squares, errors = sums
-                phi, (error, onward) = terms.phi(steps), terms.backup(steps, weights)
-                left = phi.times(counted)
-                return (
-                    left.outer_added_to(matrix, phi.minus(onward)),
-                    left.squared().added_to(squares),
-                    left.times(error).added_to(errors),
-                )
+            def add(sums: tuple[Array, Array], steps: Samples, counted: Array) -> Any:
+                phi, differences = terms.phi(steps), terms.differences(steps, weights)
+                delta = steps.reward - differences.dot(weights)
+                matrix = phi.times(counted).outer_added_to(sums[0], differences)
+                return matrix, phi.added_to(sums[1], counted * delta)
 
-            matrix, squares, errors = log.sum(add, (size, size), (size,), (size,))
+            matrix, errors = log.sum(add, (jnp.zeros((size, size)), jnp.zeros(size)))
             solve = solver(matrix, squares, self.regularization)
             return solve(errors + self.regularization * (first - weights))
 
@@ -281,25 +313,22 @@ class FittedQIteration(BatchAgent):
     def fit(self, terms: Terms, log: Log, first: Array) -> Progress:
         size, (features, actions) = len(first), terms.shape
 
-        def add_squares(sums: Any, steps: Samples, counted: Array) -> Any:
-            return (terms.phi(steps).times(counted).squared().added_to(*sums),)
-
-        def add_products(sums: Any, steps: Samples, counted: Array) -> Any:
-            return (terms.phi(steps).times(counted).outer_added_to(sums[0], terms.x(steps)),)
+        def add_products(blocks: Array, steps: Samples, counted: Array) -> Array:
+            return terms.phi(steps).times(counted).outer_added_to(blocks, terms.x(steps))
 
         # Σφφᵀ has a block for each action, and zeros elsewhere.
-        matrix = squares = log.sum(add_squares, (size,))[0]
+        matrix = squares = terms.squares(log)
         if not self._is_diagonal(terms.env):
-            matrix = log.sum(add_products, (size, features))[0].reshape(actions, features, features)
+            blocks = log.sum(add_products, jnp.zeros((size, features)))
+            matrix = blocks.reshape(actions, features, features)
         solve = solver(matrix, squares, self.regularization)
 
-        # The targets are φᵀw + δ, so their regression is w + (Σφφᵀ)⁻¹Σφδ.
+        # With δ as the TD error, a target is φᵀw + δ. So the regression gives w + (Σφφᵀ)⁻¹Σφδ.
         def change(weights: Array) -> Array:
-            def add(sums: Any, steps: Samples, counted: Array) -> Any:
-                error, _ = terms.backup(steps, weights)
-                return (terms.phi(steps).times(counted * error).added_to(*sums),)
+            def add(errors: Array, steps: Samples, counted: Array) -> Array:
+                return terms.phi(steps).added_to(errors, counted * terms.errors(steps, weights))
 
-            return solve(log.sum(add, (size,))[0] + self.regularization * (first - weights))
+            return solve(log.sum(add, jnp.zeros(size)) + self.regularization * (first - weights))
 
         return settled(change, first, log, terms.phi, self.iterations, self.tolerance)
 

@@ -8,7 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrl_tab.agents.batch import LSPI, BatchAgent, FittedQIteration, Samples, shapes_of_features
+from jaxrl_tab.agents.batch import (
+    LSPI,
+    MOST_FEATURES_KEPT,
+    BatchAgent,
+    FittedQIteration,
+    Samples,
+    shapes_of_features,
+)
 from jaxrl_tab.agents.linear import LinearAgent
 from jaxrl_tab.agents.lstd import LSTD
 from jaxrl_tab.core import fields
@@ -213,7 +220,7 @@ def lstd(
         check_order(logged)
     size = features.size(env)
     inputs = agent, logged, policy, agent.lam if has_trace else None, regularization
-    key = _checked_key(env, agent, key, inputs, size**2, size if has_trace else None)
+    key = _checked_key(env, key, *inputs, system=size**2, has_trace=has_trace)
     return Fit(*_state_values(env, key, *inputs), policy=None)
 
 
@@ -221,7 +228,7 @@ def _fit_action_values(env: Environment, agent: BatchAgent, logged: Transitions,
     check_log(env, logged)
     check_one_setting(type(agent).__name__, agent, BatchAgent)
     LinearAgent.check(agent, env)
-    key = _checked_key(env, agent, key, (agent, logged), agent.system_size(env))
+    key = _checked_key(env, key, agent, logged, system=agent.system_size(env))
     fit, env_key, drawn = _action_values(env, key, agent, logged)
     is_sound = is_traced(fit) or np.isfinite(fit.weights).all()
     weights = fit.weights if is_sound else np.zeros(fit.weights.shape)
@@ -237,7 +244,7 @@ def _fit_action_values(env: Environment, agent: BatchAgent, logged: Transitions,
 def _action_values(env: Environment, key: Array, agent: BatchAgent, logged: Transitions) -> Any:
     run = _run(env, agent, key)
     state, log = run.first_agent_state(), _as_log(logged)
-    samples = Samples(*(getattr(log.columns, name) for name in Samples._fields))
+    samples = Samples.of(log.columns)
     clock = Clock(jnp.int32(log.count), log.columns.last.sum(dtype=jnp.int32))
     fit = agent.fitted(run.env, state.drawn, state.first, Log(samples, log.count), clock)
     return fit, run.streams[Purpose.DRAW] if is_drawn(env) else None, packed(state.drawn)
@@ -265,39 +272,42 @@ def _state_values(
     def differences(steps: Transitions) -> Rows:
         return x(steps).minus(Rows.of(encoded(steps.next_observation)).times(steps.discount))
 
+    def ratios(steps: Transitions) -> Array:
+        if policy is None:
+            return jnp.ones_like(steps.reward)
+        return jax.vmap(lambda step: ratio(run.env, policy, step))(steps)
+
     def over_traces(add: Callable[[Array, Rows, Transitions], Array], *shape: int) -> Array:
         """The sum that `add` makes of each z and its step."""
 
-        def ratios(steps: Transitions) -> Any:
-            return (
-                1 if policy is None else jax.vmap(lambda step: ratio(run.env, policy, step))(steps)
-            )
-
-        def with_no_trace(sums: Any, steps: Transitions, counted: Array) -> Any:
-            return (add(sums[0], x(steps).times(counted * ratios(steps)), steps),)
+        def with_no_trace(total: Array, steps: Transitions, counted: Array) -> Array:
+            return add(total, x(steps).times(counted * ratios(steps)), steps)
 
         def extended(trace: Array, entry: Any) -> tuple[Array, Array]:
-            active, rho, decay = entry
-            trace = rho * (trace + as_vector(active, size))
-            return decay * trace, trace
+            active, rho, decay, counted = entry
+            z = counted * rho * (trace + as_vector(active, size))
+            return jnp.where(counted > 0, decay * z, trace), z
 
         def with_trace(so_far: Any, steps: Transitions, counted: Array) -> Any:
             decay = jnp.where(steps.last, 0, steps.discount * jnp.asarray(lam))
-            entries = encoded(steps.observation), counted * ratios(steps), decay
+            entries = encoded(steps.observation), ratios(steps), decay, counted
             trace, traces = jax.lax.scan(extended, so_far[1], entries)
             return add(so_far[0], Rows(traces), steps), trace
 
         if lam is None:
-            return log.sum(with_no_trace, shape)[0]
+            return log.sum(with_no_trace, jnp.zeros(shape))
         return log.fold(with_trace, (jnp.zeros(shape), jnp.zeros(size)))[0]
 
+    def add_squares(squares: Array, z: Rows, steps: Transitions) -> Array:
+        return z.squared().added_to(squares, jnp.ones_like(steps.reward))
+
     matrix = over_traces(lambda a, z, steps: z.outer_added_to(a, differences(steps)), size, size)
-    squares = over_traces(lambda total, z, steps: z.squared().added_to(total), size)
+    squares = over_traces(add_squares, size)
     solve = solver(matrix, squares, regularization)
 
     def change(weights: Array) -> Array:
         def add(errors: Array, z: Rows, steps: Transitions) -> Array:
-            return z.times(steps.reward - differences(steps).dot(weights)).added_to(errors)
+            return z.added_to(errors, steps.reward - differences(steps).dot(weights))
 
         return solve(over_traces(add, size) - regularization * weights)
 
@@ -316,7 +326,13 @@ def _as_log(logged: Transitions) -> Log:
 
 
 def _checked_key(
-    env: Environment, agent: LinearAgent, key: Any, inputs: Any, system: int, row: int | None = None
+    env: Environment,
+    key: Any,
+    agent: LinearAgent,
+    logged: Transitions,
+    *others: Any,
+    system: int,
+    has_trace: bool = False,
 ) -> Array:
     """The key to draw with, once a `system` of so many numbers is known to fit in every run."""
     if system > _MOST_IN_A_SYSTEM:
@@ -325,8 +341,11 @@ def _checked_key(
         raise ConfigError(f"features: {cause}; {advice}")
     active = shapes_of_features(env, agent.features)
     products = 1 if active.indices is None else active.width
-    a_step = products * (row or active.width * (env.num_actions + 1))
-    size = _COPIES * (system + STEPS_AT_ONCE * a_step) * jnp.result_type(float).itemsize
+    a_step = products * (
+        agent.features.size(env) if has_trace else active.width * (env.num_actions + 1)
+    )
+    kept = min(2 * active.width * len(logged.action), MOST_FEATURES_KEPT)
+    size = (_COPIES * (system + STEPS_AT_ONCE * a_step) + kept) * jnp.result_type(float).itemsize
 
     def check(runs: int) -> None:
         if runs * size > (total := usable_memory()):
@@ -338,7 +357,7 @@ def _checked_key(
     if key is None:
         key = _any_key(env, agent)
     check_key(key)
-    return if_it_fits(key, (env, inputs), check)
+    return if_it_fits(key, (env, agent, logged, others), check)
 
 
 def _any_key(env: Environment, agent: LinearAgent) -> Array:

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.linalg import lu_factor, lu_solve
 
+from jaxrl_tab.core.batching import in_any_run
 from jaxrl_tab.weights.rows import Rows
 
 STEPS_AT_ONCE = 128
@@ -29,22 +30,30 @@ class Log(NamedTuple):
     def fold[T](self, update: Callable[[T, Any, Array], T], value: T, first: Any = 0) -> T:
         """Apply `update(value, steps, counted)` to a few steps at a time, in order, from `first`.
 
-        So memory does not grow with the log. `counted` is 0 for steps that only fill the last call.
+        So memory does not grow with the log. `counted` is 0 for steps that only fill a call up.
         """
-        width = min(STEPS_AT_ONCE, self._capacity)
 
         def turn(number: Array, value: T) -> T:
-            places = first + number * width + jnp.arange(width, dtype=jnp.int32)
-            held = jnp.minimum(places, self.count - 1)
-            steps = jax.tree.map(lambda column: column[held], self.columns)
-            return update(value, steps, (places < self.count).astype(float))
+            return update(value, *self._steps_from(first + number * self._width))
 
-        turns = jnp.int32((self.count - first - 1) // width + 1)
+        turns = jnp.int32((self.count - first - 1) // self._width + 1)
         return lax.fori_loop(jnp.int32(0), turns, turn, value)
 
-    def sum(self, add: Callable[[Any, Any, Array], Any], *shapes: tuple[int, ...]) -> Any:
-        """`fold` from zeros of these `shapes`. A long log has subtotals, lest its sums stall."""
-        zeros = tuple(map(jnp.zeros, shapes))
+    def all(self, holds: Callable[[Any], Array]) -> Array:
+        """Whether `holds(steps)` is true of every step. It looks no further than the first fault."""
+
+        def turn(now: tuple[Array, Array]) -> tuple[Array, Array]:
+            first, so_far = now
+            steps, counted = self._steps_from(first)
+            return first + self._width, so_far & (holds(steps) | (counted == 0)).all()
+
+        def undecided(now: tuple[Array, Array]) -> Array:
+            return (now[0] < self.count) & in_any_run(now[1])
+
+        return lax.while_loop(undecided, turn, (jnp.int32(0), jnp.bool(True)))[1]
+
+    def sum[T](self, add: Callable[[T, Any, Array], T], zeros: T) -> T:
+        """`fold` for sums. A long log has subtotals, as a large total would round its terms away."""
         if self._capacity <= _STEPS_A_SUBTOTAL:
             return self.fold(add, zeros)
 
@@ -55,6 +64,19 @@ class Log(NamedTuple):
 
         parts = jnp.int32((self.count - 1) // _STEPS_A_SUBTOTAL + 1)
         return lax.fori_loop(jnp.int32(0), parts, add_subtotal, zeros)
+
+    def _steps_from(self, first: Array) -> tuple[Any, Array]:
+        """At the arrays' end they begin earlier, and those before `first` are not counted."""
+        start = jnp.minimum(first, self._capacity - self._width)
+        places = start + jnp.arange(self._width, dtype=jnp.int32)
+        steps = jax.tree.map(
+            lambda x: lax.dynamic_slice_in_dim(x, start, self._width), self.columns
+        )
+        return steps, ((places >= first) & (places < self.count)).astype(float)
+
+    @property
+    def _width(self) -> int:
+        return min(STEPS_AT_ONCE, self._capacity)
 
     @property
     def _capacity(self) -> int:
@@ -106,12 +128,14 @@ def settled(
         change = change_of(now.weights)
         weights = now.weights + change
 
-        def still(so_far: Array, steps: Any, counted: Array) -> Array:
+        def is_still(steps: Any) -> Array:
             x = rows(steps)
             allowed = tolerance * (abs(x.dot(weights)) + largest_reward)
-            return so_far & (abs(x.dot(change)) <= allowed).all()
+            return abs(x.dot(change)) <= allowed
 
-        return Progress(weights, now.iterations + 1, log.fold(still, jnp.isfinite(weights).all()))
+        return Progress(
+            weights, now.iterations + 1, log.all(is_still) & jnp.isfinite(weights).all()
+        )
 
     def unfinished(now: Progress) -> Array:
         return ~now.converged & (now.iterations < iterations) & jnp.isfinite(now.weights).all()

@@ -60,20 +60,26 @@ class Rows(NamedTuple):
 
     def dot(self, weights: Array) -> Array:
         """Each vector's product with the vector of `weights`, `[step]`."""
-        entries = weights[None] if self.indices is None else weights[self.indices]
-        return (self.values * entries).sum(1)
-
-    def added_to(self, vector: Array) -> Array:
-        """`vector` + Σ x."""
         if self.indices is None:
-            return vector + self.values.sum(0)
-        return vector.at[self.indices].add(self.values)
+            return _product(self.values, weights)
+        return (self.values * weights[self.indices]).sum(1)
+
+    def added_to(self, vector: Array, factors: Array) -> Array:
+        """`vector` + Σ cx, where `factors` holds each step's c."""
+        if self.indices is None:
+            return vector + _product(factors, self.values)
+        return vector.at[self.indices].add(self.times(factors).values)
 
     def outer_added_to(self, matrix: Array, right: Rows) -> Array:
         """`matrix` + Σ xyᵀ, where `right` holds each y. That is sparse if x is."""
         if right.indices is None:
-            return matrix + jnp.matmul(self.values.T, right.values, precision=lax.Precision.HIGHEST)
+            return matrix + _product(self.values.T, right.values)
         products = self.values[:, :, None] * right.values[:, None]
         if self.indices is None:
             return matrix.at[:, right.indices].add(products.swapaxes(0, 1))
         return matrix.at[self.indices[:, :, None], right.indices[:, None]].add(products)
+
+
+def _product(left: Array, right: Array) -> Array:
+    """A GPU would otherwise round the factors to 10 bits."""
+    return jnp.matmul(left, right, precision=lax.Precision.HIGHEST)

@@ -1,0 +1,94 @@
+"""Batch methods: gather a log on a chain by the uniform policy, and fit it a fixed number of times.
+
+The small task is the 20-state chain with five powers of the state. The large one has 64 states and
+a table. A step's cost includes its share of the fit.
+"""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+
+import jaxrl_tab as rl
+from scripts.benchmarks.methods import Job
+
+STEPS, GAMMA, RIDGE = 4096, 0.9, 1e-6
+
+
+def plain_log(key, states):
+    def step(state, key):
+        choice, slip = jax.random.uniform(key, (2,))
+        action = (choice < 0.5).astype(jnp.int32)
+        move = jnp.where(slip < 0.1, 1 - 2 * action, 2 * action - 1)
+        following = jnp.clip(state + move, 0, states - 1)
+        return following, (state, action, ((state == 0) | (state == states - 1)) * 1.0, following)
+
+    first_key, key = jax.random.split(key)
+    first = jax.random.randint(first_key, (), 0, states)
+    return jax.lax.scan(step, first, jax.random.split(key, STEPS))[1]
+
+
+def plain_dense(method, iterations, states, key):
+    state, action, reward, following = plain_log(key, states)
+    powers = ((jnp.arange(states)[:, None] + 0.5) / states) ** jnp.arange(5)
+    x, next_x = powers[state], powers[following]
+
+    def in_blocks(x, action):
+        return (jax.nn.one_hot(action, 2)[:, :, None] * x[:, None]).reshape(STEPS, -1)
+
+    phi, ridge = in_blocks(x, action), RIDGE * jnp.eye(10)
+    factors = jax.scipy.linalg.lu_factor(phi.T @ phi + ridge)
+
+    def iterate(w, _):
+        values = next_x @ w.reshape(2, -1).T
+        if method is rl.agents.LSPI:
+            a = phi.T @ (phi - GAMMA * in_blocks(next_x, values.argmax(1)))
+            return jnp.linalg.solve(a + ridge, phi.T @ reward), None
+        return jax.scipy.linalg.lu_solve(factors, phi.T @ (reward + GAMMA * values.max(1))), None
+
+    return (
+        jax.lax.scan(iterate, jnp.zeros(10), length=iterations)[0].reshape(2, -1) @ powers[0]
+    ).max()
+
+
+def plain_table(method, iterations, states, key):
+    state, action, reward, following = plain_log(key, states)
+    pair, zeros = 2 * state + action, jnp.zeros(2 * states)
+    counts, paid = zeros.at[pair].add(1) + RIDGE, zeros.at[pair].add(reward)
+
+    def iterate(w, _):
+        values = w.reshape(-1, 2)[following]
+        if method is rl.agents.LSPI:
+            a = jnp.diag(counts).at[pair, 2 * following + values.argmax(1)].add(-GAMMA)
+            return jnp.linalg.solve(a, paid), None
+        return zeros.at[pair].add(reward + GAMMA * values.max(1)) / counts, None
+
+    return jax.lax.scan(iterate, zeros, length=iterations)[0][:2].max()
+
+
+def _start_value(env, agent, state):
+    return agent.values(env, state, jnp.int32(0)).max()
+
+
+def jobs(method, iterations, seeds, is_large):
+    states, features = (64, rl.features.Tabular()) if is_large else (20, rl.features.Polynomial(4))
+    agent = method(features, period=STEPS, capacity=STEPS, iterations=iterations, tolerance=0)
+    metrics = {"start_value": _start_value}
+    env = rl.envs.ChainWalk(states)
+    study = rl.Study(env, agent, seeds=seeds, steps=STEPS, bins=1, metrics=metrics)
+    one_run = functools.partial(
+        plain_table if is_large else plain_dense, method, iterations, states
+    )
+    plain, keys = jax.jit(jax.vmap(one_run)), jax.random.split(jax.random.key(0), seeds // 4)
+    return (
+        Job(lambda: study.run(workers=1).data.start_value.mean(), seeds * STEPS),
+        Job(lambda: plain(keys).mean(), len(keys) * STEPS),
+    )
+
+
+CASES = {
+    "LSPI, 6 iterations": functools.partial(jobs, rl.agents.LSPI, 6, 384),
+    "Fitted Q iteration, 30 iterations": functools.partial(
+        jobs, rl.agents.FittedQIteration, 30, 128
+    ),
+}
