@@ -1,13 +1,14 @@
 """Batch methods: gather a log on a chain by the uniform policy, and fit it a fixed number of times.
 
 The small task is the 20-state chain with five powers of the state. The large one has 64 states and
-a table. A step's cost includes its share of the fit.
+a table. A step's cost includes its share of the fit. What was learned is the left end's value.
 """
 
 import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 import jaxrl_tab as rl
 from scripts.benchmarks.methods import Job
@@ -66,29 +67,29 @@ def plain_table(method, iterations, states, key):
     return jax.lax.scan(iterate, zeros, length=iterations)[0][:2].max()
 
 
-def _start_value(env, agent, state):
-    return agent.values(env, state, jnp.int32(0)).max()
-
-
 def jobs(method, iterations, seeds, is_large):
     states, features = (64, rl.features.Tabular()) if is_large else (20, rl.features.Polynomial(4))
     agent = method(features, period=STEPS, capacity=STEPS, iterations=iterations, tolerance=0)
-    metrics = {"start_value": _start_value}
     env = rl.envs.ChainWalk(states)
-    study = rl.Study(env, agent, seeds=seeds, steps=STEPS, bins=1, metrics=metrics)
+    study = rl.Study(env, agent, seeds=seeds, steps=STEPS, bins=1, metrics=[], keep=["weights"])
+    at_left_end = np.asarray(rl.features.as_vector(features.encode(env, 0), features.size(env)))
+
+    def ours():
+        return (at_left_end @ study.run(workers=1).data.weights.values).max(-1).mean()
+
     one_run = functools.partial(
         plain_table if is_large else plain_dense, method, iterations, states
     )
-    plain, keys = jax.jit(jax.vmap(one_run)), jax.random.split(jax.random.key(0), seeds // 4)
+    plain, keys = jax.jit(jax.vmap(one_run)), jax.random.split(jax.random.key(0), seeds // 8)
     return (
-        Job(lambda: study.run(workers=1).data.start_value.mean(), seeds * STEPS),
+        Job(ours, seeds * STEPS),
         Job(lambda: plain(keys).mean(), len(keys) * STEPS),
     )
 
 
 CASES = {
-    "LSPI, 6 iterations": functools.partial(jobs, rl.agents.LSPI, 6, 384),
+    "LSPI, 6 iterations": functools.partial(jobs, rl.agents.LSPI, 6, 512),
     "Fitted Q iteration, 30 iterations": functools.partial(
-        jobs, rl.agents.FittedQIteration, 30, 128
+        jobs, rl.agents.FittedQIteration, 30, 256
     ),
 }
