@@ -1,7 +1,7 @@
 """Logging a policy's transitions."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxrl_tab.core import fields
+from jaxrl_tab.core.authorship import jit_if_built_in
 from jaxrl_tab.core.component import check_one_setting, is_traced
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.machine import usable_memory
@@ -16,11 +17,14 @@ from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.core.spaces import Box
 from jaxrl_tab.engines.single import check_key, run
 from jaxrl_tab.loop.budget import Budget
+from jaxrl_tab.loop.carry import Run
 from jaxrl_tab.offline.memory import if_it_fits
-from jaxrl_tab.offline.recorder import Recorder
+from jaxrl_tab.offline.recorder import Recorder, Recording
 from jaxrl_tab.offline.targets import one_policy
 from jaxrl_tab.offline.transitions import Transitions
 
+# XLA makes one kernel of a loop only while its arrays are small, and is otherwise 20 times slower.
+_BYTES_A_PIECE = 2**18
 _COPIES = 3  # the run's own, the one that the engine hands over, and JAX's
 # A batch also has a log in each lane of a vector, even an idle one. Longer logs get fewer lanes.
 _LANES, _MOST_BYTES_IN_LANES = 16, 2**32
@@ -73,6 +77,9 @@ def collect(
     def recorded(key: Array, capacity: int, **length: int) -> Any:
         check = functools.partial(_check_memory, capacity * _bytes_a_step(env), f"{budget.unit}s")
         checked = if_it_fits(key, (env, policy), check)
+        piece = max(_BYTES_A_PIECE // _bytes_a_step(env), 1)
+        if engine == "xla" and capacity > piece:
+            return _in_pieces(env, Recorder(policy, piece), checked, _Length(capacity))
         recorder = Recorder(policy, capacity)
         return run(env, recorder, checked, bins=1, engine=engine, **length).agent_state
 
@@ -88,6 +95,28 @@ def collect(
     capacity = min(1 << (taken - 1).bit_length(), fields.LARGEST_INTEGER)
     log = recorded(key, capacity, steps=taken).log
     return jax.device_put(jax.tree.map(lambda column: np.asarray(column)[:taken], log))
+
+
+@jax.tree_util.register_static
+class _Length(NamedTuple):
+    steps: int
+
+
+@jit_if_built_in
+def _in_pieces(env: Environment, recorder: Recorder, key: Array, length: _Length) -> Recording:
+    """One run, continued again and again with room for only a piece of its log."""
+
+    def piece(earlier: Run | None, _: None = None) -> tuple[Run, Transitions]:
+        steps, same_key = recorder.capacity, jax.random.clone(key)
+        now = run(env, recorder, same_key, steps=steps, bins=1, engine="xla", after=earlier)
+        return now, now.agent_state.log
+
+    def joined(first: Array, later: Array) -> Array:
+        return jnp.concatenate([first, later.reshape(-1, *first.shape[1:])])[: length.steps]
+
+    earlier, first = piece(None)
+    last, later = jax.lax.scan(piece, earlier, length=(length.steps - 1) // recorder.capacity)
+    return last.agent_state._replace(log=jax.tree.map(joined, first, later))
 
 
 def _bytes_a_step(env: Environment) -> int:

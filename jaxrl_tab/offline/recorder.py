@@ -26,7 +26,7 @@ class Recorder(Agent):
     """Follows a fixed policy, and writes each step down in place of learning from it."""
 
     policy: FixedPolicy = evaluated()
-    capacity: int = fields.integer(1, 1, static=True, doc="Later steps are only counted.")
+    capacity: int = fields.integer(1, 1, static=True, doc="Later steps overwrite the first.")
 
     def check(self, env: Environment) -> None:
         with naming("policy"), explaining(self.policy, "at"):
@@ -51,9 +51,11 @@ class Recorder(Agent):
         known = step._asdict() | {"episode": step.clock.episode, "time": state.time}
         row = Transitions(*(known[name] for name in Transitions._fields))
 
+        place = step.clock.step % self.capacity
+
         def written(column: Array, entry: Array) -> Array:
             entry = jnp.asarray(entry, column.dtype)
-            return jax.lax.dynamic_update_index_in_dim(column, entry, step.clock.step, 0)
+            return jax.lax.dynamic_update_index_in_dim(column, entry, place, 0)
 
         time = jnp.where(step.last, 0, state.time + 1)
         return Recording(jax.tree.map(written, state.log, row), step.clock.step + 1, time)

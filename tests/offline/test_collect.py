@@ -25,6 +25,13 @@ def assert_same(log, expected):
         np.testing.assert_array_equal(getattr(log, name), getattr(expected, name), name)
 
 
+def test_a_log_that_xla_collects_in_pieces_is_the_same(monkeypatch):
+    monkeypatch.setattr(collecting, "_BYTES_A_PIECE", 500)
+    pieces, whole = logged(steps=STEPS, engine="xla"), logged()
+    np.testing.assert_allclose(pieces.probability, whole.probability, rtol=1e-6)
+    assert_same(pieces._replace(probability=whole.probability), whole)
+
+
 def test_a_chain_worked_by_hand():
     def columns(limit):
         env = chain([1.0, 2.0, 3.0], gamma=0.5, max_episode_steps=limit)
