@@ -14,7 +14,7 @@ from jaxrl_tab.reproductions.checks import (
     same,
     within,
 )
-from jaxrl_tab.reproductions.drawing import band, finish, panels
+from jaxrl_tab.reproductions.drawing import finish, panels
 
 
 def lspi_chain(result: rl.Result) -> Reproduced:
@@ -34,12 +34,18 @@ def lspi_chain(result: rl.Result) -> Reproduced:
             ("8.713227", "7.825688"),
         )
 
-    loss = result.data.policy_loss
     for agent, label, style in (("LSPI", "LSPI", "-"), ("fitted_q", "fitted Q iteration", "--")):
-        band(curves, loss.sel(agent=agent), label, linestyle=style)
-        typical = loss.sel(agent=agent, step=5000).median()
-        checks.append(within(f"{label}, 5,000 samples: median loss", typical, 0, 1e-5, SOLVED))
-    finish(curves, title="20 states, from a random walk", xlabel="samples", ylabel="policy loss")
+        # The median, as fitted Q iteration diverges on a few of the shortest logs.
+        errors = result.data.value_error.sel(agent=agent).fillna(np.inf).median("seed")
+        curves.plot(errors.step, errors, style, label=label)
+    finish(
+        curves, title="20 states, from a random walk", xlabel="samples", ylabel="median RMS error"
+    )
+
+    weights = result.data.weights.sel(agent="LSPI").transpose("seed", "feature", "action").values
+    wrong = ((_powers(20, 4) @ weights).argmax(-1) != (np.arange(20) >= 10)).sum(1)
+    what = "LSPI, 5,000 samples: median wrong moves"
+    checks.append(within(what, np.median(wrong), 0, 0, PUBLISHED))
     iterations = float(result.data.fit_iterations.sel(agent="LSPI", step=5000).median())
     checks.append(Check("LSPI, 5,000 samples: median iterations", iterations, 8, 1, 8, PUBLISHED))
     return figure, checks
@@ -57,7 +63,7 @@ def _on_the_model(
     """Fit a log that has each outcome in its true proportion, from the policy that goes left."""
     features, logged = rl.features.Polynomial(order), _every_outcome(env)
     states, name = np.arange(env.states), f"{env.states} states"
-    powers = np.vander((states + 0.5) / env.states, order + 1, increasing=True)
+    powers = _powers(env.states, order)
     all_left = np.outer(np.arange(order + 1) == 0, [1.0, 0.0])
 
     def fitted(method: str, most: int) -> np.ndarray:
@@ -92,6 +98,11 @@ def _on_the_model(
     ticks = states[:: 1 + env.states // 8] + 1
     finish(ax, title=f"{name}, order {order}", xlabel="state", ylabel="action value", xticks=ticks)
     return checks
+
+
+def _powers(states: int, order: int) -> np.ndarray:
+    """What `Polynomial` makes of each state, `[state, feature]`."""
+    return np.vander((np.arange(states) + 0.5) / states, order + 1, increasing=True)
 
 
 def _every_outcome(env: rl.envs.ChainWalk) -> rl.offline.Transitions:

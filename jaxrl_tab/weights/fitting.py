@@ -40,7 +40,7 @@ class Log(NamedTuple):
         return lax.fori_loop(jnp.int32(0), turns, turn, value)
 
     def all(self, holds: Callable[[Any], Array]) -> Array:
-        """Whether `holds(steps)` is true of every step. It looks no further than the first fault."""
+        """Whether `holds(steps)` is true of every step. It stops at the first where it is not."""
 
         def turn(now: tuple[Array, Array]) -> tuple[Array, Array]:
             first, so_far = now
@@ -53,7 +53,7 @@ class Log(NamedTuple):
         return lax.while_loop(undecided, turn, (jnp.int32(0), jnp.bool(True)))[1]
 
     def sum[T](self, add: Callable[[T, Any, Array], T], zeros: T) -> T:
-        """`fold` for sums. A long log has subtotals, as a large total would round its terms away."""
+        """`fold` for sums. A long log has subtotals, as a large total rounds its terms away."""
         if self._capacity <= _STEPS_A_SUBTOTAL:
             return self.fold(add, zeros)
 
