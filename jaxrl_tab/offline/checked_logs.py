@@ -141,7 +141,7 @@ def check_order(logged: Transitions) -> None:
     """Refuse a log whose episodes are shuffled, or begin or break off with no flag."""
     if is_traced(logged):
         return
-    log = Transitions._make(map(np.asarray, logged))
+    log: Any = Transitions._make(map(np.asarray, logged))
     differs = log.observation[1:] != log.next_observation[:-1]
     follows = ~differs.any(tuple(range(1, differs.ndim))) | log.last[:-1]
     cause = "must be the step before's next_observation, unless that step ended an episode"

@@ -74,7 +74,7 @@ def collect(
     check_one_setting("env", env, Environment)
     policy = one_policy(policy)
 
-    def recorded(key: Array, capacity: int, **length: int) -> Any:
+    def recorded(key: Array, capacity: int, **length: Any) -> Any:
         check = functools.partial(_check_memory, capacity * _bytes_a_step(env), f"{budget.unit}s")
         checked = if_it_fits(key, (env, policy), check)
         piece = max(_BYTES_A_PIECE // _bytes_a_step(env), 1)

@@ -124,6 +124,8 @@ def doubly_robust(
     policy = _checked(env, policy, logged)
     with naming("action_values"):
         if isinstance(action_values, Fit):
+            if action_values.policy is None:
+                raise ConfigError("this fit has state values; use lspi(..., policy=policy)")
             action_values = action_values.policy
         if isinstance(action_values, np.ndarray | Array) and not is_traced(action_values):
             table = np.asarray(action_values)  # a planner gives −inf to illegal actions

@@ -230,6 +230,7 @@ def _fit_action_values(env: Environment, agent: BatchAgent, logged: Transitions,
     LinearAgent.check(agent, env)
     key = _checked_key(env, key, agent, logged, system=agent.system_size(env))
     fit, env_key, drawn = _action_values(env, key, agent, logged)
+    # A policy refuses weights that are not finite, but a fit that diverged is still a result.
     is_sound = is_traced(fit) or np.isfinite(fit.weights).all()
     weights = fit.weights if is_sound else np.zeros(fit.weights.shape)
     policy = (
@@ -237,7 +238,8 @@ def _fit_action_values(env: Environment, agent: BatchAgent, logged: Transitions,
         if type(agent.features) is Tabular
         else LearnedPolicy(weights, Greedy(), agent.features, env, env_key, drawn)
     )
-    return Fit(*fit, policy if is_sound else policy.unchecked(weights=fit.weights))
+    policy = policy if is_sound else policy.unchecked(weights=fit.weights)
+    return Fit(fit.weights, fit.iterations, fit.converged, policy)
 
 
 @jit_if_built_in

@@ -91,6 +91,21 @@ def test_the_chain_has_its_known_values_in_32_bits(method, monkeypatch):
     assert (bool(fit.converged), bool(early.converged), int(early.iterations)) == (True, False, 2)
 
 
+def test_a_fit_that_diverges_stops_and_says_so():
+    """Only the left half is logged, and its last state leaps to where values are extrapolated."""
+    state, action, _ = np.indices((10, 2, 20)).reshape(3, -1)
+    with jax.enable_x64(False):
+        env, features = rl.envs.ChainWalk(), rl.features.Polynomial(4)
+        following = np.where(state == 9, 19, state)
+        log = rl.offline.from_arrays(
+            env, observation=state, action=action, reward=state == 9, next_observation=following
+        )
+        fit = rl.offline.fitted_q_iteration(env, features, log, iterations=500, regularization=0)
+    assert not fit.converged
+    assert int(fit.iterations) < 500
+    assert not np.isfinite(fit.weights).all()
+
+
 def test_many_singular_logs_are_solved_at_once(log):
     """Each log is one step, so all other weights keep their first values."""
     steps, first = jax.tree.map(lambda column: column[:40, None], log), np.full((6, 3), 2.0)
