@@ -227,9 +227,8 @@ def _running(join: Callable[[Array, Array], Array], values: Array, time: Array) 
 
     def double(now: tuple[Array, Array]) -> tuple[Array, Array]:
         joined, covered = now
-        return jnp.where(time >= covered, join(jnp.roll(joined, covered), joined), joined), (
-            2 * covered
-        )
+        longer = join(jnp.roll(joined, covered), joined)
+        return jnp.where(time >= covered, longer, joined), 2 * covered
 
     longest = time.max()
     return lax.while_loop(lambda now: now[1] <= longest, double, (values, jnp.int32(1)))[0]

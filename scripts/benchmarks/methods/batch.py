@@ -2,6 +2,7 @@
 
 The small task is the 20-state chain with five powers of the state. The large one has 64 states and
 a table. A step's cost includes its share of the fit. What was learned is the left end's value.
+LSTD and the estimators are timed as functions of gathered logs, on tables of 20 and 256 states.
 """
 
 import functools
@@ -13,7 +14,13 @@ import numpy as np
 import jaxrl_tab as rl
 from scripts.benchmarks.methods import Job
 
-STEPS, GAMMA, RIDGE = 4096, 0.9, 1e-6
+STEPS, EPISODE, GAMMA, RIDGE = 4096, 16, 0.9, 1e-6
+SAMPLING = {  # whether it is weighted, and whether per decision
+    "Ordinary importance sampling": (False, False),
+    "Weighted importance sampling": (True, False),
+    "Per-decision importance sampling": (False, True),
+    "Weighted per-decision importance sampling": (True, True),
+}
 
 
 def plain_log(key, states):
@@ -87,9 +94,60 @@ def jobs(method, iterations, seeds, is_large):
     )
 
 
+def plain_lstd(states, log):
+    a = (RIDGE * jnp.eye(states)).at[log.observation, log.observation].add(1)
+    a = a.at[log.observation, log.next_observation].add(-log.discount)
+    return jnp.linalg.solve(a, jnp.zeros(states).at[log.observation].add(log.reward))[0]
+
+
+def plain_estimate(name, policy, q, log):
+    """Every episode here has the same length, so the log folds into a table."""
+    columns = log.observation, log.action, log.reward, log.probability
+    state, action, reward, chance = (column.reshape(-1, EPISODE) for column in columns)
+    w, discounts = jnp.cumprod(policy[state, action] / chance, 1), GAMMA ** jnp.arange(EPISODE)
+    if name == "Doubly robust":
+        earlier = jnp.roll(w, 1, 1).at[:, 0].set(1)
+        terms = w * (reward - q[state, action]) + earlier * (policy * q).sum(1)[state]
+        return (terms @ discounts).mean()
+    weighted, per_decision = SAMPLING[name]
+    w = w if per_decision else w[:, -1:]
+    return (w / (w.mean(0) if weighted else 1) * reward @ discounts).mean()
+
+
+def function_jobs(name, is_large):
+    """Functions of logs that are already gathered. Both forms run on XLA."""
+    states = 256 if is_large else 20
+    env, uniform = rl.envs.ChainWalk(states, max_episode_steps=EPISODE), rl.policies.Uniform()
+    keys = jax.random.split(jax.random.key(0), 256)
+    logs = jax.vmap(lambda key: rl.collect(env, uniform, key, steps=STEPS))(keys)
+    policy, q = np.tile([0.6, 0.4], (states, 1)), np.ones((states, 2))
+
+    def ours(log):
+        if name == "LSTD":
+            return rl.offline.lstd(env, rl.features.Tabular(), log).weights[0]
+        if name == "Doubly robust":
+            return rl.offline.doubly_robust(env, policy, log, q).value
+        options = dict(zip(("weighted", "per_decision"), SAMPLING[name], strict=True))
+        return rl.offline.importance_sampling(env, policy, log, **options).value
+
+    def plain(log):
+        if name == "LSTD":
+            return plain_lstd(states, log)
+        return plain_estimate(name, jnp.asarray(policy), jnp.asarray(q), log)
+
+    def job(function):
+        compiled = jax.jit(jax.vmap(function))
+        return Job(lambda: compiled(logs).mean(), len(keys) * STEPS)
+
+    return job(ours), job(plain)
+
+
 CASES = {
     "LSPI, 6 iterations": functools.partial(jobs, rl.agents.LSPI, 6, 512),
     "Fitted Q iteration, 30 iterations": functools.partial(
         jobs, rl.agents.FittedQIteration, 30, 256
     ),
+}
+CASES |= {
+    name: functools.partial(function_jobs, name) for name in ("LSTD", *SAMPLING, "Doubly robust")
 }
