@@ -68,6 +68,7 @@ nav:
       - bandits.md
       - step-sizes.md
       - off-policy.md
+      - batch-methods.md
       - gaussian-processes.md
       - exploration.md
       - features.md

@@ -14,7 +14,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SHORT_RUNS = {
     *("agents", "extending", "features", "gaussian-processes", "linear-methods"),
     *("new-algorithm", "other-libraries", "own-agents", "planning"),
-    *("changing-tasks", "evaluation"),
+    *("changing-tasks", "evaluation", "continuing", "recording", "policies", "across-tasks"),
+    *("average-reward", "bandits", "batch-methods", "continuous-actions", "exploration"),
+    *("learning-with-models", "off-policy", "optuna", "plots", "step-sizes"),
 }
 
 

@@ -7,6 +7,7 @@ An agent holds settings only. What it learns is a separate state, which a run re
 
 from jaxrl_tab.agents.adp import ActiveADP, PassiveADP
 from jaxrl_tab.agents.bandits import ActionValueBandit, GradientBandit, ThompsonSampling
+from jaxrl_tab.agents.batch import LSPI, FittedQIteration
 from jaxrl_tab.agents.bounded_bandits import KLUCB, BetaThompsonSampling, Exp3
 from jaxrl_tab.agents.centering import CenteredQLearning, CenteredTD
 from jaxrl_tab.agents.contextual import LinearThompsonSampling, LinUCB
@@ -46,6 +47,7 @@ __all__ = [
     "HTD",
     "IDBD",
     "KLUCB",
+    "LSPI",
     "LSTD",
     "PSRL",
     "QRC",
@@ -70,6 +72,7 @@ __all__ = [
     "EmphaticTD",
     "Exp3",
     "ExpectedSarsa",
+    "FittedQIteration",
     "GPSarsa",
     "GradientBandit",
     "HoeffdingQLearning",

@@ -15,6 +15,7 @@ from jaxrl_tab.envs.blackjack import Blackjack
 from jaxrl_tab.envs.car_rental import CarRental
 from jaxrl_tab.envs.cat_and_mouse import CatAndMouse
 from jaxrl_tab.envs.cells import from_cells
+from jaxrl_tab.envs.chain_walk import ChainWalk
 from jaxrl_tab.envs.contextual import DataBandit, LinearBandit
 from jaxrl_tab.envs.continuous_maze import ContinuousMaze
 from jaxrl_tab.envs.counterexamples import Baird, Boyan, Collision, MaximizationBias
@@ -53,6 +54,7 @@ __all__ = [
     "Boyan",
     "CarRental",
     "CatAndMouse",
+    "ChainWalk",
     "CliffWalking",
     "Collision",
     "ContinuousMaze",

@@ -10,6 +10,7 @@ from jaxrl_tab.reproductions import (
     baird,
     bandits,
     blackjack,
+    chain_walk,
     collision,
     dynamic_programming,
     exploration,
@@ -64,6 +65,7 @@ REPRODUCTIONS: dict[str, Callable[..., Reproduced]] = {
     "deep-sea": exploration.deep_sea,
     "idbd-tracking": tracking.idbd_tracking,
     "collision-tiers": collision.tiers,
+    "lspi-chain": chain_walk.lspi_chain,
 }
 
 

@@ -17,6 +17,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxrl_tab.agents.adp import ADPAgent
+from jaxrl_tab.agents.emphatic import EmphaticTD
 from jaxrl_tab.core.authorship import is_ours, module_of
 from jaxrl_tab.core.component import Component, children, settable
 from jaxrl_tab.core.digest import array_digest, digest_of
@@ -29,7 +31,11 @@ Description = dict[str, Any]
 Known = Mapping[tuple[str, str], Any]
 """Classes, objects and containers that are at hand, by their path and their entry as text."""
 
-_ADDED_FIELDS = [(TileCoding, "wrap", False)]
+_ADDED_FIELDS = [
+    (TileCoding, "wrap", False),
+    (EmphaticTD, "beta", None),
+    (ADPAgent, "successors", None),
+]
 """Fields that earlier folders lack, which go unsaid at their default so that those still resume."""
 
 

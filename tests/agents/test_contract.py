@@ -31,7 +31,7 @@ PASS_OVER_EVERYTHING = (
     "PassiveADP",
     "LSTD",
     *("PSRL", "RLSVI", "UCBVI"),
-    *("LinUCB", "LinearThompsonSampling"),
+    *("LinUCB", "LinearThompsonSampling", "LSPI", "FittedQIteration"),
 )
 
 

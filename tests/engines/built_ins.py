@@ -29,26 +29,16 @@ def _push_along(observation):
     return 2 * (observation[1] > 0)
 
 
-CASES = {
+BASIC_CASES = {
     "action values": (envs.Bandit(), agents.ActionValueBandit(policy=policies.UCB())),
     "gradient bandit": (envs.DriftingBandit(), agents.GradientBandit()),
     "Thompson": (envs.TwoDoors(), agents.ThompsonSampling()),
-    "Beta Thompson": (envs.BernoulliBandit(3), agents.BetaThompsonSampling()),
-    "KL-UCB": (envs.BernoulliBandit(2), agents.KLUCB()),
-    "Exp3": (envs.BernoulliBandit(3), agents.Exp3()),
-    "LinUCB": (envs.DataBandit(np.eye(3, 2) + 0.25, labels=[0, 1, 1]), agents.LinUCB()),
-    "linear Thompson": (envs.LinearBandit(2, 2), agents.LinearThompsonSampling()),
-    "IDBD": (envs.Tracking(3, 2), agents.IDBD()),
-    "Autostep": (envs.RandomWalk(), agents.Autostep(initial_alpha=1.0)),
-    "TIDBD": (envs.RandomWalk(), agents.TIDBD()),
     "Q-learning": (envs.CliffWalking(), agents.QLearning(alpha=schedules.Harmonic())),
     "Adam": (envs.WindyGridworld(), agents.Sarsa(optimizer="adam", alpha=0.01)),
     "expected": (envs.Gambler(), agents.ExpectedSarsa(policy=policies.Softmax())),
     "double": (envs.MaximizationBias(), agents.DoubleQLearning()),
     "differential": (envs.AccessControl(), agents.DifferentialSarsa()),
     "Dyna": (envs.DynaMaze(), agents.DynaQ(initial_value=0.5)),
-    "Dyna-Q+": (envs.BlockingMaze(at=[60]), agents.DynaQPlus(initial_value=0.5)),
-    "sweeping": (envs.ShortcutMaze(at=[60]), agents.PrioritizedSweeping(initial_value=0.5)),
     "TD": (envs.RandomMDP(noise=0.5), agents.TD(alpha=schedules.Exponential(start=0.5))),
     "TD(λ)": (envs.RandomWalk(), agents.TDLambda(features=features.StateAggregation(3))),
     "tiles": (CAR, agents.SarsaLambda(features=features.TileCoding(), policy=policies.Greedy())),
@@ -71,22 +61,40 @@ CASES = {
     "TDC": (envs.Collision(), agents.TDC(features=features.RandomMatrix(6))),
     "TDRC": (envs.SixRooms(), agents.TDRC(initial_value=1.0)),
     "emphatic": (envs.Maze(), agents.EmphaticTD(alpha=0.001, initial_value=1.0)),
+    "passive ADP": (SLIPPERY, agents.PassiveADP()),
+    "active ADP": (envs.World4x3(), agents.ActiveADP()),
+    "GPTD": (envs.OctopusArm(), agents.GPTD(covariances.Polynomial(scale=1e-4), capacity=8)),
+    "GPSARSA": (MAZE, agents.GPSarsa(COMPASS, capacity=64, optimism=1.0)),
+    "lookahead": (MAZE, agents.LookaheadGPTD(capacity=20)),
+}
+"""CI checks each of these on every target, and the further ones on the targets in turn."""
+FURTHER_CASES = {
+    "Beta Thompson": (envs.BernoulliBandit(3), agents.BetaThompsonSampling()),
+    "KL-UCB": (envs.BernoulliBandit(2), agents.KLUCB()),
+    "Exp3": (envs.BernoulliBandit(3), agents.Exp3()),
+    "LinUCB": (envs.DataBandit(np.eye(3, 2) + 0.25, labels=[0, 1, 1]), agents.LinUCB()),
+    "linear Thompson": (envs.LinearBandit(2, 2), agents.LinearThompsonSampling()),
+    "IDBD": (envs.Tracking(3, 2), agents.IDBD()),
+    "Autostep": (envs.RandomWalk(), agents.Autostep(initial_alpha=1.0)),
+    "TIDBD": (envs.RandomWalk(), agents.TIDBD()),
+    "Dyna-Q+": (envs.BlockingMaze(at=[60]), agents.DynaQPlus(initial_value=0.5)),
+    "sweeping": (envs.ShortcutMaze(at=[60]), agents.PrioritizedSweeping(initial_value=0.5)),
+    "LSPI": (envs.ChainWalk(5), agents.LSPI(period=50, capacity=64)),
+    "fitted Q": (
+        envs.ChainWalk(5),
+        agents.FittedQIteration(features.Polynomial(2), period=50, capacity=64, iterations=5),
+    ),
     "proximal": (envs.Boyan(), agents.ProximalGTD2()),
     "HTD": (envs.Baird(), agents.HTD(initial_value=1.0, lam=0.5)),
     "ABTD": (envs.RandomWalk(), agents.VariableLambdaTD(method="abtd")),
     "tree backup": (envs.SixRooms(), agents.TreeBackup()),
     "Retrace": (envs.World4x3(), agents.Retrace(behavior=policies.Uniform())),
     "QRC": (envs.CliffWalking(), agents.QRC()),
-    "passive ADP": (SLIPPERY, agents.PassiveADP()),
-    "active ADP": (envs.World4x3(), agents.ActiveADP()),
     "PSRL": (envs.RiverSwim(), agents.PSRL()),
     "UCBVI": (envs.RiverSwim(form="strehl"), agents.UCBVI()),
     "Hoeffding": (envs.RiverSwim(), agents.HoeffdingQLearning()),
     "RLSVI": (envs.DeepSea(size=4), agents.RLSVI()),
-    "GPTD": (envs.OctopusArm(), agents.GPTD(covariances.Polynomial(scale=1e-4), capacity=8)),
-    "GPSARSA": (MAZE, agents.GPSarsa(COMPASS, capacity=64, optimism=1.0)),
     "switching": (envs.Switching([SLIPPERY, SLIPPERY.replace(slip=0.6)], [70]), agents.Sarsa()),
-    "lookahead": (MAZE, agents.LookaheadGPTD(capacity=20)),
     "differential Q": (envs.TwoLoops(), agents.DifferentialQLearning()),
     "centered Q": (
         envs.PuddleWorld(max_episode_steps=20, gamma=0.9),
@@ -98,6 +106,7 @@ CASES = {
     ),
     "corridor": (envs.ShortCorridor(), agents.QLearning()),
 }
+CASES = BASIC_CASES | FURTHER_CASES
 
 
 def study(case, **options):

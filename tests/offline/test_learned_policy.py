@@ -91,7 +91,7 @@ def test_drawn_features_come_from_the_run_its_key_or_its_seed():
 
 def test_an_agent_with_its_own_values_needs_its_run():
     state = rl.agents.LinearState(rl.weights.Weights(WEIGHTS))
-    run = rl.Run._make([None] * len(rl.Run._fields))._replace(agent_state=state)
+    run = rl.Run({}, state, None)
     table = jax.jit(lambda: rl.learned_policy(ENV, Negated(), run).weights)()
     np.testing.assert_array_equal(table, -WEIGHTS)
     with pytest.raises(rl.ConfigError, match="give the Run"):
