@@ -202,7 +202,8 @@ def _threefry(code: Code, key: Scalar, count: Scalar) -> Scalar:
         for places in (13, 15, 26, 6) if group % 2 else (17, 29, 16, 24):
             left = do("add", left, right)
             right = do("xor", left, code.intrinsic("fshl", right, right, constant(places, INT32)))
-        left = do("add", left, schedule[group % 3])
+        # A key counts steps. LLVM would try every grouping of the long sum that begins with it.
+        left = code.opaque(do("add", left, schedule[group % 3]))
         right = do("add", right, do("add", schedule[(group + 1) % 3], group))
     high, low = (_convert(code, x, UINT64) for x in (left, right))
     return do("or", do("shift_left", high, 32), low)

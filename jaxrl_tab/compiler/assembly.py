@@ -136,6 +136,12 @@ class Code:
         name = self.pure(f"{instruction} {self.typed(x)} to {self.type(dtype, x.varies)}")
         return Scalar(name, dtype, x.varies)
 
+    def opaque(self, x: Scalar) -> Scalar:
+        """`x`, hidden at no cost from LLVM's analysis of loops, which looks at no vector anyway."""
+        if x.value is not None or (x.varies and self.lanes > 1):
+            return x
+        return Scalar(self.pure(f"freeze {self.typed(x)}"), x.dtype, x.varies)
+
     def select(self, flag: Scalar, chosen: Scalar, otherwise: Scalar) -> Scalar:
         if flag.value is not None or chosen.text == otherwise.text:
             return chosen if flag.value else otherwise
