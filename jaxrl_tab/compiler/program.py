@@ -2,7 +2,8 @@
 
 import dataclasses
 import threading
-from collections.abc import Callable, Mapping
+import weakref
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import jax
@@ -12,6 +13,7 @@ from jaxrl_tab.compiler import keys
 from jaxrl_tab.compiler.builder import Builder
 from jaxrl_tab.compiler.dataflow import prune
 from jaxrl_tab.compiler.graph import INT32, Block, Graph, UnsupportedError, Value
+from jaxrl_tab.compiler.naming import stage_names
 from jaxrl_tab.compiler.storage import Analysis
 from jaxrl_tab.compiler.translation import translate, value_like
 from jaxrl_tab.compiler.workload import Workload
@@ -27,12 +29,26 @@ class PerRun:
     rows: np.ndarray | None = None
 
 
+@dataclasses.dataclass(eq=False)
+class _Code:
+    """A graph, and the modules that have been made from it."""
+
+    graph: Graph
+    modules: dict[Hashable, Any] = dataclasses.field(default_factory=dict)
+    compiling: threading.Lock = dataclasses.field(default_factory=threading.Lock)
+
+
+_CODE_IN_USE = weakref.WeakValueDictionary[Hashable, _Code]()
+
+
 class Program:
     """Stages of one run, traced and ready to be compiled for any device.
 
     A stage is a function from `(inputs, state, argument)` to `(state, outputs)`, where `argument`
     is a whole number. The first stage makes the state, and is given `None`. A later one returns
     `None` for the state if it leaves it as it is. All are pytrees.
+
+    Programs that compute the same share their code, as when several agents prepare one task.
 
     Args:
         stages: The functions, by name.
@@ -44,16 +60,16 @@ class Program:
 
     def __init__(self, stages: Mapping[str, Stage], inputs: Any) -> None:
         self._structure: Any = jax.tree.structure(inputs)
-        self.inputs = [*map(_plain_value, jax.tree.leaves(inputs))]
+        given = [*map(_plain_value, jax.tree.leaves(inputs))]
         self.output_shapes: dict[str, Any] = {}
-        self.graph = graph = Graph([*self.inputs, Value((), INT32)], [], {}, set())
+        graph = Graph([*given, Value((), INT32)], [], {}, set())
         state, argument = None, jax.ShapeDtypeStruct((), INT32)
         for name, stage in stages.items():
             trace = jax.make_jaxpr(stage, return_shape=True)
             with jax.disable_jit(False):  # which would unroll every scan
                 jaxpr, (next_state, self.output_shapes[name]) = trace(inputs, state, argument)
             builder = Builder(block := Block())
-            results = translate(builder, jaxpr, [*self.inputs, *graph.state, graph.inputs[-1]])
+            results = translate(builder, jaxpr, [*given, *graph.state, graph.inputs[-1]])
             if not graph.stages:
                 state, graph.state = next_state, [*map(value_like, jax.tree.leaves(next_state))]
             if next_state is not None:
@@ -67,9 +83,11 @@ class Program:
         self.state = list(graph.state)  # with those that nothing needs, which the graph drops
         prune(graph)
         self.state_shapes: Any = state
-        self.workload = Workload.of(graph)
-        self._modules: dict[Any, Any] = {}
-        self._compiling = threading.Lock()
+        self.stage_names = stage_names(graph)
+        content = self.stage_names, _types(given), _types(graph.state), frozenset(graph.updating)
+        self._code = _CODE_IN_USE.setdefault(content, _Code(graph))
+        self.graph, self.inputs = self._code.graph, self._code.graph.inputs[:-1]
+        self.workload = Workload.of(self.graph)
 
     def reads(self) -> Any:
         """A pytree like its inputs, which says whether it reads each. Others may be anything."""
@@ -84,14 +102,15 @@ class Program:
         self, build: Callable[[Analysis, T], M], target: T, own: frozenset[Value]
     ) -> M:
         """The module that `build` makes for `target`. It is made only once."""
-        with self._compiling:
-            if (target, own) not in self._modules:
-                self._modules[target, own] = build(Analysis(self.graph, own), target)
-            return self._modules[target, own]
+        modules = self._code.modules
+        with self._code.compiling:
+            if (target, own) not in modules:
+                modules[target, own] = build(Analysis(self.graph, own), target)
+            return modules[target, own]
 
 
-def _types(state: Any) -> list[Any]:
-    return [(leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(state)]
+def _types(tree: Any) -> tuple[Any, ...]:
+    return tuple((leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(tree))
 
 
 def _plain_value(like: Any) -> Value:

@@ -139,6 +139,18 @@ def test_a_stage_may_not_change_the_shape_of_the_state():
         Program(stages, [])
 
 
+def test_programs_share_their_code_only_if_they_compute_the_same():
+    def module(function, length=40):
+        stages = {"whole": lambda inputs, state, argument: (None, function(*inputs))}
+        program = Program(stages, shapes_of([np.float32(0), np.zeros(length, np.float32)]))
+        return program, Cpu.host().module(program, frozenset(program.inputs[:1]))
+
+    _in_use, first = module(lambda x, unused: 2 * x)
+    assert module(lambda x, unused: {"twice": 2 * x})[1] is first
+    assert module(lambda x, unused: 3 * x)[1] is not first
+    assert module(lambda x, unused: 2 * x, length=41)[1] is not first
+
+
 def test_subnormal_numbers_survive_inside_a_callback():
     tiny = np.float32(2.0**-126) * np.arange(1, 4, dtype=np.float32)
     expected = (tiny / 8 * 2).view(np.int32)
