@@ -1,6 +1,7 @@
 """A GPU's kernels, run thread by thread on this processor with every access checked."""
 
 import ctypes
+import functools
 import itertools
 import re
 import threading
@@ -79,9 +80,9 @@ class Emulation:
         host = Cpu.host()
         text = text.replace("@llvm.nvvm.", "@emulated.").replace("ptx_kernel ", "")
         text = _with_checks(str(llvm.optimized(text, _machine(host))))
-        text = re.sub(r"^declare .*@emulated\..*$", "", text, flags=re.MULTILINE)
-        module = binding.parse_assembly(text + _HARDWARE)
+        module = binding.parse_assembly(f"{text}\ndeclare ptr @checked(ptr, i64, i64)")
         self._engine = binding.create_mcjit_compiler(module, _machine(host))
+        self._engine.add_object_file(binding.ObjectFileRef.from_data(_hardware(host)))
         self._engine.finalize_object()
         self._running = threading.Lock()
 
@@ -98,6 +99,13 @@ class Emulation:
             for ctaid.value, tid.value in itertools.product(range(blocks), range(threads)):
                 function(*arguments)
             return _FAULTS[fault.value]
+
+
+@functools.cache
+def _hardware(host):
+    """Most of a kernel's time goes here, so this alone is worth tuning."""
+    machine = llvm.target_machine(host.triple, host.name, host.features)
+    return machine.emit_object(llvm.optimized(_HARDWARE, machine))
 
 
 def _machine(host):
