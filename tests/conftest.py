@@ -1,3 +1,4 @@
+import dataclasses
 import gc
 
 import jax
@@ -5,7 +6,7 @@ import pytest
 from llvmlite import binding
 
 from jaxrl_tab.checking import pairing
-from jaxrl_tab.compiler import llvm
+from jaxrl_tab.compiler import Cpu, llvm
 from jaxrl_tab.core import tracing
 
 
@@ -13,6 +14,12 @@ def pytest_collection_finish():
     """JAX's caches hold millions of objects, which the collector would walk again and again."""
     gc.freeze()
     gc.set_threshold(100_000, 50, 100)
+
+
+def pytest_sessionfinish():
+    """pytest goes on to collect five times, for errors in finalizers. Once finds them."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -26,14 +33,21 @@ def _compile_quickly(request):
     jax.config.update("jax_disable_most_optimizations", False)
 
 
+class _UntunedCpu(Cpu):
+    """It equals no `Cpu`, so a test of tuned code is never handed what was compiled for it."""
+
+
 @pytest.fixture
 def untuned_fused_code(monkeypatch):
-    """The compiler writes the same code, and only LLVM is hasty."""
+    """The compiler writes its usual code for vectors of 8 runs, and LLVM is hasty."""
+    host = _UntunedCpu(**dataclasses.asdict(Cpu.host()) | {"lanes": 8})
     create, optimized = binding.Target.create_target_machine, llvm.optimized
 
     def untuned(*args, **options):
         return create(*args, **options | {"opt": 0})
 
+    monkeypatch.setattr(Cpu, "host", lambda: host)
+    monkeypatch.setattr(llvm, "_PASSES", ())
     monkeypatch.setattr(binding.Target, "create_target_machine", untuned)
     monkeypatch.setattr(llvm, "optimized", lambda text, machine, **_: optimized(text, machine))
 
