@@ -61,9 +61,9 @@ def stepwise(agent, steps):
             env, state, key, Transition(s, a, r, s2, g, g == 0, False, 1, clock, memo)
         )
 
-    state = agent.init(env, KEY)
-    for key in jax.random.split(KEY, steps):
-        s, s2 = rng.integers(4, size=2)
+    state, keys = agent.init(env, KEY), jax.random.split(KEY, steps)
+    for time in range(steps):  # iterating over `keys` would compile a program to take them apart
+        key, (s, s2) = keys[time], rng.integers(4, size=2)
         step = s, rng.integers(3), rng.normal(), s2, rng.choice([0, 0.9], p=[0.1, 0.9])
         state = learn(state, key, *step)
         yield step, key, state

@@ -146,7 +146,8 @@ def test_a_sweep_traces_once_acts_legally_spares_the_tables_and_lowers_for_cuda(
     assert bool(passes) == (name in PASS_OVER_EVERYTHING), passes
 
     run = Runs.one(group.task.solved(), seed=0)
-    (batch,) = program_for(*run.tasks, (), "xla").engine.batches(run, 2, jax.devices()[0])
-    state, _ = batch.functions["start"].eval_shape(*batch.inputs, None, np.int32(0))
-    export = jax.export.export(batch.functions["advance"], platforms=["cuda"])
-    assert export(*batch.inputs, state, np.int32(0)).platforms == ("cuda",)
+    engine = program_for(*run.tasks, (), "xla").engine
+    inputs = jax.eval_shape(lambda: next(engine.batches(run, 2, jax.devices()[0])).inputs)
+    state, _ = engine.functions["start"].eval_shape(*inputs, None, np.int32(0))
+    export = jax.export.export(engine.functions["advance"], platforms=["cuda"])
+    assert export(*inputs, state, np.int32(0)).platforms == ("cuda",)

@@ -12,7 +12,7 @@ from scripts.benchmarks import gp_numpy, gp_tasks
 from tests.gp_reference import episodes_of, gaussian, sparse_posterior
 from tests.support import KEY, chain, play, random_mdp
 
-pytestmark = [pytest.mark.quick_compile, pytest.mark.usefixtures("unedited_code")]
+pytestmark = [pytest.mark.quick_compile(fused=True), pytest.mark.usefixtures("unedited_code")]
 
 NEAR_GOAL = rl.envs.ContinuousMaze(start=(0.5, 0.6), goal=(0, 0.8, 0.6, 1), max_episode_steps=12)
 QUERIES = np.random.default_rng(0).random((20, 2))
@@ -161,11 +161,13 @@ def test_the_numpy_baseline_does_the_same_work():
     )
 
 
+@pytest.mark.quick_compile
 def test_gptd_beats_tuned_td_on_mountain_car():
     found = gp_tasks.mountain_car(seeds=32, tiles=[1])  # the best of 1 to 8 in the full task
     assert found["GPTD's error"] <= 0.85 * found["tuned TD(0)'s error"]
 
 
+@pytest.mark.quick_compile
 def test_gpsarsa_solves_the_maze():
     found = gp_tasks.maze(seeds=16)
     assert found["greedy arrivals"] >= 0.85

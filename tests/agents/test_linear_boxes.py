@@ -24,7 +24,7 @@ from tests.agents.linear_task import (
 )
 from tests.support import chain, final_weights
 
-pytestmark = [pytest.mark.quick_compile, pytest.mark.usefixtures("unedited_code")]
+pytestmark = [pytest.mark.quick_compile(fused=True), pytest.mark.usefixtures("unedited_code")]
 
 
 @pytest.mark.parametrize("features", [DENSE, LAZY])

@@ -8,7 +8,7 @@ import pytest
 import jaxrl_tab as rl
 from tests.support import feature_vectors, legal_actions, play, random_mdp
 
-pytestmark = [pytest.mark.quick_compile, pytest.mark.usefixtures("unedited_code")]
+pytestmark = [pytest.mark.quick_compile(fused=True), pytest.mark.usefixtures("unedited_code")]
 
 
 def td(w, t, gamma, alpha, **_):

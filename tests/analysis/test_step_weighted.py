@@ -14,7 +14,7 @@ from jaxrl_tab.analysis import report
 from jaxrl_tab.analysis.stats.scores import whole_curves
 from tests.support import KEY, chain, random_mdp
 
-pytestmark = pytest.mark.quick_compile
+pytestmark = pytest.mark.quick_compile(fused=True)
 
 ENV, AGENT, SEEDS, STEPS = random_mdp(ending=0.1), rl.agents.QLearning(), 6, 120
 

@@ -5,6 +5,8 @@ import pytest
 
 from jaxrl_tab.core.random import streams, with_key
 
+pytestmark = pytest.mark.quick_compile
+
 WORDS = jnp.array([123, 2**32 - 2], jnp.uint32)
 RECORDED = {"threefry2x32": [3058316808, 563396613], "rbg": [2076547478, 3255439662]}
 

@@ -8,6 +8,8 @@ import pytest
 import jaxrl_tab as rl
 from tests.study.paying import Idle, Paying
 
+pytestmark = pytest.mark.quick_compile
+
 ALPHAS, SLIPS, SEEDS = [0.1, 0.5], [0.0, 0.1, 0.3], 40
 
 
@@ -83,7 +85,6 @@ def test_jaxs_debugging_takes_a_study_to_xla(setting):
     assert line == f"xla for Idle, as jax_{setting} is on"
 
 
-@pytest.mark.quick_compile
 def test_with_no_jit_a_component_sees_one_runs_plain_values():
     seen = []
 
@@ -104,7 +105,6 @@ class Faulty(Idle):
         return state + jnp.log(-1 - jax.random.uniform(key) * jax.random.uniform(key))
 
 
-@pytest.mark.quick_compile
 @pytest.mark.parametrize(
     ("setting", "error"),
     [(jax.debug_nans, FloatingPointError), (jax.debug_key_reuse, jax.errors.KeyReuseError)],

@@ -12,6 +12,8 @@ import jaxrl_tab as rl
 from scripts.benchmarks import gp_numpy
 from tests.support import KEY
 
+pytestmark = pytest.mark.quick_compile
+
 ARM = rl.envs.OctopusArm()
 # For each held action: the upper tip's x and y and the base's angle, after 1 step and after 20.
 REFERENCE = {
@@ -95,6 +97,7 @@ def test_float32_stays_close_under_held_actions():
     np.testing.assert_allclose(single[..., :2], masses(in_float64()[0])[..., :2], atol=3e-4)
 
 
+@pytest.mark.quick_compile(False)
 def test_a_long_run_of_random_actions_stays_finite_and_keeps_its_shape():
     actions = np.random.default_rng(0).integers(8, size=(16, 3000))
     found = masses(np.asarray(rollouts(ARM, actions)[0]))

@@ -13,7 +13,7 @@ from jaxrl_tab import planning
 from jaxrl_tab.envs import FiniteMDP
 from tests.support import KEY
 
-pytestmark = pytest.mark.quick_compile
+pytestmark = pytest.mark.quick_compile(fused=True)
 
 both_solvers = pytest.mark.parametrize(
     "solve", [planning.value_iteration, planning.policy_iteration]

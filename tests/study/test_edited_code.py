@@ -26,7 +26,7 @@ from tests.study.paying import CONFIG, Idle, Paying, pay
 from tests.study.support import assert_same_bits, cliff, contents, count_runs
 from tests.support import KEY
 
-pytestmark = pytest.mark.quick_compile
+pytestmark = pytest.mark.quick_compile(fused=True)
 
 MODULE = """
 import jaxrl_tab as rl

@@ -1,6 +1,7 @@
 """A user's agent, environment, dense features and metric go wherever ours do."""
 
 import numpy as np
+import pytest
 import xarray as xr
 
 import jaxrl_tab as rl
@@ -29,6 +30,7 @@ def study(folder, seeds, limits):
     return load_study(folder / "mine.toml", seeds)
 
 
+@pytest.mark.usefixtures("unedited_code")
 def test_they_sweep_store_resume_and_replay_with_the_same_bits(tmp_path):
     out = tmp_path / "out"
     alone = study(tmp_path, [17], [0.5]).run().data

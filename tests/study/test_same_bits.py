@@ -72,7 +72,7 @@ def test_with_other_bins_and_metrics(make, alone):
 
 
 @pytest.mark.quick_compile
-def test_a_sweep_of_slip_and_gamma_traces_once_and_equals_the_separate_studies():
+def test_a_sweep_of_slip_and_gamma_traces_once_and_equals_the_separate_studies(request):
     def study(slip, gamma):
         env = CountedGrid("S..\n.#G", slip=slip, gamma=gamma)
         return cliff(env=env, metrics=["value_error"])
@@ -86,6 +86,7 @@ def test_a_sweep_of_slip_and_gamma_traces_once_and_equals_the_separate_studies()
     assert len(TRACES) == traces_of_one > 0
     assert swept.plan().compiles == 1
     assert_same_bits(data.sel(slip=0.0, gamma=0.5, drop=True), first)
+    request.getfixturevalue("unedited_code")  # now that the traces have been counted
     for slip in (0.0, 0.3):
         for gamma in (0.5, 0.9, 1.0):
             separate = study(slip, gamma).run().data

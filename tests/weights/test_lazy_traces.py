@@ -8,6 +8,8 @@ from jaxrl_tab.core.upkeep import UPKEEP_PERIOD
 from jaxrl_tab.features import Active
 from jaxrl_tab.weights.lazy_traces import LazyTraces
 
+pytestmark = pytest.mark.quick_compile
+
 
 @jax.jit
 def one_step(weights, indices, action, change, decay):
