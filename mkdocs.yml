@@ -49,34 +49,37 @@ nav:
       - Searching with Optuna: tutorials/optuna.md
   - Running studies:
       - studies.md
-      - evaluation.md
       - command-line.md
       - continuing.md
+      - evaluation.md
       - recording.md
       - policies.md
       - statistics.md
-      - plots.md
       - across-tasks.md
+      - plots.md
       - reproducibility.md
       - engines.md
       - clusters.md
-  - Components:
+  - Methods:
       - agents.md
       - linear-methods.md
-      - average-reward.md
-      - learning-with-models.md
-      - bandits.md
-      - step-sizes.md
       - off-policy.md
-      - batch-methods.md
-      - gaussian-processes.md
+      - step-sizes.md
+      - average-reward.md
       - exploration.md
+      - learning-with-models.md
+      - batch-methods.md
+      - bandits.md
+      - continuous-actions.md
+      - gaussian-processes.md
+  - Tasks and features:
       - features.md
       - environments.md
       - changing-tasks.md
       - counterexamples.md
       - other-libraries.md
       - planning.md
+  - Your own components:
       - extending.md
       - own-agents.md
       - weights.md

@@ -80,13 +80,15 @@ class Program:
             for n in range(len(results) - len(outputs), len(results)):
                 results[n] = _with_one_nan(builder, results[n])
             block.results, graph.stages[name] = results, block
-        self.state = list(graph.state)  # with those that nothing needs, which the graph drops
+        whole_state = list(graph.state)
         prune(graph)
         self.state_shapes: Any = state
         self.stage_names = stage_names(graph)
         content = self.stage_names, _types(given), _types(graph.state), frozenset(graph.updating)
         self._code = _CODE_IN_USE.setdefault(content, _Code(graph))
         self.graph, self.inputs = self._code.graph, self._code.graph.inputs[:-1]
+        shared = dict(zip(graph.state, self.graph.state, strict=True))
+        self.state = [shared.get(value, value) for value in whole_state]  # with what was pruned
         self.workload = Workload.of(self.graph)
 
     def reads(self) -> Any:

@@ -144,7 +144,7 @@ def test_a_study_and_a_run_name_a_fault_as_the_checker_does(env, agent, message)
 @pytest.mark.parametrize(
     ("metric", "message"),
     [
-        (lambda env, agent, state: state, r"mine.at_bin_end: .* a scalar; got float32\[1\]"),
+        (lambda env, agent, state: [state], "mine.at_bin_end: .* a number or an array; got a list"),
         (lambda env, agent, state: agent.values(env, state, 0), "Mine.values: is not written"),
     ],
 )
@@ -273,6 +273,7 @@ def test_a_step_that_its_model_rules_out():
         )
 
 
-def test_a_metric_must_be_one_number():
-    with pytest.raises(rl.ConfigError, match=r"the value must be a scalar; got float32\[12\]"):
-        check(lambda env, agent, state: agent.weights(state), agent=rl.agents.TD())
+def test_a_metric_must_be_a_number_or_an_array():
+    check(lambda env, agent, state: agent.weights(state), agent=rl.agents.TD())
+    with pytest.raises(rl.ConfigError, match="must be a number or an array; got a dict"):
+        check(lambda env, agent, state: {"all": agent.weights(state)}, agent=rl.agents.TD())

@@ -1,6 +1,11 @@
-"""Every built-in is fused, and gives the recorded bits on every target and JAX release."""
+"""Every built-in is fused, and gives the recorded bits on every target and JAX release.
+
+The compiler knows nothing of agents, so after the basic cases have met every target, the further
+ones take the other targets in turn. With `EVERY_TARGET=1` in the environment, they meet them all.
+"""
 
 import dataclasses
+import os
 import platform
 
 import jax
@@ -16,8 +21,10 @@ from jaxrl_tab.engines.program import program_for
 from jaxrl_tab.engines.runs import Runs
 from tests.compiler import ptx
 from tests.engines.built_ins import (
+    BASIC_CASES,
     CASES,
     DIGESTS,
+    FURTHER_CASES,
     PROMISED,
     checksums,
     digest,
@@ -33,7 +40,17 @@ if platform.machine() == "x86_64":
 if "+avx2" in HOST.features:
     OTHER_CPUS.append(Cpu(0, "haswell"))
 
-every_case = pytest.mark.parametrize("case", CASES)
+TURNS = ("64 bits", "older JAX", "other CPU", "PTX", "GPU")
+
+
+def cases(turn):
+    is_all = os.environ.get("EVERY_TARGET")
+    further = list(FURTHER_CASES)[
+        slice(None) if is_all else slice(TURNS.index(turn), None, len(TURNS))
+    ]
+    return [*BASIC_CASES, *further]
+
+
 both_widths = pytest.mark.parametrize("bits", [32, 64])
 
 
@@ -53,8 +70,9 @@ def test_other_digests_need_another_numerics_version():
     assert checksums(read(DIGESTS)).items() <= promised[str(NUMERICS)].items(), "raise NUMERICS"
 
 
-@every_case
-@both_widths
+@pytest.mark.parametrize(
+    ("case", "bits"), [*((case, 32) for case in CASES), *((case, 64) for case in cases("64 bits"))]
+)
 def test_on_this_processor(case, bits):
     with jax.enable_x64(bits == 64):
         assert study(case).plan().engines == ("fused",)
@@ -63,13 +81,13 @@ def test_on_this_processor(case, bits):
 
 @pytest.mark.gymnax
 @pytest.mark.quick_compile(fused=True)
-@every_case
+@pytest.mark.parametrize("case", cases("older JAX"))
 @both_widths
 def test_on_the_older_jax_with_untuned_machine_code(case, bits):
     assert digest(case, bits) == recorded(case, bits)
 
 
-@every_case
+@pytest.mark.parametrize("case", cases("other CPU"))
 def test_with_other_lanes_or_instructions(case, monkeypatch):
     """The cases take the other processors, and the two widths, in turn."""
     turn = list(CASES).index(case)
@@ -78,7 +96,7 @@ def test_with_other_lanes_or_instructions(case, monkeypatch):
     assert digest(case, bits) == recorded(case, bits)
 
 
-@every_case
+@pytest.mark.parametrize("case", cases("PTX"))
 @both_widths
 def test_the_ptx_is_exact_and_assembles(case, bits):
     with jax.enable_x64(bits == 64):
@@ -90,7 +108,7 @@ def test_the_ptx_is_exact_and_assembles(case, bits):
     assert ptx.assemble(text, quickly=True).count("Compiling entry function") == 3
 
 
-@every_case
+@pytest.mark.parametrize("case", cases("GPU"))
 def test_on_a_gpu_or_its_stand_in(case, gpu):
     for bits in (32, 64) if gpu is None else (32,):  # the stand-in is slow
         assert digest(case, bits, device="gpu") == recorded(case, bits)
