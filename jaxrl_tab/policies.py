@@ -4,6 +4,7 @@ Give one as an agent's `policy`. Most choose from the agent's action values, and
 `FixedPolicy` looks at the observation alone, and is what a prediction agent or a planner evaluates.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
@@ -14,10 +15,18 @@ from jax import Array, lax
 
 from jaxrl_tab import kernels, schedules
 from jaxrl_tab.core import fields
+from jaxrl_tab.core.blame import blaming, expect_array
 from jaxrl_tab.core.component import Component, children, is_traced
 from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.core.protocols import Clock, Decision, Environment, model_or_none, state_count
-from jaxrl_tab.core.spaces import Discrete
+from jaxrl_tab.core.protocols import (
+    Clock,
+    Decision,
+    Environment,
+    action_box,
+    model_or_none,
+    state_count,
+)
+from jaxrl_tab.core.spaces import NO_BOUND, Box, Discrete
 from jaxrl_tab.schedules import Progress, Schedule
 
 __all__ = [
@@ -25,6 +34,7 @@ __all__ = [
     "EpsilonGreedy",
     "ExplorationFunction",
     "FixedPolicy",
+    "GaussianNoise",
     "Greedy",
     "Policy",
     "Rule",
@@ -246,7 +256,8 @@ class FixedPolicy(Policy, base=True):
     """The base of policies that depend on the observation alone, and never change.
 
     Such a policy has values for a prediction agent to learn, or for a planner to compute. `Table`
-    and `Rule` cover most needs. For one with fields to sweep, subclass this and write `at`.
+    and `Rule` cover most needs. For one with fields to sweep, subclass this and write `at`, or
+    `sample` if actions are continuous.
     """
 
     _named_in_errors: ClassVar[str] = "at"
@@ -268,6 +279,36 @@ class FixedPolicy(Policy, base=True):
         legal = everything if situation.legal is None else situation.legal
         return self.at(situation.observation, legal)
 
+    def sample(self, key: Array, observation: Array, box: Box) -> Decision:
+        """Draw a continuous action. It takes the place of `at` in a task whose actions are a `Box`.
+
+        Args:
+            key: A JAX random key.
+            observation: The observation.
+            box: The environment's `action_space`.
+
+        Returns:
+            The `[dimension]` action with its density, or with 1 if nothing is left to chance.
+        """
+        raise NotImplementedError
+
+    def decide_in(self, env: Environment, key: Array, observation: Array, clock: Clock) -> Decision:
+        """Draw an action in an environment, whether its actions are discrete or continuous.
+
+        Args:
+            env: The environment.
+            key: A JAX random key.
+            observation: The observation.
+            clock: The run's progress.
+
+        Returns:
+            An `rl.Decision` with the action and its probability or density.
+        """
+        if box := action_box(env):
+            return self.sample(key, observation, box)
+        values, legal = jnp.zeros(env.num_actions), env.legal_actions(observation)
+        return self.decide(key, Situation(observation, values, legal, clock))
+
     def tabulate(self, env: Environment) -> Array:
         """List the policy's probabilities in every state.
 
@@ -282,6 +323,9 @@ class FixedPolicy(Policy, base=True):
         return jax.vmap(self.at)(jnp.arange(model.num_states, dtype=jnp.int32), legal)
 
     def check(self, env: Environment) -> None:
+        if action_box(env):
+            _check_sample(self, env)
+            return
         if is_traced((self, env)):
             return
         with jax.core.eval_context():
@@ -324,6 +368,18 @@ class FixedPolicy(Policy, base=True):
             raise ConfigError(f"never takes action {action} {where}, but policy does")
 
 
+def _check_sample(policy: FixedPolicy, env: Environment) -> None:
+    def first_decision(env: Any, key: Array) -> None:
+        observation = env.draw(key).prepare().reset(jax.random.clone(key))[0]
+        with blaming(policy, "function" if isinstance(policy, Rule) else "sample"):
+            decision = policy.sample(jax.random.clone(key), observation, box := env.action_space)
+            expect_array("the action", decision.action, (len(box.low),), "real")
+            expect_array("the density", decision.probability, (), "numeric")
+
+    with jax.disable_jit(False):
+        jax.eval_shape(first_decision, env, jax.eval_shape(jax.random.key, 0))
+
+
 @jax.jit
 def _survey(policy: FixedPolicy, env: Environment) -> tuple[Array, Array, Array]:
     """Every state, or else a sample, with its action probabilities and legal actions."""
@@ -345,13 +401,22 @@ class Uniform(FixedPolicy):
     """Take every legal action with the same probability.
 
     It is the policy that prediction agents and planners evaluate unless they are given another.
+    Continuous actions are drawn evenly from their box, which must be bounded.
     """
 
     def at(self, observation: Array, legal: Array) -> Array:
         return kernels.uniform(legal)
 
+    def sample(self, key: Array, observation: Array, box: Box) -> Decision:
+        low, high = jnp.asarray(box.low, float), jnp.asarray(box.high, float)
+        action = jax.random.uniform(key, low.shape, minval=low, maxval=high)
+        return Decision(action, 1 / jnp.prod(jnp.where(high > low, high - low, 1)))
+
     def check(self, env: Environment) -> None:
-        pass  # it suits any environment
+        box = action_box(env)
+        if box and not is_traced(box) and (np.abs(box) >= NO_BOUND).any():
+            cause = f"{type(env).__name__}'s are unbounded; give a function, or GaussianNoise"
+            raise ConfigError(f"Uniform: needs bounds on continuous actions, and {cause}")
 
 
 class Table(FixedPolicy):
@@ -374,6 +439,8 @@ class Table(FixedPolicy):
         return (entry if entry.ndim else jnp.arange(len(legal)) == entry).astype(float)
 
     def check(self, env: Environment) -> None:
+        if action_box(env):
+            raise self.error("table", "cannot list continuous actions; give a Rule")
         shape = state_count(env, "Table.table", "; give a Rule"), env.num_actions
         if self.table.shape != shape[: self.table.ndim]:
             raise self.error(
@@ -387,7 +454,7 @@ class Rule(FixedPolicy):
 
     The function returns an action, or `[action]` probabilities. It is compiled, so write
     `jnp.where` in place of a Python `if`. Where a fixed policy is asked for, a plain function is
-    turned into a `Rule` for you.
+    turned into a `Rule` for you. Where actions are continuous, it returns the `[dimension]` action.
 
     Examples:
         On mountain car, this pushes in the direction of the velocity.
@@ -409,6 +476,46 @@ class Rule(FixedPolicy):
         if answer.ndim == 0:
             answer = jax.nn.one_hot(answer.astype(jnp.int32), len(legal))
         return answer.astype(float)
+
+    def sample(self, key: Array, observation: Array, box: Box) -> Decision:
+        return Decision(_as_action(self.function(observation)), jnp.ones(()))
+
+
+class GaussianNoise(FixedPolicy):
+    """A fixed policy for continuous actions: a function of the observation, plus Gaussian noise.
+
+    Use it to evaluate a controller that explores, or to log its steps with their densities.
+
+    Examples:
+        >>> import jaxrl_tab as rl
+        >>> policy = rl.policies.GaussianNoise(lambda x: -0.5 * x, std=rl.sweep([0.1, 1.0]))
+        >>> agent = rl.agents.TD(features=rl.features.Monomials(2), policy=policy)
+    """
+
+    mean: Callable[[Array], Array] = fields.static(doc="From an observation to the mean action.")
+    std: float = fields.number(1.0, above=0, doc="Standard deviation in each dimension.")
+
+    def sample(self, key: Array, observation: Array, box: Box) -> Decision:
+        mean = _as_action(self.mean(observation))
+        return gaussian_decision(key, mean, jnp.full(mean.shape, self.std, float))
+
+    def check(self, env: Environment) -> None:
+        if not action_box(env):
+            cause = f"{type(env).__name__} has discrete ones"
+            raise ConfigError(f"GaussianNoise: needs continuous actions, and {cause}")
+        super().check(env)
+
+
+def gaussian_decision(key: Array, mean: Array, std: Array) -> Decision:
+    """A draw from independent normal distributions, with its density."""
+    noise = jax.random.normal(key, mean.shape, mean.dtype)
+    log_density = -jnp.sum(noise**2 / 2 + jnp.log(std) + math.log(math.tau) / 2)
+    return Decision(mean + std * noise, jnp.exp(log_density))
+
+
+def _as_action(answer: Any) -> Array:
+    """A scalar will do for an action of one dimension."""
+    return jnp.atleast_1d(jnp.asarray(answer, float))
 
 
 def as_policy(value: Any) -> Any:

@@ -14,7 +14,8 @@ from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.per_seed import FIRST_WEIGHTS, one_table
-from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition
+from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition, action_box
+from jaxrl_tab.core.spaces import Box, Discrete
 from jaxrl_tab.features import Active, Features, Tabular, as_vector
 from jaxrl_tab.policies import EpsilonGreedy, FixedPolicy, Policy, Situation, evaluated
 from jaxrl_tab.schedules import PerFeature, Progress, Schedule
@@ -318,15 +319,18 @@ class LinearPrediction(LinearAgent, base=True):
     """The base of an agent that learns the state values of a fixed policy, linear in its features.
 
     A subclass writes `learn` or `learn_and_act`. Its weights have one column, numbered 0. To learn
-    off-policy, it multiplies its update by `ratio`.
+    off-policy, it multiplies its update by `ratio`. Continuous actions will do, but only on-policy.
     """
 
     predicts: ClassVar[bool] = True
+    action_spaces: ClassVar[tuple[type, ...]] = (Discrete, Box)
 
     policy: FixedPolicy = evaluated()
     behavior: FixedPolicy | None = behavior_policy(FixedPolicy)
 
     def check(self, env: Environment) -> None:
+        if self.behavior is not None and action_box(env):
+            raise self.error("behavior", "must be None, as actions are continuous")
         super().check(env)
         if self.behavior is not None:
             with naming(f"{type(self).__name__}.behavior"):
@@ -336,6 +340,14 @@ class LinearPrediction(LinearAgent, base=True):
     @property
     def acting(self) -> FixedPolicy:
         return self.behavior or self.policy
+
+    def act(
+        self, env: Environment, state: Any, key: Array, observation: Array, clock: Clock
+    ) -> Decision:
+        if not action_box(env):
+            return super().act(env, state, key, observation, clock)
+        reading = self.read(env, state, observation)
+        return self.acting.decide_in(env, key, observation, clock)._replace(memo=reading)
 
     def target_policy(self) -> FixedPolicy:
         return self.policy

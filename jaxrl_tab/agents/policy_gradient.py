@@ -43,13 +43,65 @@ def softmax_score(preferences: Array, action: Array, legal: Array | None) -> Arr
     return chosen - kernels.softmax(preferences, legal=legal)
 
 
-def _critic_alpha() -> Any:
-    return schedules.scheduled(PerFeature(0.1), 0, doc="Step size of the state values.")
+def critic_step_size(default: Any) -> Any:
+    """Declare `critic_alpha`."""
+    return schedules.scheduled(default, 0, doc="Step size of the state values.")
 
 
-def _discounted() -> Any:
+def discounted_flag() -> Any:
+    """Declare `discounted`."""
     doc = "Whether step t of an episode counts γᵗ. Never so where there is no time limit."
     return fields.flag(True, doc=doc)
+
+
+def check_step_sizes(agent: Any) -> None:
+    """Refuse step sizes that a policy gradient could not follow."""
+    for name in ("alpha", "critic_alpha"):
+        if schedules.counts_visits(getattr(agent, name)):
+            raise agent.error(name, "cannot count visits, as every action is updated at once")
+
+
+def check_time_limit(agent: Any, env: Environment) -> None:
+    """Refuse a task whose episodes may never end."""
+    if env.max_episode_steps is None:
+        cause = f"must be set, as {type(agent).__name__} learns between episodes"
+        raise env.error("max_episode_steps", cause)
+
+
+def first_critic(agent: Any, size: int, example: Active) -> Any:
+    """The weights of the state values, for `size` features like `example`."""
+    critic = agent.hold(jnp.full((size, 1), agent.initial_value / example.width, float), example)
+    return optimized(agent.optimizer, critic, agent.critic_alpha, example.width)
+
+
+def actor_critic_update(
+    agent: Any,
+    env: Environment,
+    state: Any,
+    step: Transition,
+    lam: float,
+    score: Array,
+    critic_features: tuple[Active, Active],
+) -> Any:
+    """Move both by the TD error along their traces, which decay by γλ.
+
+    `score` is ∇ ln π by each of the actor's outputs. `critic_features` are those of the observation
+    and of the next one.
+    """
+    state, alpha = agent.visit(state, step)
+    progress = Progress(step.clock, None, critic_features[0].width)
+    critic, beta = agent.at_rate(state.critic, schedules.current(agent.critic_alpha, progress))
+    here, there = map(critic.read, critic_features)
+    error = kernels.td_error(here.value(), step.reward, step.discount, there.value())
+
+    # z_w ← γλz_w + x;  z_θ ← γλz_θ + γᵗ∇ ln π;  w ← w + βδz_w;  θ ← θ + αδz_θ
+    decay, importance = trace_decay(step, lam), state.importance
+    actor = state.weights.spread(step.memo, importance * score, alpha * error, decay)
+    critic = critic.spread(here, jnp.ones(1), beta * error, decay)
+
+    if agent.discounted and env.max_episode_steps is not None:
+        importance = jnp.where(step.last, 1, importance * step.discount)
+    return state._replace(weights=actor, critic=critic, importance=importance)
 
 
 class PolicyGradient(LinearAgent, base=True):
@@ -64,38 +116,20 @@ class PolicyGradient(LinearAgent, base=True):
         discounted: bool
 
     def validate(self) -> None:
-        for name in ("alpha", "critic_alpha"):
-            if schedules.counts_visits(getattr(self, name)):
-                raise self.error(name, "cannot count visits, as every action is updated at once")
+        check_step_sizes(self)
 
     def init(self, env: Environment, key: Array) -> PolicyGradientState:
         actor, visits, drawn = super().init(env, key)
-        example = self.example_features(env, drawn)
-        values = jnp.full((self.features.size(env), 1), self.initial_value / example.width, float)
-        critic = self.hold(values, example)
-        critic = optimized(self.optimizer, critic, self.critic_alpha, example.width)
+        critic = first_critic(self, self.features.size(env), self.example_features(env, drawn))
         return PolicyGradientState(actor, visits, drawn, critic, importance=jnp.ones(()))
 
     def actor_critic_step(
         self, env: Environment, state: PolicyGradientState, step: Transition, lam: float
     ) -> PolicyGradientState:
-        """Move both by the TD error along their traces, which decay by γλ."""
-        state, alpha = self.visit(state, step)
-        progress = Progress(step.clock, None, step.memo.active.width)
-        critic, beta = self.at_rate(state.critic, schedules.current(self.critic_alpha, progress))
-        here = critic.read(step.memo.active)
-        there = critic.read(self.encode(env, state, step.next_observation))
-        error = kernels.td_error(here.value(), step.reward, step.discount, there.value())
-
-        # z_w ← γλz_w + x;  z_θ ← γλz_θ + γᵗ∇ ln π;  w ← w + βδz_w;  θ ← θ + αδz_θ
+        """One update, by the softmax's score. The critic has the actor's features."""
         score = softmax_score(step.memo.values, step.action, env.legal_actions(step.observation))
-        decay, importance = trace_decay(step, lam), state.importance
-        actor = state.weights.spread(step.memo, importance * score, alpha * error, decay)
-        critic = critic.spread(here, jnp.ones(1), beta * error, decay)
-
-        if self.discounted and env.max_episode_steps is not None:
-            importance = jnp.where(step.last, 1, importance * step.discount)
-        return state._replace(weights=actor, critic=critic, importance=importance)
+        seen = step.memo.active, self.encode(env, state, step.next_observation)
+        return actor_critic_update(self, env, state, step, lam, score, seen)
 
     def values(self, env: Environment, state: PolicyGradientState, observation: Array) -> Array:
         """The preferences, shifted so that the largest equals the critic's value."""
@@ -121,8 +155,8 @@ class ActorCritic(PolicyGradient):
     """
 
     lam: float = fields.number(0.0, 0, 1, doc="Trace decay of both actor and critic, λ.")
-    critic_alpha: float | Schedule = _critic_alpha()
-    discounted: bool = _discounted()
+    critic_alpha: float | Schedule = critic_step_size(PerFeature(0.1))
+    discounted: bool = discounted_flag()
 
     def learn(
         self, env: Environment, state: PolicyGradientState, key: Array, step: Transition
@@ -141,14 +175,12 @@ class Reinforce(PolicyGradient):
         Reinforcement Learning*. Sutton and Barto (2018), sections 13.3 and 13.4.
     """
 
-    critic_alpha: float | Schedule = _critic_alpha()
-    discounted: bool = _discounted()
+    critic_alpha: float | Schedule = critic_step_size(PerFeature(0.1))
+    discounted: bool = discounted_flag()
 
     def check(self, env: Environment) -> None:
         super().check(env)
-        if env.max_episode_steps is None:
-            cause = "must be set, as Reinforce learns between episodes"
-            raise env.error("max_episode_steps", cause)
+        check_time_limit(self, env)
 
     def hold(self, table: Array, example: Active) -> HeldWeights:
         return HeldWeights.start(with_traces(table, example))

@@ -10,9 +10,10 @@ import jax
 
 from jaxrl_tab.checking import signatures
 from jaxrl_tab.core.authorship import has_users_code
-from jaxrl_tab.core.blame import explaining
+from jaxrl_tab.core.blame import blaming, expect, explaining
 from jaxrl_tab.core.component import check_one_setting, structure_of
-from jaxrl_tab.core.protocols import Agent, Environment, Transition
+from jaxrl_tab.core.protocols import Agent, Environment, Transition, action_box
+from jaxrl_tab.core.spaces import Box, Discrete
 from jaxrl_tab.core.tracing import in_edition, new_edition
 from jaxrl_tab.envs.switching import Switching, tasks_of
 from jaxrl_tab.features import Features
@@ -55,10 +56,10 @@ def check_pairing(env: Environment, agent: Agent, metrics: tuple[Metric, ...] = 
         for task in tasks_of(env):
             check_pairing(task, agent, metrics)
     if not has_users_code((env, agent)):
-        agent.check(env)
+        _check_suits(env, agent)
     elif jax.config.jax_disable_jit:  # a component that is being debugged may branch on its values
         signatures.check_untraced(env, agent)
-        agent.check(env)
+        _check_suits(env, agent)
     else:
         with _as_it_stands(env, agent) as edition:
             if has_users_code(env) and any(metric.solve for metric in metrics):
@@ -83,8 +84,22 @@ def _as_it_stands(env: Environment, agent: Agent) -> Iterator[int]:
         if agent.predicts and has_users_code(env):
             _model(edition, structure_of(env))
         with explaining(agent, "check"):
-            agent.check(env)
+            _check_suits(env, agent)
         yield edition
+
+
+def _check_suits(env: Environment, agent: Agent) -> None:
+    with blaming(agent, "action_spaces"):
+        kinds = agent.action_spaces
+        is_valid = isinstance(kinds, tuple) and kinds and {*kinds} <= {Discrete, Box}
+        expect(is_valid, "must be a tuple of rl.Discrete, rl.Box or both")
+    needs, has = f"{type(agent).__name__} needs", f"{type(env).__name__} has"
+    if action_box(env):
+        remedy = "use GaussianActorCritic, GaussianReinforce or an agent with Box in action_spaces"
+        expect(Box in kinds, f"{needs} discrete actions, and {has} continuous ones; {remedy}")
+    else:
+        expect(Discrete in kinds, f"{needs} continuous actions, and {has} discrete ones")
+    agent.check(env)
 
 
 def _environment_as_of(edition: int, env: Environment) -> tuple[Any, Any, Any]:

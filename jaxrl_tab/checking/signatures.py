@@ -20,6 +20,8 @@ from jaxrl_tab.core.protocols import (
     Decision,
     Environment,
     Transition,
+    action_box,
+    blank_action,
     changes_with_time,
     model_or_none,
 )
@@ -84,16 +86,8 @@ def check_environment(env: Any) -> tuple[Any, Any, Any]:
     key = _key()
     with blaming(env, "observation_space"):
         space = _with_traced_fields(lambda env: env.observation_space, env)
-        expect(isinstance(space, Discrete | Box), f"must be a Discrete or a Box; got {space!r:.60}")
-        if isinstance(space, Box):
-            shape = np.shape(space.low)
-            fits = len(shape) == 1 and shape == np.shape(space.high)
-            fits = fits and (is_traced(space) or bool(np.less_equal(*space).all()))
-            expect(fits, "needs a low and a high bound for each dimension, in that order")
-        else:
-            _expect_count(space.size)
-    with blaming(env, "num_actions"):
-        _expect_count(actions := _with_traced_fields(lambda env: env.num_actions, env))
+        _expect_space(space)
+    actions = _checked_actions(env)
     with blaming(env, "draw"):
         drawn = traced(lambda env, key: env.draw(key), env, key)
         expect(isinstance(drawn, Environment), "must return an environment")
@@ -111,7 +105,8 @@ def check_environment(env: Any) -> tuple[Any, Any, Any]:
         observation, state = _parts(first, "observation", "state")
         expect_array("the observation", observation, *seen)
     with blaming(env, "step"):
-        outcome = traced(lambda env, *args: env.step(*args), ready, key, state, _scalar(np.int32))
+        action = jax.eval_shape(blank_action, env)
+        outcome = traced(lambda env, *args: env.step(*args), ready, key, state, action)
         outcome = _parts(outcome, "observation", "state", "reward", "terminated")
         _expect_alike("observation", observation, outcome[0], may_narrow=True)
         _expect_alike("state", state, outcome[1], may_narrow=True)
@@ -119,8 +114,26 @@ def check_environment(env: Any) -> tuple[Any, Any, Any]:
         expect_array("terminated", outcome[3], (), "boolean")
     with blaming(env, "legal_actions"):
         if (legal := traced(lambda env, at: env.legal_actions(at), ready, observation)) is not None:
+            expect(actions, "must give None, as actions are continuous")
             expect_array("the mask", legal, (actions,), "boolean")
     return ready, observation, state
+
+
+def _checked_actions(env: Any) -> Any:
+    """Gives their number, or `None` if they are continuous."""
+    space = None
+    if type(env).action_space is not Environment.action_space:
+        with blaming(env, "action_space"):
+            space = _with_traced_fields(lambda env: env.action_space, env)
+            if isinstance(space, Box) or type(env).num_actions is Environment.num_actions:
+                _expect_space(space)
+    if isinstance(space, Box):
+        return None
+    with blaming(env, "num_actions"):
+        _expect_count(count := _with_traced_fields(lambda env: env.num_actions, env))
+        agrees = not isinstance(space, Discrete) or space.size == count
+        expect(agrees, f"is {count}, but action_space is {space}")
+    return count
 
 
 def check_model(env: Any) -> None:
@@ -181,7 +194,9 @@ def check_agent(agent: Agent, env: Any, observation: Any) -> tuple[Any, Transiti
     with blaming(agent, "act"):
         decision = traced(cls.act, agent, env, state, key, observation, clock)
         expect(isinstance(decision, Decision), "must return a Decision(action, probability)")
-        expect_array("the action", decision.action, (), "whole")
+        box = _with_traced_fields(action_box, env)
+        form = ((len(box.low),), "real") if box else ((), "whole")
+        expect_array("the action", decision.action, *form)
         expect_array("the probability", decision.probability, (), "numeric")
     real, flag = _scalar(jnp.result_type(float)), _scalar(bool)
     outcome = real, observation, real, flag, flag
@@ -210,7 +225,8 @@ def check_agent(agent: Agent, env: Any, observation: Any) -> tuple[Any, Transiti
 def check_values(agent: Agent, env: Any, state: Any, observation: Any) -> None:
     with blaming(agent, "values"):
         values = traced(type(agent).values, agent, env, state, observation)
-        shape = (env.num_actions,) if jnp.ndim(values) else ()
+        has_several = jnp.ndim(values) and not _with_traced_fields(action_box, env)
+        shape = (env.num_actions,) if has_several else ()
         expect_array("the estimate", values, shape, "real")
 
 
@@ -279,6 +295,17 @@ def _parts(result: Any, *names: str) -> Any:
     fits = type(result) in (tuple, list) and len(result) == len(names)
     expect(fits, f"must return ({', '.join(names)})")
     return result
+
+
+def _expect_space(space: Any) -> None:
+    expect(isinstance(space, Discrete | Box), f"must be a Discrete or a Box; got {space!r:.60}")
+    if isinstance(space, Box):
+        shape = np.shape(space.low)
+        fits = len(shape) == 1 and shape == np.shape(space.high)
+        fits = fits and (is_traced(space) or bool(np.less_equal(*space).all()))
+        expect(fits, "needs a low and a high bound for each dimension, in that order")
+    else:
+        _expect_count(space.size)
 
 
 def _expect_count(value: Any) -> None:

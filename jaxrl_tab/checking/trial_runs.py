@@ -1,6 +1,6 @@
 """Saying what is wrong with a user's component, before a study trips over it."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +9,7 @@ from jax import Array
 
 from jaxrl_tab.checking import signatures
 from jaxrl_tab.checking.pairing import checking_once, traced_shapes
+from jaxrl_tab.core import fields
 from jaxrl_tab.core.blame import blaming, expect
 from jaxrl_tab.core.component import has_sweep
 from jaxrl_tab.core.errors import ConfigError
@@ -19,11 +20,12 @@ from jaxrl_tab.core.protocols import (
     Decision,
     Environment,
     Transition,
+    action_box,
     changes_with_time,
     model_or_none,
     weights_array,
 )
-from jaxrl_tab.core.spaces import Discrete
+from jaxrl_tab.core.spaces import NO_BOUND, Box, Discrete, Space
 from jaxrl_tab.core.tracing import afresh
 from jaxrl_tab.envs import FiniteMDP
 from jaxrl_tab.envs.switching import tasks_of
@@ -34,7 +36,7 @@ from jaxrl_tab.loop.task import Task
 from jaxrl_tab.metrics.configurable import ConfigurableMetric, settings_of
 from jaxrl_tab.metrics.metric import Metric, blaming_metric
 from jaxrl_tab.metrics.names import resolve
-from jaxrl_tab.policies import Situation, Uniform
+from jaxrl_tab.policies import Uniform
 
 _RUNS, _STEPS = 4, 250
 
@@ -48,7 +50,8 @@ def check(component: Any, env: Environment | None = None, agent: Agent | None = 
     Args:
         component: What to check, with no sweep.
         env: The task to try an agent, features or a metric in. By default it is a small discrete
-            one with illegal actions, terminations and cut-offs.
+            one with illegal actions, terminations and cut-offs. Its actions are continuous for an
+            agent that takes no others.
         agent: The agent that a metric is to measure, or that is to play an environment. By default
             actions are taken at random.
 
@@ -80,7 +83,10 @@ def check(component: Any, env: Environment | None = None, agent: Agent | None = 
         kinds = "an Environment, an Agent, Features, a Metric or a function"
         raise ConfigError(f"component: must be {kinds}; got {component!r:.60}")
     features = features if isinstance(features, Features) else None
-    env, agent = _small_task() if env is None else env, _Wanderer() if agent is None else agent
+    agent = _Wanderer() if agent is None else agent
+    if env is None:
+        is_continuous = getattr(agent, "action_spaces", None) == (Box,)
+        env = _small_continuous_task() if is_continuous else _small_task()
     expect(isinstance(env, Environment), f"env: must be an Environment; got {env!r:.60}")
     expect(isinstance(agent, Agent), f"agent: must be an Agent; got {agent!r:.60}")
     expect(
@@ -98,7 +104,7 @@ def _traced_task(
     if features is not None and features is not getattr(agent, "features", None):
         signatures.check_fields(features)
         signatures.check_features(features, ready, step.observation)
-    if type(agent).values is Agent.values:
+    if type(agent).values is Agent.values and (agent.predicts or not action_box(env)):
         raise agent.error("values", "is not written")
     if agent.predicts:
         with blaming(agent, "target_policy"):
@@ -139,7 +145,10 @@ def _check_play(task: Task, features: Features | None) -> None:
         with blaming(env, "legal_actions"):
             expect(legal is None or legal.any(1).all(), "allows no action in a state that goes on")
         with blaming(agent, "act"):
-            _check_actions(steps, legal, env.num_actions)
+            if action_box(env):
+                _check_continuous_actions(steps)
+            else:
+                _check_actions(steps, legal, env.num_actions)
         with blaming(env, "step"):
             _check_outcomes(env, steps, model)
         if features is not None:
@@ -177,6 +186,17 @@ def _check_actions(steps: Any, legal: Any, actions: int) -> None:
     _refuse(~((chance > 0) & (chance < 1 + 1e-5)), chance, "a probability must be in (0, 1]")
 
 
+def _check_continuous_actions(steps: Any) -> None:
+    """One outside the box is no fault, as it is clipped. Nor is an answer to a faulty outcome."""
+    is_sound = np.isfinite(steps.reward) & np.isfinite(steps.next_observation).reshape(
+        _STEPS, -1
+    ).all(1)
+    count = _STEPS if is_sound.all() else is_sound.argmin() + 1
+    action, density = steps.action[:count], steps.probability[:count]
+    _refuse(~np.isfinite(action).all(1), action, "an action must be finite")
+    _refuse(~(density >= 0), density, "a density must be at least 0")
+
+
 def _check_outcomes(env: Environment, steps: Any, model: Model | None) -> None:
     space = env.observation_space
     seen = np.concatenate([steps.observation, steps.next_observation])
@@ -210,23 +230,58 @@ def _check_active(active: Active, size: int) -> None:
 class _Wanderer(Agent):
     """Takes legal actions at random, and learns nothing."""
 
+    action_spaces: ClassVar[tuple[type, ...]] = (Discrete, Box)
+
     def init(self, env: Environment, key: Array) -> Array:
         return jnp.zeros(1)
 
     def act(
         self, env: Environment, state: Array, key: Array, observation: Array, clock: Clock
     ) -> Decision:
-        values, legal = self.values(env, state, observation), env.legal_actions(observation)
-        return Uniform().decide(key, Situation(observation, values, legal, clock))
+        if box := action_box(env):  # where a side is open, it stays near 0 or the other side
+            low, high = jnp.asarray(box.low, float), jnp.asarray(box.high, float)
+            low = jnp.where(low > -float(NO_BOUND), low, jnp.minimum(high, 0) - 1)
+            high = jnp.where(high < float(NO_BOUND), high, jnp.maximum(low, 0) + 1)
+            return Uniform().sample(key, observation, Box(tuple(low), tuple(high)))
+        return Uniform().decide_in(env, key, observation, clock)
 
     def learn(self, env: Environment, state: Array, key: Array, step: Transition) -> Array:
         return state
 
     def values(self, env: Environment, state: Array, observation: Array) -> Array:
-        return jnp.zeros(env.num_actions)
+        return jnp.zeros(() if action_box(env) else env.num_actions)
 
     def weights(self, state: Array) -> Array:
         return state
+
+
+class _Dials(Environment):
+    """`_small_task` with continuous actions: the first dial chooses, and the second only costs."""
+
+    task: Environment = fields.part(fields.MISSING, Environment)
+
+    @property
+    def observation_space(self) -> Space:
+        return self.task.observation_space
+
+    @property
+    def action_space(self) -> Box:
+        return Box((-1.0, -1.0), (1.0, 1.0))
+
+    def prepare(self) -> _Dials:
+        return self.unchecked(task=self.task.prepare())
+
+    def reset(self, key: Array) -> tuple[Array, Any]:
+        return self.task.reset(key)
+
+    def step(self, key: Array, state: Any, action: Array) -> tuple[Array, Any, Array, Array]:
+        choice = jnp.round(action[0] + 1).astype(jnp.int32)
+        observation, state, reward, terminated = self.task.step(key, state, choice)
+        return observation, state, reward - action[1] ** 2, terminated
+
+
+def _small_continuous_task() -> _Dials:
+    return _Dials(_small_task().replace(legal=None), gamma=0.9, max_episode_steps=10)
 
 
 def _small_task() -> FiniteMDP:

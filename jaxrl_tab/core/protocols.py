@@ -11,7 +11,7 @@ from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import Component
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.model import Model
-from jaxrl_tab.core.spaces import Discrete, Space
+from jaxrl_tab.core.spaces import Box, Discrete, Space
 
 
 def discount(default: float) -> Any:
@@ -30,7 +30,8 @@ class Environment(Component, base=True):
 
     A subclass gives `observation_space`, `num_actions`, `reset` and `step`. It never resets itself
     or counts time, as the loop does both. For a task that a table of outcomes describes, use
-    `rl.envs.FiniteMDP` or subclass `rl.envs.FiniteEnvironment` instead.
+    `rl.envs.FiniteMDP` or subclass `rl.envs.FiniteEnvironment` instead. For continuous actions,
+    give a `Box` as `action_space` in place of `num_actions`.
 
     Examples:
         >>> import jaxrl_tab as rl
@@ -59,7 +60,17 @@ class Environment(Component, base=True):
     @property
     def num_actions(self) -> int:
         """How many actions there are, numbered from 0. It may depend only on static fields."""
-        raise NotImplementedError
+        if type(self).action_space is Environment.action_space:
+            raise NotImplementedError
+        if isinstance(space := self.action_space, Box):
+            name = type(self).__name__
+            raise ConfigError(f"this needs discrete actions, and {name} has continuous ones")
+        return space.size
+
+    @property
+    def action_space(self) -> Space:
+        """`Discrete(num_actions)`, or a `Box`. It may depend only on static fields."""
+        return Discrete(self.num_actions)
 
     def reset(self, key: Array) -> tuple[Array, Any]:
         """Begin an episode.
@@ -79,7 +90,7 @@ class Environment(Component, base=True):
         Args:
             key: A random key.
             state: What `reset` or the last step gave.
-            action: A whole number below `num_actions`.
+            action: A whole number below `num_actions`, or `[dimension]` within a `Box`.
 
         Returns:
             The next observation, the next state, the reward, and whether the episode terminated.
@@ -169,6 +180,25 @@ def changes_with_time(env: Environment) -> bool:
     return type(env).at_step is not Environment.at_step
 
 
+def action_box(env: Environment) -> Box | None:
+    """The bounds of the environment's actions if they are continuous, and otherwise `None`."""
+    if type(env).action_space is Environment.action_space:
+        return None
+    return space if isinstance(space := env.action_space, Box) else None
+
+
+def applied_action(env: Environment, action: Array) -> Array:
+    """What `env.step` gets when `action` is chosen: a continuous one is clipped to its box."""
+    if (box := action_box(env)) is None:
+        return action
+    return jnp.clip(action, jnp.asarray(box.low, float), jnp.asarray(box.high, float))
+
+
+def blank_action(env: Environment) -> Array:
+    """Zeros with the shape and the type of an action."""
+    return jnp.int32(0) if (box := action_box(env)) is None else jnp.zeros(len(box.low))
+
+
 def widened(value: Any, like: Array) -> Any:
     """`step` may give a narrower type than `reset` does."""
     dtype = jax.typeof(value).dtype
@@ -207,8 +237,9 @@ class Decision(NamedTuple):
     """What an agent's `act` returns.
 
     Attributes:
-        action: The action to take, a whole scalar.
-        probability: The chance that it had, which importance ratios divide by.
+        action: The action to take: a whole scalar, or `[dimension]` if actions are continuous.
+        probability: The chance that it had, which importance ratios divide by. For a continuous
+            action it is the density, or 1 if nothing was left to chance.
         memo: Any pytree that `learn` is to get back as `step.memo`, to save repeating work. A
             linear agent puts its `rl.weights.Reading` of the observation here.
     """
@@ -223,7 +254,7 @@ class Transition(NamedTuple):
 
     Attributes:
         observation: Where the agent was.
-        action: What it did.
+        action: What it did. A continuous action is as it was chosen, before any clipping.
         reward: What it earned.
         next_observation: The true successor, never the start of the next episode.
         discount: γ, or 0 on termination. Multiply the next value by it.
@@ -284,6 +315,9 @@ class Agent(Component, base=True):
 
     predicts: ClassVar[bool] = False
     """Whether it estimates the values of a fixed policy, and does not seek the best one."""
+
+    action_spaces: ClassVar[tuple[type, ...]] = (Discrete,)
+    """The kinds of `action_space` that it can act in: `Discrete`, `Box` or both."""
 
     def check(self, env: Environment) -> None:
         """Refuse a task that does not suit. This is called before anything compiles.
@@ -403,7 +437,8 @@ class Agent(Component, base=True):
     ) -> Array | None:
         """The action to take with no exploration, which `"evaluation_return"` plays.
 
-        Write it if that is not the legal action with the best of `values`.
+        Write it if that is not the legal action with the best of `values`, or if actions are
+        continuous.
 
         Args:
             env: The task.

@@ -1,4 +1,4 @@
-"""What an environment's observations look like."""
+"""What an environment's observations and actions look like."""
 
 from typing import NamedTuple
 
@@ -7,20 +7,20 @@ NO_BOUND = 2**31 - 1
 
 
 class Discrete(NamedTuple):
-    """The observation space of an environment whose observations are whole numbers.
+    """A space of observations, or of actions, that are whole numbers.
 
     Attributes:
-        size: The number of different observations. They run from 0 to `size` − 1.
+        size: How many there are. They run from 0 to `size` − 1.
     """
 
     size: int
 
 
 class Box(NamedTuple):
-    """The observation space of an environment whose observations are vectors of real numbers.
+    """A space of observations, or of actions, that are vectors of real numbers.
 
     Features such as tile coding scale observations by these bounds. Nothing clips an observation to
-    them.
+    them, but an action is clipped to them before the environment gets it.
 
     Attributes:
         low: A tuple of the least value in each dimension, which may be `-math.inf`.

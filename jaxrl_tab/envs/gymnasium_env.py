@@ -7,23 +7,21 @@ import jax
 import numpy as np
 from jax import Array
 
+from jaxrl_tab.core import fields
+from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.core.protocols import Environment
-from jaxrl_tab.core.spaces import Discrete
+from jaxrl_tab.core.protocols import Environment, action_box, applied_action
+from jaxrl_tab.core.spaces import Discrete, Space
 
 
 class GymnasiumEnv(gymnasium.Env):
     """Keeps the state and the clock that the pure environment leaves to its caller."""
 
     def __init__(self, env: Environment) -> None:
-        space, limit = env.observation_space, env.max_episode_steps
+        limit = env.max_episode_steps
         self._limit = None if limit is None else int(limit)
-        self.action_space = gymnasium.spaces.Discrete(env.num_actions)
-        if isinstance(space, Discrete):
-            self.observation_space = gymnasium.spaces.Discrete(space.size)
-        else:
-            low, high = np.array(space, np.float32)
-            self.observation_space = gymnasium.spaces.Box(low, high)
+        self.action_space = _converted(action_box(env) or Discrete(env.num_actions))
+        self.observation_space = _converted(env.observation_space)
         self._env, self._running = jax.device_put(env), False
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
@@ -35,14 +33,10 @@ class GymnasiumEnv(gymnasium.Env):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self._running:
             raise gymnasium.error.ResetNeeded("call reset first, and after each episode")
-        if not self.action_space.contains(np.asarray(action)):
-            raise ConfigError(f"action: must be in {self.action_space}; got {action!r}")
-        if self._legal is not None and not self._legal[action]:
-            # Gymnasium lets any action be taken. Standing still would add a choice to the task.
-            allowed = np.flatnonzero(self._legal)
-            action = allowed[abs(allowed - int(action)).argmin()]
+        is_continuous = isinstance(self.action_space, gymnasium.spaces.Box)
+        action = self._vector(action) if is_continuous else self._legal_choice(action)
         observation, self._state, reward, terminated, legal = _step(
-            self._env, self._words(), self._state, np.int32(action)
+            self._env, self._words(), self._state, action
         )
         self._steps, terminated = self._steps + 1, bool(terminated)
         truncated = not terminated and self._steps == self._limit
@@ -52,6 +46,22 @@ class GymnasiumEnv(gymnasium.Env):
             info["action_taken"] = int(action)
         return observation, float(reward), terminated, truncated, info
 
+    def _vector(self, action: Any) -> np.ndarray:
+        with naming("action"):
+            vector = fields.as_array(action).astype(float)
+        if vector.shape != (shape := self.action_space.shape):
+            raise ConfigError(f"action: must have shape {shape}; got {vector.shape}")
+        return vector
+
+    def _legal_choice(self, action: Any) -> np.int32:
+        if not self.action_space.contains(np.asarray(action)):
+            raise ConfigError(f"action: must be in {self.action_space}; got {action!r}")
+        if self._legal is not None and not self._legal[action]:
+            # Gymnasium lets any action be taken. Standing still would add a choice to the task.
+            allowed = np.flatnonzero(self._legal)
+            action = allowed[abs(allowed - int(action)).argmin()]
+        return np.int32(action)
+
     def _words(self) -> np.ndarray:
         return self.np_random.integers(2**32, size=2, dtype=np.uint32)
 
@@ -59,6 +69,12 @@ class GymnasiumEnv(gymnasium.Env):
         self._legal = None if legal is None else np.asarray(legal)
         info = {} if self._legal is None else {"action_mask": self._legal.astype(np.int8)}
         return np.array(observation, self.observation_space.dtype)[()], info
+
+
+def _converted(space: Space) -> Any:
+    if isinstance(space, Discrete):
+        return gymnasium.spaces.Discrete(space.size)
+    return gymnasium.spaces.Box(*np.array(space, np.float32))
 
 
 def _key(words: Array) -> Array:
@@ -73,5 +89,5 @@ def _reset(env: Environment, words: Array) -> tuple[Any, ...]:
 
 @jax.jit
 def _step(env: Environment, words: Array, state: Any, action: Array) -> tuple[Any, ...]:
-    outcome = env.step(_key(words), state, action)
+    outcome = env.step(_key(words), state, applied_action(env, action))
     return *outcome, env.legal_actions(outcome[0])

@@ -18,7 +18,7 @@ def to_gymnasium(env: Environment, seed: int = 0) -> Any:
 
     Where some actions are illegal, `info["action_mask"]` marks the legal ones. Gymnasium lets an
     agent take any action, so an illegal one counts as the nearest legal one, which
-    `info["action_taken"]` gives.
+    `info["action_taken"]` gives. A continuous action is clipped to its box, as it is in a run.
 
     Args:
         env: The environment, with no sweep in it.

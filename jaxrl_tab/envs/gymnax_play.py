@@ -27,7 +27,7 @@ class _Seen(NamedTuple):
 def space_that_holds(env: Any) -> Space:
     """The declared space of a `Gymnax`, less the bounds of any dimension that play leaves."""
     with jax.core.eval_context():  # `env` is concrete, even if it is being built inside a trace
-        least, most, fraction, miscounted = jax.device_get(_play(env, *_script(env.num_actions)))
+        least, most, fraction, miscounted = jax.device_get(_play(env, *_script(env.action_space)))
     if miscounted and env.max_episode_steps is not None:
         raise ConfigError(
             "its state's time does not count steps from 0, so gymnax would cut episodes off "
@@ -47,17 +47,28 @@ def space_that_holds(env: Any) -> Space:
 
 
 @functools.cache
-def _script(actions: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _script(actions: Space) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each step: whether a run begins, the action, and the words of two keys."""
     stream, steps = np.random.default_rng(0), np.arange(_RUNS * _STEPS)
     # Runs that repeat their actions travel further than random ones.
     changes = stream.random(len(steps)) < np.geomspace(1, 1 / 256, _RUNS).repeat(_STEPS)
-    chosen = stream.integers(actions, size=len(steps) + 1, dtype=np.int32)[changes.cumsum()]
+    chosen = _random_actions(stream, actions, len(steps) + 1)[changes.cumsum()]
     return (
         steps % _STEPS == 0,
         chosen,
         stream.integers(2**32, size=(len(steps), 2, 2), dtype=np.uint32),
     )
+
+
+def _random_actions(stream: np.random.Generator, space: Space, count: int) -> np.ndarray:
+    """Half of the continuous ones lie on a bound, as the hardest pushes travel furthest."""
+    if isinstance(space, Discrete):
+        return stream.integers(space.size, size=count, dtype=np.int32)
+    low, high = np.array(space)
+    least, most = np.where(
+        np.isfinite(space), space, [np.minimum(high, 0) - 1, np.maximum(low, 0) + 1]
+    )
+    return least + (most - least) * stream.uniform(-0.5, 1.5, (count, len(low))).clip(0, 1)
 
 
 @jax.jit

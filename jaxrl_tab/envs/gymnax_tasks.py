@@ -1,4 +1,4 @@
-"""gymnax's environments with discrete actions."""
+"""gymnax's environments."""
 
 import dataclasses
 import functools
@@ -14,7 +14,7 @@ from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import clean, is_traced, naming
 from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.core.extras import import_extra
-from jaxrl_tab.core.protocols import Environment
+from jaxrl_tab.core.protocols import Environment, action_box, blank_action
 from jaxrl_tab.core.spaces import NO_BOUND, Box, Discrete, Space
 from jaxrl_tab.envs.gymnax_play import space_that_holds
 
@@ -28,11 +28,12 @@ _NEVER_CALLED = {
 
 
 def from_gymnax(id_or_env: Any, gamma: float = 1.0, **params: Any) -> Environment:
-    """Use a gymnax task with discrete actions, such as CartPole or Acrobot.
+    """Use a gymnax task, such as CartPole, Acrobot or Pendulum.
 
     Observations are flattened to a vector, unless they are discrete. The task is first played at
     random, and a dimension that leaves its declared bounds counts as unbounded. Reaching the time
-    limit is a cut-off, never a termination. It needs the `gymnax` extra.
+    limit is a cut-off, never a termination. Continuous actions are flattened too, and are clipped
+    to their box before the task gets them. It needs the `gymnax` extra.
 
     Args:
         id_or_env: An id such as `"CartPole-v1"`, or a gymnax environment with no wrapper.
@@ -44,8 +45,8 @@ def from_gymnax(id_or_env: Any, gamma: float = 1.0, **params: Any) -> Environmen
         An environment. It has no finite model, and so no exact metrics.
 
     Raises:
-        ConfigError: If the task has continuous actions, a wrapper, its own `step`, `reset` or
-            `is_truncated`, or a `time` that does not count its steps.
+        ConfigError: If the task has a wrapper, its own `step`, `reset` or `is_truncated`,
+            or a `time` that does not count its steps.
     """
     with naming("from_gymnax"):
         source = _source(id_or_env)
@@ -77,10 +78,8 @@ class Gymnax(Environment):
         with jax.ensure_compile_time_eval():
             params = known._params()
             seen, actions = source.observation_space(params), source.action_space(params)
-        if not isinstance(actions, kinds.Discrete):
-            raise ConfigError(
-                f"{source.name} has continuous actions, and agents need discrete ones"
-            )
+        if not isinstance(actions, kinds.Discrete | kinds.Box):
+            raise ConfigError(f"{source.name} has actions of type {type(actions).__name__}")
         if not isinstance(seen, kinds.Discrete | kinds.Box):
             raise ConfigError(f"{source.name} has observations of type {type(seen).__name__}")
         if isinstance(seen, kinds.Discrete):
@@ -88,16 +87,18 @@ class Gymnax(Environment):
         else:
             space = Box(_bound(seen.low, seen.shape), _bound(seen.high, seen.shape))
         with naming(source.name):
-            space = space_that_holds(known.unchecked(spaces=(space, int(actions.n))))
-        object.__setattr__(self, "spaces", (space, int(actions.n)))
+            taken = int(actions.n) if isinstance(actions, kinds.Discrete) else self._action_box()
+            space = space_that_holds(known.unchecked(spaces=(space, taken)))
+        object.__setattr__(self, "spaces", (space, taken))
 
     @property
     def observation_space(self) -> Space:
         return self.spaces[0]
 
     @property
-    def num_actions(self) -> int:
-        return self.spaces[1]
+    def action_space(self) -> Space:
+        taken = self.spaces[1]
+        return Discrete(taken) if isinstance(taken, int) else taken
 
     def reset(self, key: Array) -> tuple[Array, Any]:
         observation, state = self.flat_reset(key)
@@ -114,9 +115,10 @@ class Gymnax(Environment):
 
     def flat_step(self, key: Array, state: Any, action: Array) -> tuple[Array, Any, Array, Array]:
         """`step`, with the observation as a vector, whatever its space."""
-        observation, following, reward, terminated, _ = _source(self.source).step_env(
-            key, state, action, self._params()
-        )
+        source, params = _source(self.source), self._params()
+        if action_box(self):
+            action = jnp.reshape(action, source.action_space(params).shape)
+        observation, following, reward, terminated, _ = source.step_env(key, state, action, params)
         return (
             jnp.ravel(jnp.asarray(observation)),
             jax.tree.map(_promoted, state, following),
@@ -128,7 +130,7 @@ class Gymnax(Environment):
         """`state` in types that hold all that steps put in it, as a start of 0 may gain 0.25."""
         state = jax.tree.map(jnp.asarray, state)
         while True:
-            later = jax.eval_shape(lambda s: self.flat_step(key, s, jnp.int32(0))[1], state)
+            later = jax.eval_shape(lambda s: self.flat_step(key, s, blank_action(self))[1], state)
             pairs = list(zip(jax.tree.leaves_with_path(state), jax.tree.leaves(later), strict=True))
             for (path, old), new in pairs:
                 if old.shape != new.shape:
@@ -137,6 +139,13 @@ class Gymnax(Environment):
             state = jax.tree.map(_promoted, later, state)
             if all(old.dtype == new.dtype for (_, old), new in pairs):
                 return state
+
+    def _action_box(self) -> Box:
+        with jax.ensure_compile_time_eval():
+            box = _source(self.source).action_space(self._params())
+        if is_traced((box.low, box.high)):
+            raise ConfigError("a parameter that bounds its actions cannot be traced; sweep it")
+        return Box(_bound(box.low, box.shape), _bound(box.high, box.shape))
 
     def _untraced(self) -> Gymnax:
         """This task, with gymnax's defaults for whatever is known only at run time."""

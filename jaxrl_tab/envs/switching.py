@@ -17,7 +17,7 @@ from jaxrl_tab.core.blame import explaining, type_text
 from jaxrl_tab.core.component import is_traced, parts_spec, structure_of
 from jaxrl_tab.core.model import Model
 from jaxrl_tab.core.parts import Parts
-from jaxrl_tab.core.protocols import Environment, Transition, model_or_none
+from jaxrl_tab.core.protocols import Environment, Transition, action_box, model_or_none
 from jaxrl_tab.core.random import key_apart
 from jaxrl_tab.core.spaces import Discrete, Space
 
@@ -107,6 +107,10 @@ class Switching(Environment):
         return self.tasks[0].num_actions
 
     @property
+    def action_space(self) -> Space:
+        return action_box(self.tasks[0]) or Discrete(self.num_actions)
+
+    @property
     def step_cost(self) -> float:
         return max(task.step_cost for task in self.tasks)
 
@@ -149,6 +153,8 @@ class Switching(Environment):
         return in_force(self, take)
 
     def legal_actions(self, observation: Array) -> Array | None:
+        if action_box(self):
+            return None
         masks = [task.legal_actions(observation) for task in self.tasks]
         return self._mask_in_force(masks, (self.num_actions,))
 
@@ -249,14 +255,21 @@ def _typed_like(value: Any, like: Any) -> Any:
 def _space(task: Environment) -> Any:
     with explaining(task, "observation_space"):
         space = task.observation_space
-    if isinstance(space, Discrete):
-        return space
+    return space if isinstance(space, Discrete) else _bounds(space)
+
+
+def _bounds(space: Space) -> str:
     return "bounds" if is_traced(space) else f"bounds {np.asarray(space, float).tolist()}"
 
 
-def _actions(task: Environment) -> int:
+def _action_space(task: Environment) -> str:
+    with explaining(task, "action_space"):
+        return _bounds(box) if (box := action_box(task)) else "discrete actions"
+
+
+def _actions(task: Environment) -> int | None:
     with explaining(task, "num_actions"):
-        return task.num_actions
+        return None if action_box(task) else task.num_actions
 
 
 def _state_form(task: Environment) -> Any:
@@ -274,6 +287,7 @@ def _form(structure: Any, leaves: tuple[Any, ...]) -> Any:
 _built_in_form = functools.lru_cache(256)(_form)  # a sweep asks for each setting
 _TO_MATCH: dict[str, Callable[[Environment], Any]] = {
     "observation space": _space,
+    "action space": _action_space,
     "number of actions": _actions,
     "form of state": _state_form,
 }

@@ -18,6 +18,7 @@ from jaxrl_tab.core.protocols import (
     Decision,
     Environment,
     Transition,
+    applied_action,
     changes_with_time,
     weights_array,
     widened,
@@ -267,9 +268,9 @@ class Interaction:
     ) -> tuple[Any, Transition]:
         """The environment's step, when the episode has had `elapsed` others."""
         env = self.env.at_step(clock.step)
-        limit = env.max_episode_steps
+        limit, action = env.max_episode_steps, applied_action(env, decision.action)
         observation, env_state, reward, terminated = self._keyed(
-            Purpose.STEP, clock.step, lambda key: env.step(key, before.env_state, decision.action)
+            Purpose.STEP, clock.step, lambda key: env.step(key, before.env_state, action)
         )
         observation, env_state = jax.tree.map(widened, (observation, env_state), before[:2])
         terminated = jnp.asarray(terminated, bool)

@@ -1,6 +1,6 @@
 """Naming the axes of a metric whose value is an array."""
 
-from jaxrl_tab.core.protocols import Agent, Environment
+from jaxrl_tab.core.protocols import Agent, Environment, action_box
 from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.features import Features
 from jaxrl_tab.metrics.metric import Metric
@@ -13,7 +13,7 @@ def axes_of(metric: Metric, shape: tuple[int, ...], env: Environment, agent: Age
         return list(metric.axes or ())
     if metric.at_bin_end is VALUE_TABLE.at_bin_end:
         return ["state", "action"][: len(shape)]
-    sizes = {"action": env.num_actions}
+    sizes = {} if action_box(env) else {"action": env.num_actions}
     if isinstance(space := env.observation_space, Discrete):
         sizes["state"] = space.size
     features = getattr(agent, "features", None)

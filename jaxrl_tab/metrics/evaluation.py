@@ -6,8 +6,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.blame import expect
-from jaxrl_tab.core.protocols import Agent, Clock, Environment
+from jaxrl_tab.core.blame import expect, expect_array
+from jaxrl_tab.core.protocols import Agent, Clock, Environment, action_box
 from jaxrl_tab.envs.bandit import DriftingBandit
 from jaxrl_tab.metrics.configurable import BoundMethod, ConfigurableMetric, settings_of
 from jaxrl_tab.metrics.metric import Metric
@@ -55,6 +55,7 @@ class EvaluationReturn(ConfigurableMetric):
         name = type(agent).__name__
         if type(agent).greedy_action is Agent.greedy_action:
             expect(not agent.predicts, f"needs action values, and {name} predicts state values")
+            expect(not action_box(env), f"needs {name}.greedy_action, as actions are continuous")
             expect(type(agent).values is not Agent.values, f"needs {name}.values, or greedy_action")
         has_moved = isinstance(env, DriftingBandit) and env.max_episode_steps is None
         expect(not has_moved, "would begin with the arms as they were before any drift; use regret")
@@ -82,6 +83,8 @@ def _greedy_action(
     env: Environment, agent: Agent, state: Any, key: Array, observation: Array
 ) -> Array:
     if (own := agent.greedy_action(env, state, key, observation)) is not None:
+        if box := action_box(env):
+            expect_array(f"{type(agent).__name__}.greedy_action", own, (len(box.low),), "real")
         return own
     values, legal = agent.values(env, state, observation), env.legal_actions(observation)
     expect(values.ndim, f"needs action values, and {type(agent).__name__}.values gives a scalar")

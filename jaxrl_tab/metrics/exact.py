@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl_tab import kernels
-from jaxrl_tab.core.protocols import Agent, Environment, Transition
+from jaxrl_tab.core.protocols import Agent, Environment, Transition, applied_action
+from jaxrl_tab.envs.lqr import LQRSolution
 from jaxrl_tab.metrics import references
 from jaxrl_tab.metrics.metric import Metric
 from jaxrl_tab.metrics.references import Gaps, HeedingTimeLimit, Optimum
@@ -43,9 +44,11 @@ def _policy_loss(env: Environment, agent: Agent, state: Any, optimum: Optimum) -
     return jnp.sum(jnp.where(model.start_probability > 0, model.start_probability * losses, 0))
 
 
-def _regret(env: Any, env_state: Any, step: Transition, gaps: Gaps | None) -> Array:
+def _regret(env: Any, env_state: Any, step: Transition, gaps: Gaps | LQRSolution | None) -> Array:
     if gaps is None:
-        return env.regret(env_state, step.action)
+        return env.regret(env_state, applied_action(env, step.action))
+    if isinstance(gaps, LQRSolution):
+        return gaps.regret(step.observation, step.action)
     return gaps.at(env, step.observation, step.action)
 
 

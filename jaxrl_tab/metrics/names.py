@@ -11,7 +11,8 @@ from jaxrl_tab.core.authorship import is_ours
 from jaxrl_tab.core.blame import expect, explaining, type_text
 from jaxrl_tab.core.component import check_one_setting, naming
 from jaxrl_tab.core.errors import ConfigError, unknown
-from jaxrl_tab.core.protocols import Agent, Environment, changes_with_time
+from jaxrl_tab.core.protocols import Agent, Environment, action_box, changes_with_time
+from jaxrl_tab.envs.lqr import LQR
 from jaxrl_tab.envs.switching import Switching, tasks_of
 from jaxrl_tab.metrics import exact, linear, step_sizes, tables
 from jaxrl_tab.metrics.configurable import ConfigurableMetric
@@ -99,7 +100,12 @@ def _one(metric: Any, name: str | None) -> Metric:
 
 def needs_model(metric: Metric, env: Environment) -> bool:
     """Whether `metric` solves the task. Regret need not, where the environment measures its own."""
-    names = ["squared_error", *(["regret", "optimal_action"] if hasattr(env, "regret") else [])]
+    names = ["squared_error"]
+    if action_box(env):  # optimal_action is left out, as no action is ever exactly the best
+        if all(isinstance(task, LQR) or hasattr(task, "regret") for task in tasks_of(env)):
+            names += ["regret"]
+    elif hasattr(env, "regret"):
+        names += ["regret", "optimal_action"]
     return bool(metric.solve) and all(metric.each_step is not BUILT_IN[n].each_step for n in names)
 
 

@@ -11,7 +11,8 @@ from jax import Array
 from jaxrl_tab import planning
 from jaxrl_tab.core.component import is_traced
 from jaxrl_tab.core.errors import ConfigError
-from jaxrl_tab.core.protocols import Agent, Environment, state_count
+from jaxrl_tab.core.protocols import Agent, Environment, action_box, state_count
+from jaxrl_tab.envs.lqr import LQR, LQRSolution
 from jaxrl_tab.planning import Solution, time_limit
 from jaxrl_tab.planning.solver import Tabulated, precision_for, tabulated
 from jaxrl_tab.planning.visits import reachable
@@ -59,7 +60,7 @@ class Optimum(NamedTuple):
 def horizon_to_heed(env: Environment) -> int:
     """The time limit, if the optimum may depend on it; else 0. No value is solved for."""
     limit = env.max_episode_steps
-    if limit is None or is_traced(limit) or hasattr(env, "regret"):
+    if limit is None or is_traced(limit) or hasattr(env, "regret") or action_box(env):
         return 0
     if is_traced(env.gamma):  # it may be 1, but room for every step is too dear to keep on a guess
         env = env.unchecked(gamma=1.0)
@@ -97,9 +98,11 @@ def optimum(env: Environment, agent: Agent, horizon: int) -> Optimum:
     return _best(env, agent, horizon, of, lambda: of(planning.finite_horizon(env), True))
 
 
-def gaps(env: Environment, agent: Agent, horizon: int) -> Gaps | None:
+def gaps(env: Environment, agent: Agent, horizon: int) -> Gaps | LQRSolution | None:
     if hasattr(env, "regret"):  # its best action may move, as on a drifting bandit
         return None
+    if isinstance(env, LQR):
+        return env.solve()
     shape = max(horizon, 1), state_count(env, "an exact metric"), env.num_actions
     if horizon and np.prod(shape, dtype=float) > _MOST_GAPS:
         solution = _solve(env, agent)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxrl_tab.core.batching import select, when
-from jaxrl_tab.core.protocols import Environment, widened
+from jaxrl_tab.core.protocols import Environment, applied_action, widened
 from jaxrl_tab.core.random import with_key
 from jaxrl_tab.core.sums import Sum
 
@@ -31,7 +31,7 @@ class Player(NamedTuple):
         """The next place, the reward and whether it terminated, after `count` steps in all."""
         action = self._keyed(1, count, lambda key: self.choose(key, place[0]))
         observation, state, reward, terminated = self._keyed(
-            2, count, lambda key: self.env.step(key, place[1], action)
+            2, count, lambda key: self.env.step(key, place[1], applied_action(self.env, action))
         )
         following = jax.tree.map(widened, (observation, state), place)
         return following, jnp.asarray(reward, float), jnp.asarray(terminated, bool)

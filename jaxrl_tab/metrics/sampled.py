@@ -18,7 +18,7 @@ from jaxrl_tab.metrics.configurable import BoundMethod, ConfigurableMetric
 from jaxrl_tab.metrics.metric import Metric
 from jaxrl_tab.metrics.references import followed_policy
 from jaxrl_tab.metrics.rollouts import Player, mean_return, place_after
-from jaxrl_tab.policies import FixedPolicy, Situation
+from jaxrl_tab.policies import FixedPolicy
 
 _NEGLIGIBLE_DISCOUNT = 1e-4
 
@@ -120,6 +120,4 @@ def _sample(problem: _Problem, number: Array) -> tuple[Array, Array]:
 
 
 def _action(env: Environment, policy: FixedPolicy, key: Array, observation: Array) -> Array:
-    legal, clock = env.legal_actions(observation), Clock(jnp.int32(0), jnp.int32(0))
-    situation = Situation(observation, jnp.zeros(env.num_actions), legal, clock)
-    return policy.decide(key, situation).action
+    return policy.decide_in(env, key, observation, Clock(jnp.int32(0), jnp.int32(0))).action
