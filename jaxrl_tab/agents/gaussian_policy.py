@@ -67,7 +67,7 @@ class GaussianPolicyGradient(LinearAgent, base=True):
     critic_features: Features | None = fields.part(
         None, Features, doc="What the state values are linear in, if not `features`."
     )
-    initial_std: float = fields.number(1.0, above=0, doc="σ while its weights are 0.")
+    initial_std: float = fields.number(0.5, above=0, doc="σ while its weights are 0.")
     std_rate: float = fields.number(1.0, 0, doc="Multiplies the gradient for σ; 0 holds σ still.")
     discounted: bool = discounted_flag()
 

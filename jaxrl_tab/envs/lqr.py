@@ -18,6 +18,17 @@ _DOUBLINGS = 40  # of the horizon
 _ROUNDING = 1e-6
 
 
+def _number_or_matrix(value: Any) -> Any:
+    """A number stays one, so that a sweep of it is labelled by numbers."""
+    array = fields.as_array(value)
+    return array if array.ndim else fields.Range()(array)
+
+
+def _matrix(default: float, doc: str) -> Any:
+    spec = fields.Spec(doc=doc, convert=_number_or_matrix, accepts="a number or a matrix")
+    return fields.declare(spec, default)
+
+
 class LQRSolution(NamedTuple):
     """The optimum of an `LQR` task with no time limit, as `LQR.solve` gives it.
 
@@ -98,11 +109,11 @@ class LQR(Environment):
         [[0.388, 1.182]]
     """
 
-    dynamics: Array = fields.array(1.0, doc="A, [state, state].")
-    control: Array = fields.array(1.0, doc="B, [state, action].")
-    state_cost: Array = fields.array(1.0, doc="Q, symmetric and positive semidefinite.")
-    action_cost: Array = fields.array(1.0, doc="R, symmetric and positive definite.")
-    noise: Array = fields.array(0.1, doc="L, [state, state]; a number is a standard deviation.")
+    dynamics: float | Array = _matrix(1.0, doc="A, [state, state].")
+    control: float | Array = _matrix(1.0, doc="B, [state, action].")
+    state_cost: float | Array = _matrix(1.0, doc="Q, symmetric and positive semidefinite.")
+    action_cost: float | Array = _matrix(1.0, doc="R, symmetric and positive definite.")
+    noise: float | Array = _matrix(0.1, doc="L, [state, state]; a number is a standard deviation.")
     start_std: float = fields.number(1.0, 0, doc="Standard deviation of each entry of a start.")
     gamma: float = discount(0.9)
     max_episode_steps: int | None = time_limit(10)
