@@ -121,8 +121,9 @@ def _agent(edition: int, env_structure: Any, structure: Any) -> Shapes:
     env, agent = jax.tree.unflatten(*env_structure), jax.tree.unflatten(*structure)
     ready, observation, env_state = _environment_as_of(edition, env)
     ready = signatures.check_arrangement(agent, ready)
-    if isinstance(features := getattr(agent, "features", None), Features):
-        signatures.check_features(features, ready, observation)
+    for name in ("features", "critic_features"):
+        if isinstance(features := getattr(agent, name, None), Features):
+            signatures.check_features(features, ready, observation)
     state, step = signatures.check_agent(agent, ready, observation)
     signatures.check_events(env, ready, step)
     return Shapes(ready, env_state, state, step)

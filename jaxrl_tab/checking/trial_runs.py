@@ -242,7 +242,8 @@ class _Wanderer(Agent):
             low, high = jnp.asarray(box.low, float), jnp.asarray(box.high, float)
             low = jnp.where(low > -float(NO_BOUND), low, jnp.minimum(high, 0) - 1)
             high = jnp.where(high < float(NO_BOUND), high, jnp.maximum(low, 0) + 1)
-            return Uniform().sample(key, observation, Box(tuple(low), tuple(high)))
+            bounds: Any = low, high
+            return Uniform().sample(key, observation, Box(*bounds))
         return Uniform().decide_in(env, key, observation, clock)
 
     def learn(self, env: Environment, state: Array, key: Array, step: Transition) -> Array:

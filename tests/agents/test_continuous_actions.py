@@ -242,6 +242,14 @@ class Miscounted(Dials):
     action_space, num_actions = rl.Discrete(2), 3
 
 
+class Oversized(rl.features.Features):
+    def size(self, env):
+        return 1
+
+    def encode(self, env, observation, drawn=None):
+        return rl.features.Active(vector=jnp.ones(2))
+
+
 def _study(env, agent, *metrics):
     return lambda: rl.Study(env, agent, steps=10, metrics=metrics)
 
@@ -256,6 +264,7 @@ def _study(env, agent, *metrics):
         (_study(Dials(), GaussianReinforce()), "max_episode_steps: must be set"),
         (_study(Dials(), GaussianActorCritic(initial_weights=[[0]])), r"shape \(3, 4\)"),
         (_study(Dials(), GaussianActorCritic(**LINEAR)), "needs continuous observations"),
+        (_study(Dials(), GaussianActorCritic(critic_features=Oversized())), "Oversized.encode"),
         (_study(Dials(), TD()), "Uniform: needs bounds"),
         (_study(Dials(), TD(policy=[0, 0, 0])), "cannot list continuous actions"),
         (_study(Dials(), TD(policy=abs)), r"Rule.function: the action must be .* shape \[2\]"),
