@@ -16,6 +16,7 @@ from jaxrl_tab.agents.double_q import DoubleQLearning
 from jaxrl_tab.agents.dyna import DynaQ, DynaQPlus
 from jaxrl_tab.agents.emphatic import EmphaticTD
 from jaxrl_tab.agents.expected_sarsa import ExpectedSarsa
+from jaxrl_tab.agents.gaussian_policy import GaussianActorCritic, GaussianReinforce
 from jaxrl_tab.agents.gaussian_process import GPTD, GPSarsa
 from jaxrl_tab.agents.gradient_td import GTD2, HTD, TDC, TDRC, ProximalGTD2
 from jaxrl_tab.agents.hoeffding_q import HoeffdingQLearning
@@ -74,6 +75,8 @@ __all__ = [
     "ExpectedSarsa",
     "FittedQIteration",
     "GPSarsa",
+    "GaussianActorCritic",
+    "GaussianReinforce",
     "GradientBandit",
     "HoeffdingQLearning",
     "LambdaReturn",

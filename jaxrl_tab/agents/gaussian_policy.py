@@ -22,7 +22,7 @@ from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.per_seed import one_table
 from jaxrl_tab.core.protocols import Clock, Decision, Environment, Transition, action_box
 from jaxrl_tab.core.spaces import Box
-from jaxrl_tab.features import Active, Features
+from jaxrl_tab.features import Active, Features, Monomials
 from jaxrl_tab.policies import Policy, gaussian_decision
 from jaxrl_tab.schedules import PerFeature, Schedule
 from jaxrl_tab.weights import HeldWeights, Reading, with_traces
@@ -62,6 +62,7 @@ class GaussianPolicyGradient(LinearAgent, base=True):
     action_spaces: ClassVar[tuple[type, ...]] = (Box,)
 
     alpha: float | Schedule = step_size(PerFeature(0.0001))
+    features: Features = fields.part(Monomials(), Features, doc="What μ and ln σ are linear in.")
     policy: Policy = fixed(None)
     critic_alpha: float | Schedule = critic_step_size(PerFeature(0.001))
     critic_features: Features | None = fields.part(

@@ -38,7 +38,8 @@ def _toward_lambda_return(
 
     # G = R + γ(1 − λ)V′ + γλG′, and nothing follows a cut-off but V′
     lam = jnp.where(step.last, 0, agent.lam)
-    reward = step.reward + step.discount * (1 - lam) * there.value(following.action)
+    next_value = there.value(0 if agent.predicts else following.action)
+    reward = step.reward + step.discount * (1 - lam) * next_value
     weights, there = weights.extend_returns(reward, step.discount * lam, step.last, there)
     return state._replace(weights=weights), following._replace(memo=there)
 

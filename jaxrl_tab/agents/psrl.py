@@ -62,7 +62,7 @@ class PSRL(PlanningAgent):
 def _outcome_counts(model: LearnedModel) -> Array:
     """How often each state followed, and last how often none did: `[action, state, outcome]`."""
     actions, states = model.tries.shape
-    _, action, state = jnp.indices(model.next_state.shape, sparse=True)
+    _, action, state = jnp.indices(model.times_seen.shape, sparse=True)
     counts = jnp.zeros((actions, states, states + 1), jnp.int32)
     counts = counts.at[action, state, model.next_state].add(model.times_seen)
     return counts.at[..., -1].set(model.tries - model.times_seen.sum(0, dtype=jnp.int32))

@@ -4,7 +4,8 @@ An environment is a pair of pure functions, `reset` and `step`, that take a rand
 the new state. It never resets itself or counts time. The loop does both, and cuts an episode off
 after `max_episode_steps`. A cut-off is not a termination, so agents bootstrap through it.
 
-Actions are whole numbers from 0. Most of these tasks also have an exact `model`, which
+Actions are whole numbers from 0, or vectors where the `action_space` is a `Box`.
+Most of these tasks also have an exact `model`, which
 `rl.planning` solves and exact metrics compare a run with. For a task of your own, use `Grid` or
 `FiniteMDP`, or subclass `FiniteEnvironment` or `rl.Environment`.
 """
@@ -27,6 +28,7 @@ from jaxrl_tab.envs.grid import CliffWalking, Grid, WindyGridworld
 from jaxrl_tab.envs.gymnasium_export import to_gymnasium
 from jaxrl_tab.envs.gymnasium_tables import from_gymnasium
 from jaxrl_tab.envs.gymnax_tasks import from_gymnax
+from jaxrl_tab.envs.lqr import LQR, LQRSolution
 from jaxrl_tab.envs.mazes import BlockingMaze, DynaMaze, Maze, ShortcutMaze, WalkingCorridor
 from jaxrl_tab.envs.mdp import FiniteMDP
 from jaxrl_tab.envs.mdptoolbox import from_mdptoolbox
@@ -45,6 +47,7 @@ from jaxrl_tab.envs.two_loops import TwoLoops
 from jaxrl_tab.envs.world4x3 import World4x3
 
 __all__ = [
+    "LQR",
     "AccessControl",
     "Baird",
     "Bandit",
@@ -67,6 +70,7 @@ __all__ = [
     "FourRooms",
     "Gambler",
     "Grid",
+    "LQRSolution",
     "LinearBandit",
     "MaximizationBias",
     "Maze",

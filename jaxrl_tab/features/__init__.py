@@ -14,6 +14,7 @@ from jaxrl_tab.features.bases import Fourier, Polynomial, Radial
 from jaxrl_tab.features.discrete import Matrix, RandomMatrix, StateAggregation
 from jaxrl_tab.features.hashed_tiles import HashedTileCoding
 from jaxrl_tab.features.identity import Identity
+from jaxrl_tab.features.monomials import Monomials
 from jaxrl_tab.features.tabular import Tabular
 from jaxrl_tab.features.tiles import TileCoding
 from jaxrl_tab.features.vectors import as_vector
@@ -25,6 +26,7 @@ __all__ = [
     "HashedTileCoding",
     "Identity",
     "Matrix",
+    "Monomials",
     "Polynomial",
     "Radial",
     "RandomMatrix",

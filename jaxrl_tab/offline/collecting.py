@@ -13,7 +13,7 @@ from jaxrl_tab.core.authorship import jit_if_built_in
 from jaxrl_tab.core.component import check_one_setting, is_traced
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.machine import usable_memory
-from jaxrl_tab.core.protocols import Environment
+from jaxrl_tab.core.protocols import Environment, action_box
 from jaxrl_tab.core.spaces import Box
 from jaxrl_tab.engines.single import check_key, run
 from jaxrl_tab.loop.budget import Budget
@@ -120,9 +120,10 @@ def _in_pieces(env: Environment, recorder: Recorder, key: Array, length: _Length
 
 
 def _bytes_a_step(env: Environment) -> int:
-    """At most: two observations, six numbers and two flags."""
+    """At most: two observations, an action, five numbers and two flags."""
     space = env.observation_space
-    numbers = 2 * (len(space.low) if isinstance(space, Box) else 1) + 6
+    numbers = 2 * (len(space.low) if isinstance(space, Box) else 1) + 5
+    numbers += len(box.low) if (box := action_box(env)) else 1
     return numbers * jnp.result_type(float).itemsize + 2
 
 

@@ -1,6 +1,6 @@
 """The agent that `collect` runs."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,9 +9,10 @@ from jax import Array
 from jaxrl_tab.core import fields
 from jaxrl_tab.core.blame import explaining
 from jaxrl_tab.core.component import naming
-from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition
+from jaxrl_tab.core.protocols import Agent, Clock, Decision, Environment, Transition, blank_action
+from jaxrl_tab.core.spaces import Box, Discrete
 from jaxrl_tab.offline.transitions import Transitions
-from jaxrl_tab.policies import FixedPolicy, Situation, evaluated
+from jaxrl_tab.policies import FixedPolicy, evaluated
 
 
 class Recording(NamedTuple):
@@ -25,6 +26,8 @@ class Recording(NamedTuple):
 class Recorder(Agent):
     """Follows a fixed policy, and writes each step down in place of learning from it."""
 
+    action_spaces: ClassVar[tuple[type, ...]] = (Discrete, Box)
+
     policy: FixedPolicy = evaluated()
     capacity: int = fields.integer(1, 1, static=True, doc="Later steps overwrite the first.")
 
@@ -36,7 +39,7 @@ class Recorder(Agent):
         observation = jnp.asarray(env.reset(key)[0])
         real, whole, flag = jnp.zeros(()), jnp.int32(0), jnp.bool(False)
         row = Transitions(
-            observation, whole, real, observation, real, flag, flag, real, whole, whole
+            observation, blank_action(env), real, observation, real, flag, flag, real, whole, whole
         )
         log = jax.tree.map(lambda x: jnp.zeros((self.capacity, *x.shape), x.dtype), row)
         return Recording(log, whole, whole)
@@ -44,8 +47,7 @@ class Recorder(Agent):
     def act(
         self, env: Environment, state: Recording, key: Array, observation: Array, clock: Clock
     ) -> Decision:
-        values, legal = jnp.zeros(env.num_actions), env.legal_actions(observation)
-        return self.policy.decide(key, Situation(observation, values, legal, clock))
+        return self.policy.decide_in(env, key, observation, clock)
 
     def learn(self, env: Environment, state: Recording, key: Array, step: Transition) -> Recording:
         known = step._asdict() | {"episode": step.clock.episode, "time": state.time}

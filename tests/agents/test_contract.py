@@ -22,6 +22,7 @@ SUITING_THE_TASKS = {"horizon": 4, "clip": True}  # their episodes are short, an
 AGENTS = [
     cls(**{name: value for name, value in SUITING_THE_TASKS.items() if name in settable(cls)})
     for cls in components(rl.agents).values()
+    if rl.Discrete in cls.action_spaces  # the others are in test_continuous_actions.py
 ]
 every_agent = pytest.mark.parametrize("agent", AGENTS, ids=lambda a: type(a).__name__)
 TRACES = []

@@ -95,6 +95,15 @@ FURTHER_CASES = {
     "Hoeffding": (envs.RiverSwim(), agents.HoeffdingQLearning()),
     "RLSVI": (envs.DeepSea(size=4), agents.RLSVI()),
     "switching": (envs.Switching([SLIPPERY, SLIPPERY.replace(slip=0.6)], [70]), agents.Sarsa()),
+    "Gaussian actor-critic": (
+        envs.LQR(),
+        agents.GaussianActorCritic(features=features.Monomials(2), lam=0.5),
+    ),
+    "Gaussian REINFORCE": (envs.LQR(), agents.GaussianReinforce(features=features.Monomials())),
+    "noisy controller": (
+        envs.LQR(dynamics=0.5),
+        agents.TD(0.01, features.Monomials(2), policies.GaussianNoise(jax.numpy.negative, 0.1)),
+    ),
     "differential Q": (envs.TwoLoops(), agents.DifferentialQLearning()),
     "centered Q": (
         envs.PuddleWorld(max_episode_steps=20, gamma=0.9),

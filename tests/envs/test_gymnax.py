@@ -41,7 +41,6 @@ def test_gymnaxs_time_limit_is_a_cut_off_and_can_be_raised():
     ("name", "options", "message"),
     [
         ("Cartpole", {}, "Did you mean 'CartPole-v1'"),
-        ("Pendulum-v1", {}, "continuous actions"),
         ("CartPole-v1", {"gravty": 1}, "Did you mean 'gravity'"),
         ("CartPole-v1", {"gravity": "low"}, "gravity: must be a number"),
         (3, {}, "needs an id or a gymnax environment"),
