@@ -66,7 +66,7 @@ class GaussianPolicyGradient(LinearAgent, base=True):
     policy: Policy = fixed(None)
     critic_alpha: float | Schedule = critic_step_size(PerFeature(0.001))
     critic_features: Features | None = fields.part(
-        None, Features, doc="What the state values are linear in, if not `features`."
+        None, Features, doc="What the state values are linear in; None to follow `features`."
     )
     initial_std: float = fields.number(0.5, above=0, doc="σ while its weights are 0.")
     std_rate: float = fields.number(1.0, 0, doc="Multiplies the gradient for σ; 0 holds σ still.")
@@ -80,9 +80,9 @@ class GaussianPolicyGradient(LinearAgent, base=True):
         if given is not None and given.shape != shape:
             cause = f"must have shape {shape}, with columns for μ and then for ln σ"
             raise self.error("initial_weights", f"{cause}; got {given.shape}")
-        if self.critic_features is not None:
+        if self._own_critic_features is not None:
             with naming(f"{type(self).__name__}.critic_features"):
-                self.critic_features.size(env)
+                self._own_critic_features.size(env)
 
     def init(self, env: Environment, key: Array) -> GaussianPolicyState:
         actor_key, critic_key = jax.random.split(key)
@@ -91,8 +91,8 @@ class GaussianPolicyGradient(LinearAgent, base=True):
         table = jnp.zeros(self._shape(env)) if given is None else jnp.asarray(given, float)
         actor = optimized(self.optimizer, self.hold(table, example), self.alpha, example.width)
 
-        features, critic_drawn = self.critic_features or self.features, None
-        if self.critic_features is not None:
+        features, critic_drawn = self._own_critic_features or self.features, None
+        if self._own_critic_features is not None:
             critic_drawn = features.draw(env, critic_key)
             example = self.unchecked(features=features).example_features(env, critic_drawn)
         critic = first_critic(self, features.size(env), example)
@@ -123,7 +123,7 @@ class GaussianPolicyGradient(LinearAgent, base=True):
         for_mean, for_std = gaussian_score(*self.mean_and_std(step.memo), step.action)
         score = jnp.concatenate([for_mean, self.std_rate * for_std])
         here = step.memo.active
-        if self.critic_features is not None:
+        if self._own_critic_features is not None:
             here = self._critic_encode(env, state, step.observation)
         there = self._critic_encode(env, state, step.next_observation)
         return actor_critic_update(self, env, state, step, lam, score, (here, there))
@@ -136,12 +136,19 @@ class GaussianPolicyGradient(LinearAgent, base=True):
         """The critic's value, a scalar."""
         return state.critic.read(self._critic_encode(env, state, observation)).value()
 
+    @property
+    def _own_critic_features(self) -> Features | None:
+        """The critic's features, unless they are the actor's."""
+        if self.critic_features is None and isinstance(self.features, Monomials):
+            return self.features.unchecked(degree=2 * self.features.degree, constant=True)
+        return self.critic_features
+
     def _critic_encode(
         self, env: Environment, state: GaussianPolicyState, observation: Array
     ) -> Active:
-        if self.critic_features is None:
+        if self._own_critic_features is None:
             return self.encode(env, state, observation)
-        return self.critic_features.encode(env, observation, state.critic_drawn)
+        return self._own_critic_features.encode(env, observation, state.critic_drawn)
 
     def _shape(self, env: Environment) -> tuple[int, int]:
         if (box := action_box(env)) is None:
@@ -154,15 +161,15 @@ class GaussianActorCritic(GaussianPolicyGradient):
 
     Each dimension of the action is normal, with μ = θ_μᵀx and σ = `initial_std` · exp(θ_σᵀx). Its
     weights are the actor's, with the columns of θ_μ before those of θ_σ, and `alpha` is their step
-    size. Its `values` are the critic's, and its greedy action is μ.
+    size. Its `values` are the critic's, and its greedy action is μ. The critic has the same
+    features by default, or `Monomials` of twice the degree: a linear policy has quadratic values.
 
     References:
         Sutton and Barto (2018), sections 13.5 and 13.7.
 
     Examples:
         >>> import jaxrl_tab as rl
-        >>> linear, quadratic = rl.features.Monomials(1), rl.features.Monomials(2)
-        >>> agent = rl.agents.GaussianActorCritic(features=linear, critic_features=quadratic)
+        >>> agent = rl.agents.GaussianActorCritic(features=rl.features.Monomials(1))
         >>> study = rl.Study(rl.envs.LQR(), agent, steps=1000, metrics=["regret"])
     """
 

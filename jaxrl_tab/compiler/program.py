@@ -31,9 +31,10 @@ class PerRun:
 
 @dataclasses.dataclass(eq=False)
 class _Code:
-    """A graph, and the modules that have been made from it."""
+    """A graph, its `state` before pruning, and the modules that have been made from it."""
 
     graph: Graph
+    state: list[Value]
     modules: dict[Hashable, Any] = dataclasses.field(default_factory=dict)
     compiling: threading.Lock = dataclasses.field(default_factory=threading.Lock)
 
@@ -80,15 +81,16 @@ class Program:
             for n in range(len(results) - len(outputs), len(results)):
                 results[n] = _with_one_nan(builder, results[n])
             block.results, graph.stages[name] = results, block
-        whole_state = list(graph.state)
+        whole_state = list(graph.state)  # with those that nothing needs, which the graph drops
         prune(graph)
         self.state_shapes: Any = state
         self.stage_names = stage_names(graph)
-        content = self.stage_names, _types(given), _types(graph.state), frozenset(graph.updating)
-        self._code = _CODE_IN_USE.setdefault(content, _Code(graph))
-        self.graph, self.inputs = self._code.graph, self._code.graph.inputs[:-1]
-        shared = dict(zip(graph.state, self.graph.state, strict=True))
-        self.state = [shared.get(value, value) for value in whole_state]  # with what was pruned
+        needed = tuple(map(whole_state.index, graph.state))
+        interface = _types(given), _types(whole_state), needed, frozenset(graph.updating)
+        code = _CODE_IN_USE.setdefault((self.stage_names, interface), _Code(graph, whole_state))
+        # Modules know values by identity, so every value here must be the shared graph's.
+        self._code, self.graph = code, code.graph
+        self.inputs, self.state = code.graph.inputs[:-1], code.state
         self.workload = Workload.of(self.graph)
 
     def reads(self) -> Any:

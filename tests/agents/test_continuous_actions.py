@@ -21,6 +21,7 @@ pytestmark = [pytest.mark.quick_compile(fused=True), pytest.mark.usefixtures("un
 
 MASS = LQR(dynamics=[[1, 1], [0, 1]], control=[[0], [1]])
 LINEAR = {"features": Monomials(1), "critic_features": Monomials(2)}
+TABLE = rl.features.Tabular()
 
 
 class Dials(rl.Environment):
@@ -149,7 +150,9 @@ def test_reinforce_follows_its_box_and_finds_the_optimal_gain():
 
 def test_actor_critic_follows_its_box_and_only_the_task_gets_clipped_actions(tmp_path):
     env = Dials(gamma=0.9, max_episode_steps=4)
-    agent = GaussianActorCritic(0.005, critic_alpha=0.1, lam=0.7, initial_std=1.1, std_rate=0.5)
+    agent = GaussianActorCritic(
+        0.005, TABLE, critic_alpha=0.1, lam=0.7, initial_std=1.1, std_rate=0.5
+    )
     metrics = [rl.EvaluationReturn(episodes=1)]
     options = {"seeds": 1, "steps": 200, "bins": 1, "metrics": metrics, "keep": ["weights"]}
     with jax.enable_x64():
@@ -261,10 +264,16 @@ def _study(env, agent, *metrics):
         (_study(Dials(), rl.agents.ActorCritic()), "use GaussianActorCritic"),
         (_study(rl.envs.Bandit(), GaussianReinforce()), "needs continuous actions, and Bandit"),
         (_study(rl.envs.Bandit(), TD(policy=GaussianNoise(abs))), "GaussianNoise: needs contin"),
-        (_study(Dials(), GaussianReinforce()), "max_episode_steps: must be set"),
-        (_study(Dials(), GaussianActorCritic(initial_weights=[[0]])), r"shape \(3, 4\)"),
+        (_study(Dials(), GaussianReinforce(features=TABLE)), "max_episode_steps: must be set"),
+        (
+            _study(Dials(), GaussianActorCritic(features=TABLE, initial_weights=[[0]])),
+            r"shape \(3, 4\)",
+        ),
         (_study(Dials(), GaussianActorCritic(**LINEAR)), "needs continuous observations"),
-        (_study(Dials(), GaussianActorCritic(critic_features=Oversized())), "Oversized.encode"),
+        (
+            _study(Dials(), GaussianActorCritic(features=TABLE, critic_features=Oversized())),
+            "Oversized.encode",
+        ),
         (_study(Dials(), TD()), "Uniform: needs bounds"),
         (_study(Dials(), TD(policy=[0, 0, 0])), "cannot list continuous actions"),
         (_study(Dials(), TD(policy=abs)), r"Rule.function: the action must be .* shape \[2\]"),

@@ -97,9 +97,9 @@ FURTHER_CASES = {
     "switching": (envs.Switching([SLIPPERY, SLIPPERY.replace(slip=0.6)], [70]), agents.Sarsa()),
     "Gaussian actor-critic": (
         envs.LQR(),
-        agents.GaussianActorCritic(features=features.Monomials(2), lam=0.5),
+        agents.GaussianActorCritic(lam=0.5),
     ),
-    "Gaussian REINFORCE": (envs.LQR(), agents.GaussianReinforce(features=features.Monomials())),
+    "Gaussian REINFORCE": (envs.LQR(), agents.GaussianReinforce()),
     "noisy controller": (
         envs.LQR(dynamics=0.5),
         agents.TD(0.01, features.Monomials(2), policies.GaussianNoise(jax.numpy.negative, 0.1)),
