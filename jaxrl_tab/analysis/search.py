@@ -21,6 +21,7 @@ from jaxrl_tab.core import fields
 from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.errors import ConfigError, unknown
 from jaxrl_tab.loop.budget import Budget
+from jaxrl_tab.store.folder import Store
 from jaxrl_tab.study import Result, Study
 from jaxrl_tab.study.study import rung_of
 
@@ -83,15 +84,18 @@ def successive_halving(
     with naming("factor"):
         factor = fields.Range(above=1)(factor)
     budgets, seeds = _budgets(study, factor, rungs), len(study.seeds)
-    _check(study, score, across, options)
+    _check(study, score, across, diverged, options)
     alive = {agent: np.ones(grid.size, bool) for agent, grid in study.design.grids.items()}
     reached = {agent: np.zeros((len(own), seeds)) for agent, own in alive.items()}
     choosing, rows = np.arange(seeds) < seeds // 2, []
     with tempfile.TemporaryDirectory() if folder is None else contextlib.nullcontext(folder) as at:
+        if Store(at).budgets():  # so that a conflict is put in terms of the study, not of a rung
+            rung_of(study, study.budget, None).plan(at)
         for budget in budgets:
             is_last = budget is budgets[-1]
             chosen = {agent: np.outer(own, choosing | is_last) for agent, own in alive.items()}
             result = rung_of(study, budget, chosen).run(at, **options)
+            Store(at, budget.total).note_search()
             rows.append((budget.total, sum(int(own.sum()) for own in alive.values())))
             for agent, mask in chosen.items():
                 reached[agent][mask] = budget.total
@@ -103,12 +107,14 @@ def successive_halving(
     return Search(winner, table.rename_axis("rung"), float(share), result)
 
 
-def _check(study: Any, score: ScoreLike, across: str | None, options: dict[str, Any]) -> None:
+def _check(study: Any, score: ScoreLike, across: Any, diverged: Any, options: Any) -> None:
     """Refuse now what would otherwise be found out only after the first rung."""
     if len(study.seeds) < 2:
         raise ConfigError("seeds: choosing and scoring a setting needs at least two")
     if across not in (None, "env"):
         raise unknown("value of across", across, ["env"])
+    with naming("diverged"):
+        fields.Range()(0 if diverged is None else diverged)
     if isinstance(score, str):
         parse_score(score)
     for name in options.keys() - (known := {"workers", "device", "progress", "executor"}):

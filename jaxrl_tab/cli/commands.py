@@ -18,6 +18,7 @@ app = typer.Typer(
 
 StudyName = Annotated[str, Argument(help="A study file, or a ready-made study's name.")]
 Folder = Annotated[Path, Argument(help="A stored study's folder.")]
+Budget = Annotated[int | None, Option(help="Which steps or episodes, in a continued folder.")]
 Seeds = Annotated[int | None, Option(help="Use this many seeds, in place of the study's.")]
 Workers = Annotated[int | None, Option(help="Blocks to run at once. [default: one for each core]")]
 Device = Annotated[str | None, Option(help="cpu, or gpu for all local GPUs. [default: cpu]")]
@@ -125,20 +126,21 @@ def export(
     out: Annotated[
         Path | None, Option(help="A .csv or .nc file. [default: FOLDER/data.csv]")
     ] = None,
+    budget: Budget = None,
 ) -> None:
     """Write a stored study as tidy CSV, or as netCDF."""
     from jaxrl_tab.cli import reading
 
-    reading.export(folder, out)
+    reading.export(folder, out, budget)
 
 
 @app.command()
 @plain_messages()
-def withdraw(folder: Folder) -> None:
+def withdraw(folder: Folder, budget: Budget = None) -> None:
     """Take back an unfinished folder's last request, such as a mistyped count of seeds."""
     from jaxrl_tab.study import withdrawal
 
-    print(f"{folder} now holds a study of {withdrawal.withdraw(folder).runs:,} runs")
+    print(f"{folder} now holds a study of {withdrawal.withdraw(folder, budget).runs:,} runs")
 
 
 @app.command()

@@ -33,9 +33,9 @@ def report(
     print(f"Wrote {out}")
 
 
-def export(folder: Path, out: Path | None) -> None:
+def export(folder: Path, out: Path | None, budget: int | None) -> None:
     out = out or folder / TABLE
-    suffix, result = check_suffix(out, ".csv", ".nc"), load(folder)
+    suffix, result = check_suffix(out, ".csv", ".nc"), load(folder, budget)
     (result.to_csv if suffix == ".csv" else result.to_netcdf)(out)
     print(f"Wrote {out}")
 

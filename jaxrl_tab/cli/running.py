@@ -46,12 +46,17 @@ def run(
         result = study.run(out, workers=workers, device=device, executor=executor, shard=shard)
     command = ["jaxrl-tab", "run", name, "--out", str(out)]
     command += [] if seeds is None else ["--seeds", str(seeds)]
-    Store(out).note_source(shlex.join(command), text, study.runs)
+    (store := Store(out, study.budget.total)).note_source(shlex.join(command), text, study.runs)
     if result.missing:
         print(f"Shard {shard} is done. Other shards have yet to finish: {result.progress}.")
+    elif not store.is_longest():
+        _print_ranking(result, score, diverged, across)
+        print(f"{DATA}, {RANKING} and {FIGURE} are of the folder's longest budget, so they stay.")
     else:
-        _present(result, out, score, diverged, across)
-        if (asked := Store(out).manifest().runs) > study.runs and not is_finished(out):
+        _write_summary(
+            result, out, _print_ranking(result, score, diverged, across), score, diverged
+        )
+        if (asked := store.manifest().runs) > study.runs and not is_finished(store):
             print(
                 f"{DATA} has only these runs, as {out} was asked for {asked:,} and is unfinished. "
                 "If that was a mistake, `jaxrl-tab withdraw` takes the last request back."
@@ -77,12 +82,10 @@ def _client(address: str | None) -> Any:
         raise ConfigError(f"--scheduler: cannot reach {address}: {error}") from None
 
 
-def _present(
-    result: Result, out: Path, score: str | None, diverged: float | None, across: str | None
-) -> None:
+def _print_ranking(
+    result: Result, score: str | None, diverged: float | None, across: str | None
+) -> Any:
     from jaxrl_tab.analysis import summary
-    from jaxrl_tab.analysis.plots import study_plots
-    from jaxrl_tab.store.export import as_text
 
     table, basis = summary.ranking(result, score, diverged, across)
     print(f"{result.runs:,} runs, {basis}\n")
@@ -91,6 +94,15 @@ def _present(
         print(f"and {len(table) - _MOST_PRINTED:,} more in {RANKING}")
     notes = summary.divergence(table, diverged), *summary.findings(result, score, diverged, across)
     print("", *notes, sep="\n")
+    return table
+
+
+def _write_summary(
+    result: Result, out: Path, table: Any, score: str | None, diverged: float | None
+) -> None:
+    from jaxrl_tab.analysis.plots import study_plots
+    from jaxrl_tab.store.export import as_text
+
     with whole_file(out / RANKING) as file:
         table.map(as_text).to_csv(file, lineterminator="\n")
     with whole_file(out / FIGURE) as file:

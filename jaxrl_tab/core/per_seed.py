@@ -10,10 +10,19 @@ from jaxrl_tab.core.component import Component
 from jaxrl_tab.core.errors import ConfigError
 
 
+def _unlabelled(value: Any) -> Any:
+    if "seed" in getattr(value, "dims", ()):
+        raise ConfigError("has its own seeds, so give it as initial_weights just as it is")
+    return fields.as_array(value)
+
+
+_TABLES = fields.Spec(doc="With a first axis of seeds.", convert=_unlabelled, accepts="an array")
+
+
 class PerSeed(Component):
     """First weights for each seed of a study. Give it as an agent's `initial_weights`.
 
-    A result's `weights`, at one setting, can be given as they are, and become one of these.
+    A result's data at one setting can be given as it is, and becomes one of these.
 
     Examples:
         >>> import numpy as np
@@ -24,7 +33,7 @@ class PerSeed(Component):
         10
     """
 
-    weights: Any = fields.array(fields.MISSING, doc="The weights, with a first axis of seeds.")
+    weights: Any = fields.declare(_TABLES, fields.MISSING)
     seeds: Any = fields.declare(
         fields.Spec(accepts="whole numbers", optional=True, doc="By default they count from 0."),
         None,
@@ -42,29 +51,6 @@ class PerSeed(Component):
             raise self.error("seeds", f"must be {count} different seeds, one for each table")
         object.__setattr__(self, "seeds", seeds.astype(np.uint32))
 
-    @classmethod
-    def labelled(cls, weights: Any) -> PerSeed:
-        """Take the weights that a study has kept.
-
-        Args:
-            weights: A result's `weights` at one setting: an `xarray.DataArray` over `seed`.
-
-        Returns:
-            The same, less any padding.
-        """
-        if swept := [name for name in weights.dims if name not in ("seed", "feature", "action")]:
-            raise ConfigError(f"has several settings; choose one, as by .sel({swept[0]}=...)")
-        for name in {"feature", "action"}.intersection(weights.dims):
-            weights = weights.dropna(name, how="all")
-        weights = weights.transpose("seed", "feature", "action", missing_dims="ignore")
-        is_whole = np.isfinite(weights.values).all(tuple(range(1, weights.ndim)))
-        if not is_whole.all():
-            seed = weights.seed.values[is_whole.argmin()]
-            raise ConfigError(
-                f"seed {seed} has no finite weights: its run diverged, or is not done"
-            )
-        return cls(weights.values, weights.seed.values)
-
     def of(self, seeds: np.ndarray) -> np.ndarray:
         """Look up some seeds' weights.
 
@@ -80,13 +66,31 @@ class PerSeed(Component):
         order = np.argsort(self.seeds, kind="stable")
         rows = order[np.searchsorted(self.seeds, seeds, sorter=order) % len(order)]
         if len(lacking := seeds[self.seeds[rows] != seeds]):
-            raise ConfigError(f"initial_weights: has no weights for seed {lacking[0]}")
+            why = ". If they are a study's, it lacks that run, or the run diverged"
+            raise ConfigError(f"initial_weights: has no weights for seed {lacking[0]}{why}")
         return rows
+
+
+def _kept(runs: Any) -> PerSeed:
+    """From a result's data or its `weights`, less any padding, and less the runs that failed."""
+    if hasattr(runs, "data_vars"):
+        if "weights" not in runs:
+            raise ConfigError('that study kept no weights; give it keep=["weights"]')
+        runs = runs.weights.where(~runs.diverged)
+    if swept := [name for name in runs.dims if name not in ("seed", "feature", "action")]:
+        raise ConfigError(f"has several settings; choose one, as by .sel({swept[0]}=...)")
+    for name in {"feature", "action"}.intersection(runs.dims):
+        runs = runs.dropna(name, how="all")
+    weights = runs.transpose("seed", "feature", "action", missing_dims="ignore").values
+    is_whole = np.isfinite(weights).all(tuple(range(1, weights.ndim)))
+    if not weights[is_whole].size:
+        raise ConfigError("all those runs diverged, or are not done")
+    return PerSeed(weights[is_whole], runs.seed.values[is_whole])
 
 
 def _as_first_weights(value: Any) -> Any:
     if "seed" in getattr(value, "dims", ()):
-        return PerSeed.labelled(value)
+        return _kept(value)
     return value if is_per_seed(value) else fields.as_array(value)
 
 

@@ -27,7 +27,10 @@ def checked_checkpoint(after: Any, task: Task, fused: Fused | None) -> Checkpoin
     _check_alike("agent", ending.agent_state, fresh.agent_state)
     _check_alike("agent", ending.upcoming.decision, fresh.upcoming.decision)
     _check_alike("environment", ending.upcoming[:2], fresh.upcoming[:2])
-    for name in ending.tally.cumulative.keys() & fresh.tally.cumulative.keys():
+    for name in fresh.tally.cumulative:
+        if name not in ending.tally.cumulative:
+            cause = "is a sum over the whole run, and the earlier part did not record it"
+            raise ConfigError(f"metrics: {name} {cause}")
         _check_alike(f"metric {name}", ending.tally.cumulative[name], fresh.tally.cumulative[name])
     if not is_traced(ending.steps) and int(ending.steps) + task.budget.total > LARGEST_INTEGER:
         raise ConfigError(f"after: the run would pass the limit of {LARGEST_INTEGER:,} steps")

@@ -60,7 +60,7 @@ class Checkpoint(NamedTuple):
 
     def _resumed(self, fresh: Carry) -> Carry:
         ending, asked = self.ending, fresh.tally.cumulative
-        totals = {name: ending.tally.cumulative.get(name, asked[name]) for name in asked}
+        totals = {name: ending.tally.cumulative[name] for name in asked}
         return fresh._replace(
             upcoming=ending.upcoming,
             agent_state=ending.agent_state,

@@ -141,19 +141,23 @@ class Interaction:
             steps = jnp.minimum(steps, self.budget.total - self.spent(carry, step))
         until = step + jnp.minimum(steps, LARGEST_INTEGER - step)
 
+        def is_before(step: Array, stop: Array) -> Array:
+            # Runs at different steps wait for each other only if that lets them share an upkeep.
+            return step < stop if upkeep.is_needed(carry.agent_state) else ~in_any_run(step >= stop)
+
         def to_next_pause(now: tuple[Carry, Array]) -> tuple[Carry, Array]:
             # Pauses are rare, so they stay out of the inner loop.
             edge = self._next_edge(*now)
             stop = jnp.minimum(until, upkeep.next_due(now[0].agent_state, now[1]))
             carry, step = lax.while_loop(
-                lambda now: (now[1] < stop) & ~in_any_run(self.spent(*now) >= edge),
+                lambda now: is_before(now[1], stop) & ~in_any_run(self.spent(*now) >= edge),
                 lambda now: (self.step(*now)[0], now[1] + 1),
                 now,
             )
             return self._pause(carry, step, edge), step
 
         def unfinished(now: tuple[Carry, Array]) -> Array:
-            going = (now[1] < until) & in_any_run(self.spent(*now) < self.budget.total)
+            going = is_before(now[1], until) & in_any_run(self.spent(*now) < self.budget.total)
             has_closed = now[0].record.opening.bins_filled > bins_before
             return going & ~in_any_run(has_closed) if one_bin else going
 

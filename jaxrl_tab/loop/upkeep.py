@@ -42,9 +42,13 @@ def handed_on(state: Any, decision: Decision | None) -> Decision | None:
     return _map_memo(lambda part, memo: part.refreshed(memo), state, decision)
 
 
+def is_needed(state: Any) -> bool:
+    return bool(_parts(state))
+
+
 def next_due(state: Any, step: Array) -> Any:
     """The first step after this one at which there is upkeep to do."""
-    if not _parts(state):
+    if not is_needed(state):
         return LARGEST_INTEGER
     return step + jnp.minimum(UPKEEP_PERIOD - step % UPKEEP_PERIOD, LARGEST_INTEGER - step)
 

@@ -10,19 +10,20 @@ from jaxrl_tab.store.merging import refuse_differences
 
 
 def check_budget(store: Store, asked: Manifest) -> None:
-    """Refuse a budget that is not the folder's first, unless it alone differs, and the bins fit."""
-    if store.home == store.folder:
-        return
-    first, budget = store.first_manifest(), asked.budget
-    with store.refusing_conflicts():
-        there, here = ({f"{one.unit}s": one.total} for one in (first.budget, budget))
-        if first.budget.unit != budget.unit:
-            refuse_differences(there, here)
-        if not all("state" in layout.fixed["keep"] for layout in first.layouts.values()):
-            refuse_differences(there, here, advice='only runs made with keep=["state"] can go on')
-        layouts = {name: layout.with_budget(first.budget) for name, layout in asked.layouts.items()}
-        first.extended(asked._replace(layouts=layouts))
-    for stored in store.budgets():
+    """Refuse a study that differs from the folder's others in more than its number of bins."""
+    budget = asked.budget
+    for other in store.other_manifests():
+        stored = other.budget
+        there, here = ({f"{one.unit}s": one.total} for one in (stored, budget))
+        with store.refusing_conflicts():
+            if stored.unit != budget.unit:
+                refuse_differences(there, here)
+            if not all("state" in layout.fixed["keep"] for layout in other.layouts.values()):
+                refuse_differences(
+                    there, here, advice='only runs made with keep=["state"] can go on'
+                )
+            layouts = {name: layout.with_budget(stored) for name, layout in asked.layouts.items()}
+            other.extended(asked._replace(layouts=layouts))
         shared = min(stored.bins, budget.bins)
         if not np.array_equal(stored.edges[:shared], budget.edges[:shared]):
             raise ConfigError(

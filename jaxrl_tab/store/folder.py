@@ -26,7 +26,7 @@ from jaxrl_tab.store.outcomes import Outcomes
 
 MANIFEST, BLOCKS, ARRAYS, DATA = "study.json", "blocks", "arrays", "data.nc"
 CHECKSUM, EARLIER, SOURCE = "data.nc.sha256", "earlier", "last-command.json"
-BUDGETS, CHECKPOINTS = "budgets", "checkpoints"
+BUDGETS, CHECKPOINTS, SEARCHED = "budgets", "checkpoints", "searched"
 
 
 class StoreWarning(UserWarning):
@@ -64,8 +64,10 @@ class Store:
         """Whether these are the runs that the folder's joined data shows."""
         return Store(self.folder).home == self.home
 
-    def first_manifest(self) -> Manifest:
-        return read_manifest(self.folder / MANIFEST)
+    def other_manifests(self) -> list[Manifest]:
+        """Those of the folder's other budgets."""
+        homes = self._homes().values() if (self.folder / MANIFEST).is_file() else ()
+        return [read_manifest(home / MANIFEST) for home in homes if home != self.home]
 
     def manifest(self) -> Manifest:
         if not (self.home / MANIFEST).is_file():
@@ -115,13 +117,20 @@ class Store:
         paths = (self.home / EARLIER).glob("[0-9]*.json")
         return max(paths, key=lambda path: (len(path.name), path.name), default=None)
 
+    def note_search(self) -> None:
+        """Mark these runs as a search's, which leaves most settings undone on purpose."""
+        write_whole(self.home / SEARCHED, "")
+
+    def is_searched(self) -> bool:
+        return (self.home / SEARCHED).exists()
+
     def note_source(self, command: str, study: str, runs: int) -> None:
         """Keep the command that ran here, its study file and its size, for the report."""
         source = {"command": command, "study": study, "runs": runs}
-        write_whole(self.folder / SOURCE, json.dumps(source, indent=1))
+        write_whole(self.home / SOURCE, json.dumps(source, indent=1))
 
     def source(self) -> dict[str, Any] | None:
-        if not (path := self.folder / SOURCE).exists():
+        if not (path := self.home / SOURCE).exists():
             return None
         with contextlib.suppress(ValueError):
             match json.loads(path.read_bytes()):
@@ -215,7 +224,11 @@ class Store:
             if p.parent.name.isdecimal()
         }
         is_begun = (self.folder / MANIFEST).is_file()
-        return homes | {self.first_manifest().budget.total: self.folder} if is_begun else homes
+        return (
+            homes | {read_manifest(self.folder / MANIFEST).budget.total: self.folder}
+            if is_begun
+            else homes
+        )
 
     def _checksum(self) -> str:
         """As `sha256sum` writes it."""

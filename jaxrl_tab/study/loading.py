@@ -32,17 +32,24 @@ def load(folder: str | Path, budget: int | None = None) -> Result:
     Returns:
         The result. A partial study warns, and `missing` counts its runs that are not done.
     """
-    if budget is not None and budget not in (totals := [b.total for b in Store(folder).budgets()]):
-        raise ConfigError(f"budget: {folder} holds runs of {totals}; got {budget!r}")
-    result = read_folder(store := Store(folder, budget and int(budget)))
+    result = read_folder(store := store_of(folder, budget))
     if result.missing:
-        advice = ". If the last request was a mistake, `jaxrl-tab withdraw` takes it back"
-        can_withdraw = store.is_longest() and (
-            store.earlier_manifest() or store.home != store.folder
-        )
-        message = f"{folder}: {result.progress}{advice if can_withdraw else ''}"
+        message = f"{folder}: {result.progress}"
+        if store.is_searched():
+            message += ", as a search ran only its most promising settings for this long"
+        elif store.earlier_manifest() or store.home != store.folder:
+            message += ". If the last request was a mistake, `jaxrl-tab withdraw` takes it back"
         warnings.warn(message, StoreWarning, stacklevel=2)
     return result
+
+
+def store_of(folder: str | Path, budget: int | None) -> Store:
+    """A folder's runs of a `budget` that it must have, or else of its longest."""
+    if budget is None:
+        return Store(folder)
+    if budget not in (totals := [one.total for one in Store(folder).budgets()]):
+        raise ConfigError(f"budget: {folder} holds runs of {totals}; got {budget!r}")
+    return Store(folder, int(budget))
 
 
 def read_folder(store: Store) -> Result:
@@ -56,11 +63,11 @@ def read_folder(store: Store) -> Result:
     return as_result(outcomes, Origin(tasks.for_replay, manifest.conditions))
 
 
-def is_finished(folder: str | Path) -> bool:
+def is_finished(store: Store) -> bool:
     """Found with no room for the curves, since a mistaken request may be too large to load."""
-    layouts = (store := Store(folder)).manifest().layouts.items()
+    layouts = store.manifest().layouts.items()
     outcomes = {agent: Outcomes(layout._replace(variables={})) for agent, layout in layouts}
-    for _, block in store.blocks():
+    for _, block in store.afresh().blocks():
         if block.agent in outcomes:
             outcomes[block.agent].put_stored(block.keys, block.seeds, {})
     return all(found.finished.all() for found in outcomes.values())

@@ -161,7 +161,7 @@ class Study:
         return display.study_html(self.design)
 
 
-def rung_of(study: Study, budget: Budget, chosen: dict[str, np.ndarray]) -> Study:
+def rung_of(study: Study, budget: Budget, chosen: dict[str, np.ndarray] | None) -> Study:
     """`study` for this `budget`, keeping its state, and with only the runs `chosen` by a mask."""
     rung = copy.copy(study)
     keep = _kept([*study.design.keep, "state"])

@@ -9,11 +9,11 @@ import numpy as np
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.store.folder import SOURCE, Store, read_manifest
 from jaxrl_tab.store.manifest import Code, Manifest
-from jaxrl_tab.study.loading import is_finished, read_folder
+from jaxrl_tab.study.loading import is_finished, read_folder, store_of
 from jaxrl_tab.study.result import Result
 
 
-def withdraw(folder: str | Path) -> Result:
+def withdraw(folder: str | Path, budget: int | None = None) -> Result:
     """Undo the last request that added runs to an unfinished folder, such as a mistyped sweep.
 
     The seeds, settings, agents or longer budget that it added are removed, with those of their runs
@@ -21,15 +21,17 @@ def withdraw(folder: str | Path) -> Result:
 
     Args:
         folder: The study's folder.
+        budget: The request's steps or episodes. It is needed only if runs of several budgets are
+            unfinished, as after a search.
 
     Returns:
         The runs that remain.
     """
-    store = Store(folder)
+    store = store_of(folder, _unfinished_budget(folder) if budget is None else budget)
     now = store.manifest()
     if (path := store.earlier_manifest()) is None and store.home == store.folder:
         raise ConfigError(f"{folder}: holds only its first request; to be rid of that, delete it")
-    if is_finished(folder):
+    if is_finished(store):
         raise ConfigError(f"{folder}: all its runs are done, so there is nothing to withdraw")
     if path is None:
         _remove_budget(store)
@@ -40,9 +42,22 @@ def withdraw(folder: str | Path) -> Result:
     return result
 
 
+def _unfinished_budget(folder: str | Path) -> int | None:
+    totals = [one.total for one in Store(folder).budgets()]
+    unfinished = [
+        total for total in totals if len(totals) > 1 and not is_finished(Store(folder, total))
+    ]
+    if len(unfinished) > 1:
+        listed = " and ".join(f"{total:,}" for total in unfinished)
+        raise ConfigError(
+            f"budget: {folder} has unfinished runs of {listed}; say which was not meant"
+        )
+    return next(iter(unfinished), None)
+
+
 def _remove_budget(store: Store) -> None:
-    store.drop_data()
-    (store.folder / SOURCE).unlink(missing_ok=True)
+    if store.is_longest():
+        store.drop_data()
     # In one step, so that a withdrawal which is cut short leaves no half of it.
     shutil.rmtree(store.home.rename(store.home.with_name(f".{uuid.uuid4().hex}")))
 
@@ -62,7 +77,7 @@ def _go_back(store: Store, now: Manifest, path: Path) -> None:
     store.record(earlier._replace(code=code), now, has_work=True)
     path.unlink()
     if (source := store.source()) and source["runs"] > earlier.runs:
-        (store.folder / SOURCE).unlink()
+        (store.home / SOURCE).unlink()
 
 
 def _of_settings(code: Code, keys: np.ndarray) -> Code:

@@ -33,18 +33,13 @@ def with_arrays(entry: Any, folder: Path) -> Any:
             return _read(path, entry.get("array"))
     if isinstance(entry.get("study"), str) and "name" not in entry:
         setting = dict(entry)
-        return _kept_weights(folder / Path(setting.pop("study")).expanduser(), setting)
+        path, budget = Path(setting.pop("study")).expanduser(), setting.pop("budget", None)
+        return load(folder / path, budget).one_setting(**setting)
     read = {}
     for key, value in entry.items():
         with naming(key):
             read[key] = with_arrays(value, folder)
     return read
-
-
-def _kept_weights(path: Path, setting: dict[str, Any]) -> Any:
-    if "weights" not in (runs := load(path).one_setting(**setting)):
-        raise ConfigError(f'{path}: kept no weights; that study needs keep = ["weights"]')
-    return runs.weights
 
 
 def _read(path: Path, name: Any) -> Any:

@@ -27,6 +27,10 @@ def test_it_finds_the_grids_best_in_under_a_third_of_its_steps(tmp_path):
     assert found.share == (choosing + 4 * 8000) / (2 * 32 * 8000) < 1 / 3
     assert found.best[:5] == rl.stats.best(whole)[:5]
     assert found.result.missing == 28 * 20
+    with pytest.warns(UserWarning, match="as a search ran only its most promising settings"):
+        rl.load(tmp_path)
+    with pytest.raises(rl.ConfigError, match="say which was not meant"):
+        rl.withdraw(tmp_path)
     assert_same_bits(grid().run(tmp_path).data, whole.data)  # which goes on from every rung
     assert rl.successive_halving(grid(), tmp_path).best[:5] == found.best[:5]
 

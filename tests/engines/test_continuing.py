@@ -1,5 +1,7 @@
 """`rl.run(..., after=...)` equals the unbroken run, bit for bit."""
 
+import functools
+
 import jax
 import numpy as np
 import pytest
@@ -46,6 +48,18 @@ def test_under_vmap_runs_go_on_from_different_steps():
         assert_ends_alike(together, go(key, own, steps=100, bins=4))
 
 
+def test_runs_with_no_upkeep_go_on_from_different_steps_in_time_with_each_other():
+    env, agent = rl.envs.RandomWalk(), rl.agents.TD()
+
+    @functools.partial(jax.vmap, in_axes=(0, 0, None))
+    def weights_and_run(key, after, episodes):
+        run = rl.run(env, agent, key, episodes=episodes, bins=1, after=after)
+        return agent.weights(run.agent_state), run
+
+    more, _ = weights_and_run(KEYS, weights_and_run(KEYS, None, 3)[1], 4)
+    np.testing.assert_array_equal(more, weights_and_run(KEYS, None, 7)[0])
+
+
 def test_on_xla_a_run_goes_on_and_another_key_keeps_the_task_that_was_drawn():
     env, agent = rl.envs.Bandit(arms=3, noise=0.0), rl.agents.ActionValueBandit()
     for engine in ("xla", "fused"):
@@ -72,11 +86,15 @@ def test_on_xla_a_run_goes_on_and_another_key_keeps_the_task_that_was_drawn():
             lambda run: {"agent": rl.agents.QLearning(), "engine": "xla"},
             "agent's state has another",
         ),
+        (
+            lambda run: {"metrics": rl.Metric("n", None, lambda *_: 1, cumulative=True)},
+            "did not record",
+        ),
         (lambda run: {"steps": 2**31 - 50}, "would pass the limit"),
     ],
 )
 def test_a_run_that_cannot_go_on_is_refused(change, message):
     earlier = go(KEY, steps=100, bins=4)
-    given = {"agent": AGENT, "steps": 100, "bins": 4, "after": earlier} | change(earlier)
+    given = {"agent": AGENT, "steps": 100, "bins": 4, "after": earlier, "metrics": "visit_counts"}
     with pytest.raises(rl.ConfigError, match=message):
-        rl.run(WALK, key=KEY, metrics="visit_counts", **given)
+        rl.run(WALK, key=KEY, **given | change(earlier))

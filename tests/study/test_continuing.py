@@ -86,6 +86,30 @@ def test_a_budget_that_cannot_go_on_is_refused_and_changes_nothing(tmp_path, fir
     assert contents(tmp_path) == before
 
 
+def test_no_budget_of_a_folder_takes_other_code_or_settings(tmp_path):
+    scale = [1.0]
+    metrics = [rl.Metric("paid", each_step=lambda env, state, step, _: scale[0] * step.reward)]
+    kept(4, metrics=metrics).run(tmp_path / "code")
+    scale[0] = 2.0
+    with pytest.raises(rl.ConfigError, match="or a value that it reads, has changed"):
+        kept(2, metrics=metrics).plan(tmp_path / "code")
+
+    kept(2).run(tmp_path / "settings")
+    kept(4, agent={"added": rl.agents.QLearning(0.5)}).run(tmp_path / "settings")
+    with pytest.raises(rl.ConfigError, match=r"alpha is 0\.5 there and 0\.9 here"):
+        kept(2, agent={"added": rl.agents.QLearning(0.9)}).plan(tmp_path / "settings")
+
+
+def test_withdrawing_asks_which_budget_if_several_are_unfinished(tmp_path):
+    kept(2).run(tmp_path)
+    intended = kept(4, seeds=2000).run(tmp_path, shard=(0, 4))
+    kept(2, seeds=3000).run(tmp_path, shard=(0, 4))
+    with pytest.raises(rl.ConfigError, match=r"budget: .* unfinished runs of 300 and 600"):
+        rl.withdraw(tmp_path)
+    assert rl.withdraw(tmp_path, budget=300).missing == intended.missing
+    assert rl.load(tmp_path, budget=300).runs == 10
+
+
 def test_a_longer_budget_can_be_withdrawn(tmp_path):
     kept(2).run(tmp_path)
     before = contents(tmp_path)
@@ -181,5 +205,14 @@ def test_each_seed_starts_from_its_own_weights(tmp_path):
         cliff(agent=frozen)
     with pytest.raises(rl.ConfigError, match=r"initial_weights: has several settings.*alpha="):
         rl.agents.QLearning(initial_weights=source)
-    with pytest.raises(rl.ConfigError, match="seed 3 has no finite weights"):
-        rl.agents.QLearning(initial_weights=source.where(source.seed != 3).sel(alpha=0.1))
+    with pytest.raises(rl.ConfigError, match="weights: has its own seeds"):
+        rl.PerSeed(source.sel(alpha=0.1))
+
+
+def test_a_run_that_diverged_gives_no_first_weights_though_they_are_finite():
+    runs = cliff(2.5, seeds=20).run().one_setting()
+    failed = runs.diverged & np.isfinite(runs.weights).all(["feature", "action"])
+    agent = rl.agents.QLearning(initial_weights=runs)
+    assert cliff(agent=agent, seeds=runs.seed[~runs.diverged].values).runs
+    with pytest.raises(rl.ConfigError, match=r"no weights for seed .* diverged"):
+        cliff(agent=agent, seeds=runs.seed[failed].values)

@@ -1,5 +1,6 @@
 """Doing a study's runs: finding what is missing, running it in blocks, and saving each."""
 
+import functools
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from jaxrl_tab.engines.identity import engine_now
 from jaxrl_tab.engines.program import Leg, Program
 from jaxrl_tab.engines.runs import Outcome
 from jaxrl_tab.engines.stages import Report
+from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.store.block_files import StoredBlock
 from jaxrl_tab.store.conditions import conditions
 from jaxrl_tab.store.description import Describer
@@ -76,9 +78,14 @@ class Execution:
             self.store, design, self.layouts, self.describers, self.snapshot, self.conditions
         )
         check_memory(self.result_bytes, self.working_bytes)
-        self.outcomes = {name: Outcomes(layout) for name, layout in self.layouts.items()}
+
+    @functools.cached_property
+    def outcomes(self) -> dict[str, Outcomes]:
+        """By agent, with the runs that the folder already holds."""
+        outcomes = {name: Outcomes(layout) for name, layout in self.layouts.items()}
         if self.request:
-            self.request.read(self.outcomes)
+            self.request.read(outcomes)
+        return outcomes
 
     @property
     def result_bytes(self) -> int:
@@ -97,6 +104,8 @@ class Execution:
     def plan(self, shard: tuple[int, int] = (0, 1)) -> Plan:
         """The work that is left for `shard`. It is refused if the disk cannot take it."""
         left = [(part, int(wanted.sum())) for part, wanted in self._wanted(shard) if wanted.any()]
+        if left:
+            self._check_other_budgets()
         count = sum(math.ceil(runs / self._block_size(part)) for part, runs in left)
         disk = count * _BYTES_A_FILE + sum(
             runs * (self.layouts[part.agent].run_bytes + _BYTES_NAMING_A_RUN) for part, runs in left
@@ -145,6 +154,18 @@ class Execution:
             request.finish(result)
         return result
 
+    def _check_other_budgets(self) -> None:
+        """Refuse users' code that is not what computed the folder's runs of another budget."""
+        if self.store and any(has_users_code(part.group.task) for part in self.parts):
+            for budget in self.store.budgets():
+                if budget.total != self.design.budget.total:
+                    self._for_budget(budget, only_plans=True)
+
+    def _for_budget(self, budget: Budget, only_plans: bool = False) -> Execution:
+        assert self.store
+        options = self.workers, self.device, self.cluster, only_plans
+        return Execution(self.design.with_budget(budget), self.store.folder, *options)
+
     def _shorter(self, shard: tuple[int, int], progress: bool | None) -> list[dict[str, Outcomes]]:
         """The folder's runs with shorter budgets, from the longest, for as long as any may help."""
         found: list[dict[str, Outcomes]] = []
@@ -154,10 +175,7 @@ class Execution:
         for budget in reversed(self.store.budgets()):
             if budget.total < self.design.budget.total and any(mask.any() for _, mask in lacking):
                 check_memory((2 + len(found)) * self.result_bytes, self.working_bytes)
-                design = self.design.with_budget(budget)
-                source = Execution(
-                    design, self.store.folder, self.workers, self.device, self.cluster
-                )
+                source = self._for_budget(budget)
                 assert source.request
                 source.request.begin(True, self.workers or 1, progress)
                 found.append(source.outcomes)

@@ -63,7 +63,7 @@ class Request:
             return
         if self._manifest.runs == self._design.runs:
             store.save_data(result)
-        elif is_finished(store.folder):
+        elif is_finished(store):
             store.save_data(read_folder(store.afresh()))
         else:  # with no checksum, so that the request which finishes the folder replaces it
             result.to_netcdf(store.folder / DATA)
