@@ -11,14 +11,16 @@ from jax import Array, lax
 
 from jaxrl_tab import kernels
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.authorship import jit_if_built_in
 from jaxrl_tab.core.component import is_traced, naming
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Environment
+from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.offline.checked_logs import check_log, check_order, check_probabilities
 from jaxrl_tab.offline.fits import Fit
+from jaxrl_tab.offline.in_turn import jit_in_turn
 from jaxrl_tab.offline.policy import LearnedPolicy
-from jaxrl_tab.offline.targets import chances_at, checked_policy, ratio
+from jaxrl_tab.offline.running import SHORT_EPISODE, by_length, running
+from jaxrl_tab.offline.targets import chances_at, checked_policy
 from jaxrl_tab.offline.transitions import Transitions
 from jaxrl_tab.policies import FixedPolicy
 
@@ -94,7 +96,7 @@ def importance_sampling(
     for name, flag in (("weighted", weighted), ("per_decision", per_decision)):
         with naming(name):
             fields.FLAG.clean(flag)
-    return _SAMPLING[weighted, per_decision](env, _checked(env, policy, logged), logged)
+    return _SAMPLING[weighted, per_decision](logged, env, _checked(env, policy, logged))
 
 
 def doubly_robust(
@@ -133,7 +135,7 @@ def doubly_robust(
         if not isinstance(action_values, LearnedPolicy):
             action_values = LearnedPolicy(fields.as_array(action_values))
         action_values.check(env)
-    return _doubly_robust(env, policy, logged, action_values)
+    return _doubly_robust(logged, env, policy, action_values)
 
 
 def _checked(env: Environment, policy: Any, logged: Transitions) -> FixedPolicy:
@@ -147,18 +149,19 @@ def _checked(env: Environment, policy: Any, logged: Transitions) -> FixedPolicy:
 
 
 def _sampling(
-    weighted: bool, per_decision: bool, env: Environment, policy: FixedPolicy, logged: Transitions
+    weighted: bool, per_decision: bool, logged: Transitions, env: Environment, policy: FixedPolicy
 ) -> Estimate:
-    # Logarithms, as the product of a long episode's ratios overflows or vanishes.
-    log_weights = _log_weights(env.draw(jax.random.key(0)).prepare(), policy, logged)
+    env = env.draw(jax.random.key(0)).prepare()
+    chances = _at_steps(env, functools.partial(chances_at, env, policy), logged)
+    log_weights, discounting, returns = _episodes_so_far(chances, logged)
     whole_log_weights = jnp.where(logged.last, log_weights, -jnp.inf)
-    paid = jnp.where(logged.complete, _discounting(logged) * logged.reward, 0)
+    paid = jnp.where(logged.complete, discounting * logged.reward, 0)
     if not per_decision:
-        log_weights, paid = whole_log_weights, _running(jnp.add, paid, logged.time)
+        log_weights, paid = whole_log_weights, returns
     if not weighted:
         log_total = jnp.log(logged.last.sum())
     elif per_decision:
-        log_total = _log_totals_by_time(log_weights, logged)[logged.time]
+        log_total = _log_totals_by_time(log_weights, logged)
     else:
         log_total = jax.nn.logsumexp(log_weights)
     value = _weighted(log_weights, log_total, paid).sum()
@@ -166,78 +169,93 @@ def _sampling(
 
 
 _SAMPLING = {
-    (weighted, per_decision): jit_if_built_in(functools.partial(_sampling, weighted, per_decision))
+    (weighted, per_decision): jit_in_turn(functools.partial(_sampling, weighted, per_decision))
     for weighted in (False, True)
     for per_decision in (False, True)
 }
 
 
-@jit_if_built_in
+@jit_in_turn
 def _doubly_robust(
-    env: Environment, policy: FixedPolicy, logged: Transitions, model: LearnedPolicy
+    logged: Transitions, env: Environment, policy: FixedPolicy, model: LearnedPolicy
 ) -> Estimate:
     env = env.draw(jax.random.key(0)).prepare()
 
-    def guesses(step: Transitions) -> tuple[Array, Array]:
-        values = model.action_values(step.observation)
-        chances = chances_at(env, policy, step.observation)
-        return values[step.action], kernels.expected_value(values, chances)
+    def guesses(observation: Array) -> tuple[Array, Array, Array]:
+        values, chances = model.action_values(observation), chances_at(env, policy, observation)
+        return chances, values, kernels.expected_value(values, chances)
 
-    q, v = lax.map(guesses, logged, batch_size=_STEPS_AT_ONCE)
-    log_weights = _log_weights(env, policy, logged)
+    chances, q, v = _at_steps(env, guesses, logged)
+    log_weights, discounting, _ = _episodes_so_far(chances, logged)
     earlier = jnp.where(logged.time > 0, jnp.roll(log_weights, 1), 0)
-    share = jnp.where(logged.complete, _discounting(logged), 0)
+    share = jnp.where(logged.complete, discounting, 0)
     log_total = jnp.log(logged.last.sum())
     corrections = _weighted(log_weights, log_total, share * (logged.reward - q))
     value = (corrections + _weighted(earlier, log_total, share * v)).sum()
     return _estimate(value, jnp.where(logged.last, log_weights, -jnp.inf), logged)
 
 
-def _log_weights(env: Environment, policy: FixedPolicy, logged: Transitions) -> Array:
-    """ln Wₜ for each step."""
-    ratios = lax.map(functools.partial(ratio, env, policy), logged, batch_size=_STEPS_AT_ONCE)
-    return _running(jnp.add, jnp.log(ratios), logged.time)
+def _at_steps[T](env: Environment, describe: Callable[[Array], T], logged: Transitions) -> T:
+    """`describe(observation)` for each step. Of an `[action]` array, it gives the logged entry."""
+    space = env.observation_space
+    if isinstance(space, Discrete) and space.size < len(logged.action):  # each state just once
+        states = jnp.arange(space.size, dtype=jnp.int32)
+        tables = lax.map(describe, states, batch_size=_STEPS_AT_ONCE)
+        return jax.tree.map(lambda x: x[(logged.observation, logged.action)[: x.ndim]], tables)
+
+    def at(step: Transitions) -> T:
+        return jax.tree.map(lambda x: x[step.action] if x.ndim else x, describe(step.observation))
+
+    return lax.map(at, logged, batch_size=_STEPS_AT_ONCE)
 
 
-def _discounting(logged: Transitions) -> Array:
-    """γᵗ for each step."""
-    return _running(
-        jnp.multiply, jnp.where(logged.time > 0, jnp.roll(logged.discount, 1), 1), logged.time
-    )
+class _Stretch(NamedTuple):
+    """Some consecutive steps of an episode, discounted to the step before them."""
+
+    log_weight: Array  # as the product of a long episode's ratios overflows or vanishes
+    discount: Array
+    paid: Array
+
+    def then(self, later: _Stretch) -> _Stretch:
+        return _Stretch(
+            self.log_weight + later.log_weight,
+            self.discount * later.discount,
+            self.paid + self.discount * later.paid,
+        )
+
+
+def _episodes_so_far(chances: Array, logged: Transitions) -> _Stretch:
+    """ln Wₜ, γᵗ and the sum of γᵗrₜ up to each step, given the `chances` of the logged actions."""
+    discounts = jnp.where(logged.time > 0, jnp.roll(logged.discount, 1), 1)
+    steps = _Stretch(jnp.log(chances / logged.probability), discounts, discounts * logged.reward)
+    return running(_Stretch.then, steps, logged.time)
 
 
 def _log_totals_by_time(log_weights: Array, logged: Transitions) -> Array:
-    """ln ΣWₜ over the whole episodes, for each t. One that has ended keeps its last weight."""
+    """ln ΣWₜ over the whole episodes, at each step's t. One that has ended keeps its W."""
+
+    def totals(horizon: int) -> Array:
+        def by_time(is_counted: Array, time: Array) -> Array:
+            logs = jnp.where(is_counted, log_weights, -jnp.inf)
+            largest = jax.ops.segment_max(logs, time, horizon)
+            shift = jnp.where(jnp.isfinite(largest), largest, 0)
+            return shift + jnp.log(jax.ops.segment_sum(jnp.exp(logs - shift[time]), time, horizon))
+
+        times = jnp.arange(horizon, dtype=jnp.int32)
+        reach = jnp.where(times <= logged.time.max(), times, 0)  # no later total is ever read
+        ended = running(jnp.logaddexp, by_time(logged.last, logged.time + 1), reach)
+        return jnp.logaddexp(by_time(logged.complete, logged.time), ended)[logged.time]
+
     steps = len(log_weights)
-
-    def by_time(is_counted: Array, time: Array) -> Array:
-        logs = jnp.where(is_counted, log_weights, -jnp.inf)
-        largest = jax.ops.segment_max(logs, time, steps)
-        shift = jnp.where(jnp.isfinite(largest), largest, 0)
-        return shift + jnp.log(jax.ops.segment_sum(jnp.exp(logs - shift[time]), time, steps))
-
-    times = jnp.arange(steps, dtype=jnp.int32)
-    reach = jnp.where(times <= logged.time.max(), times, 0)  # no later total is ever read
-    ended = _running(jnp.logaddexp, by_time(logged.last, logged.time + 1), reach)
-    return jnp.logaddexp(by_time(logged.complete, logged.time), ended)
-
-
-def _running(join: Callable[[Array, Array], Array], values: Array, time: Array) -> Array:
-    """Each value joined with the `time` before it. Every pass doubles how many are covered."""
-
-    def double(now: tuple[Array, Array]) -> tuple[Array, Array]:
-        joined, covered = now
-        longer = join(jnp.roll(joined, covered), joined)
-        return jnp.where(time >= covered, longer, joined), 2 * covered
-
-    longest = time.max()
-    return lax.while_loop(lambda now: now[1] <= longest, double, (values, jnp.int32(1)))[0]
+    return by_length(logged.time, lambda: totals(min(steps, SHORT_EPISODE)), lambda: totals(steps))
 
 
 def _weighted(log_weights: Array, log_total: Array, amounts: Array) -> Array:
     """Each amount times its share of the total weight. If either is 0, so is the product."""
-    is_nothing = (amounts == 0) | jnp.isneginf(log_weights)
-    return jnp.where(is_nothing, 0, jnp.exp(log_weights - log_total) * amounts)
+    shares, is_weightless = jnp.exp(log_weights - log_total), jnp.isneginf(log_weights)
+    # A finite share is kept even for an amount of 0, as it is that amount's derivative.
+    is_nothing = is_weightless | ((amounts == 0) & ~jnp.isfinite(shares))
+    return jnp.where(is_nothing, 0, shares) * jnp.where(is_weightless, 0, amounts)
 
 
 def _estimate(value: Array, whole_log_weights: Array, logged: Transitions) -> Estimate:

@@ -1,5 +1,6 @@
 """Fitting linear values to a log. The action values come from the batch agents' own `fit`."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -19,7 +20,6 @@ from jaxrl_tab.agents.batch import (
 from jaxrl_tab.agents.linear import LinearAgent
 from jaxrl_tab.agents.lstd import LSTD
 from jaxrl_tab.core import fields
-from jaxrl_tab.core.authorship import jit_if_built_in
 from jaxrl_tab.core.component import check_one_setting, is_traced, naming
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.machine import usable_memory
@@ -32,6 +32,7 @@ from jaxrl_tab.loop.interaction import Interaction
 from jaxrl_tab.loop.task import Task, is_drawn
 from jaxrl_tab.offline.checked_logs import check_log, check_order, check_probabilities
 from jaxrl_tab.offline.from_agent import key_if_unused
+from jaxrl_tab.offline.in_turn import jit_in_turn
 from jaxrl_tab.offline.memory import if_it_fits
 from jaxrl_tab.offline.policy import LearnedPolicy, packed
 from jaxrl_tab.offline.targets import checked_policy, ratio
@@ -43,6 +44,7 @@ from jaxrl_tab.weights.rows import Rows
 _MOST_IN_A_SYSTEM = 2**26  # numbers. One this large takes seconds to factor
 _COPIES = 4  # of a system, while it is summed and factored
 _REFINEMENTS, _REFINED = 20, 1e-4
+_FEWEST_STEPS_IN_TURN = 2048  # LSTD is done sooner with all the shorter logs at once
 
 
 class Fit(NamedTuple):
@@ -219,9 +221,9 @@ def lstd(
     if has_trace:
         check_order(logged)
     size = features.size(env)
-    inputs = agent, logged, policy, agent.lam if has_trace else None, regularization
-    key = _checked_key(env, key, *inputs, system=size**2, has_trace=has_trace)
-    return Fit(*_state_values(env, key, *inputs), policy=None)
+    inputs = agent, policy, agent.lam if has_trace else None, regularization
+    key = _checked_key(env, key, agent, logged, inputs, system=size**2, has_trace=has_trace)
+    return Fit(*_state_values(logged, env, key, *inputs), policy=None)
 
 
 def _fit_action_values(env: Environment, agent: BatchAgent, logged: Transitions, key: Any) -> Fit:
@@ -229,7 +231,7 @@ def _fit_action_values(env: Environment, agent: BatchAgent, logged: Transitions,
     check_one_setting(type(agent).__name__, agent, BatchAgent)
     LinearAgent.check(agent, env)
     key = _checked_key(env, key, agent, logged, system=agent.system_size(env))
-    fit, env_key, drawn = _action_values(env, key, agent, logged)
+    fit, env_key, drawn = _action_values(logged, env, key, agent)
     # A policy refuses weights that are not finite, but a fit that diverged is still a result.
     is_sound = is_traced(fit) or np.isfinite(fit.weights).all()
     weights = fit.weights if is_sound else np.zeros(fit.weights.shape)
@@ -242,8 +244,8 @@ def _fit_action_values(env: Environment, agent: BatchAgent, logged: Transitions,
     return Fit(fit.weights, fit.iterations, fit.converged, policy)
 
 
-@jit_if_built_in
-def _action_values(env: Environment, key: Array, agent: BatchAgent, logged: Transitions) -> Any:
+@jit_in_turn
+def _action_values(logged: Transitions, env: Environment, key: Array, agent: BatchAgent) -> Any:
     run = _run(env, agent, key)
     state, log = run.first_agent_state(), _as_log(logged)
     samples = Samples.of(log.columns)
@@ -252,12 +254,12 @@ def _action_values(env: Environment, key: Array, agent: BatchAgent, logged: Tran
     return fit, run.streams[Purpose.DRAW] if is_drawn(env) else None, packed(state.drawn)
 
 
-@jit_if_built_in
+@functools.partial(jit_in_turn, fewest_steps=_FEWEST_STEPS_IN_TURN)
 def _state_values(
+    logged: Transitions,
     env: Environment,
     key: Array,
     agent: LSTD,
-    logged: Transitions,
     policy: Any,
     lam: Array | None,
     regularization: Array,

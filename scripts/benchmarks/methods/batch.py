@@ -121,6 +121,7 @@ def function_jobs(name, is_large):
     keys = jax.random.split(jax.random.key(0), 256)
     logs = jax.vmap(lambda key: rl.collect(env, uniform, key, steps=STEPS))(keys)
     policy, q = np.tile([0.6, 0.4], (states, 1)), np.ones((states, 2))
+    calls = 1 if name == "LSTD" and is_large else 20  # one is too brief for the processor's clock
 
     def ours(log):
         if name == "LSTD":
@@ -137,7 +138,10 @@ def function_jobs(name, is_large):
 
     def job(function):
         compiled = jax.jit(jax.vmap(function))
-        return Job(lambda: compiled(logs).mean(), len(keys) * STEPS)
+        return Job(
+            lambda: np.mean([compiled(logs).block_until_ready() for _ in range(calls)]),
+            calls * len(keys) * STEPS,
+        )
 
     return job(ours), job(plain)
 
