@@ -25,6 +25,7 @@ from jaxrl_tab.loop.task import Task, is_drawn
 KEY_WORDS = jax.ShapeDtypeStruct((2,), np.uint32)
 
 _LARGE_PRODUCT_SIDE = 48  # from where XLA's tuned matrix products are measured to be faster
+_LARGE_FACTORED_SIDE = 320  # and likewise its LU
 
 
 def engine_named(name: Any) -> str:
@@ -81,8 +82,11 @@ class Fused:
     @property
     def slower_because(self) -> str | None:
         """Why XLA is expected to be faster, if it is."""
-        is_large = self.program.workload.product_side >= _LARGE_PRODUCT_SIDE
-        return "it is faster at large matrix products" if is_large else None
+        if self.program.workload.product_side >= _LARGE_PRODUCT_SIDE:
+            return "it is faster at large matrix products"
+        if self.program.workload.factored_side >= _LARGE_FACTORED_SIDE:
+            return "it is faster at solving large linear systems"
+        return None
 
     def share(self, runs: int, workers: int) -> int:
         """The runs for each of some `workers`, rounded up to fill a vector."""
