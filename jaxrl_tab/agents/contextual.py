@@ -20,8 +20,8 @@ class Regression(NamedTuple):
     """What `LinUCB` and `LinearThompsonSampling` have learned.
 
     Attributes:
-        ridge: θ as its `weights`, and a `root` R with A⁻¹ = RᵀR. Their first axis has an entry for
-            each action, or just one if the weights are shared.
+        ridge: θ as its `weights`, and Rᵀ as its `root`, with A⁻¹ = RᵀR. Their first axis has an
+            entry for each action, or just one if the weights are shared.
         drawn: What the features drew for this run, if anything.
     """
 

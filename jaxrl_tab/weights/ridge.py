@@ -14,7 +14,7 @@ class Ridge(NamedTuple):
 
     Attributes:
         weights: θ, `[model, feature]`.
-        root: R, for which A⁻¹ = RᵀR, `[model, feature, feature]`.
+        root: Rᵀ, for which A⁻¹ = RᵀR, `[model, feature, feature]`.
     """
 
     weights: Array
@@ -32,14 +32,14 @@ class Ridge(NamedTuple):
 
     def spreads(self, x: Array) -> Array:
         """Rx, `[row, feature]`, for `x` as in `means`. Its length is √(xᵀA⁻¹x)."""
-        return (self.root * x[:, None]).sum(-1)
+        return (self.root * x[:, :, None]).sum(1)
 
     def extended(self, model: Any, spread: Array, error: Array) -> Ridge:
         """With an example (x, r) added to one `model`, given its Rx and its `error` r − θᵀx."""
-        is_chosen = (jnp.arange(len(self.root), dtype=jnp.int32) == model)[:, None]
-        variance = 1 + spread @ spread
-        gain = jnp.where(is_chosen, (self.root * spread[None, :, None]).sum(1), 0) / variance
+        root, variance = self.root[model], 1 + spread @ spread
+        gain = (root * spread[None]).sum(1) / variance
         shrinkage = spread / (1 + 1 / jnp.sqrt(variance))
         return Ridge(
-            self.weights + gain * error, self.root - shrinkage[None, :, None] * gain[:, None]
+            self.weights.at[model].add(gain * error),
+            self.root.at[model].set(root - gain[:, None] * shrinkage[None]),
         )
