@@ -252,10 +252,11 @@ def _log_totals_by_time(log_weights: Array, logged: Transitions) -> Array:
 
 def _weighted(log_weights: Array, log_total: Array, amounts: Array) -> Array:
     """Each amount times its share of the total weight. If either is 0, so is the product."""
-    shares, is_weightless = jnp.exp(log_weights - log_total), jnp.isneginf(log_weights)
+    log_shares = log_weights - log_total
     # A finite share is kept even for an amount of 0, as it is that amount's derivative.
-    is_nothing = is_weightless | ((amounts == 0) & ~jnp.isfinite(shares))
-    return jnp.where(is_nothing, 0, shares) * jnp.where(is_weightless, 0, amounts)
+    overflows = log_shares > np.log(jnp.finfo(log_shares.dtype).max) - 1
+    is_nothing = jnp.isneginf(log_weights) | (overflows & (amounts == 0))
+    return jnp.where(is_nothing, 0, jnp.exp(log_shares) * amounts)
 
 
 def _estimate(value: Array, whole_log_weights: Array, logged: Transitions) -> Estimate:

@@ -27,7 +27,7 @@ def jit_in_turn[T](function: Callable[..., T], fewest_steps: int = 0) -> Callabl
         if has_users_code(others) or len(logged.action) < fewest_steps:
             return function(logged, *others)
         leaves, structure = jax.tree.flatten((logged, *others))
-        return _in_turn(lambda leaves: function(*structure.unflatten(leaves)))(leaves)
+        return _in_turn(lambda leaves: function(*jax.tree.unflatten(structure, leaves)))(leaves)
 
     return jit_if_built_in(call)
 
