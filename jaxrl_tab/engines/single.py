@@ -24,6 +24,7 @@ from jaxrl_tab.engines.continuing import checked_checkpoint
 from jaxrl_tab.engines.fused import Fused, engine_named, refusal
 from jaxrl_tab.engines.identity import Programs, Solver, engine_now
 from jaxrl_tab.engines.nans import reporting_nans
+from jaxrl_tab.engines.stages import without_keys
 from jaxrl_tab.loop.budget import Budget
 from jaxrl_tab.loop.carry import Carry, Checkpoint, Run, as_run
 from jaxrl_tab.loop.interaction import Interaction
@@ -168,7 +169,15 @@ def _differentiate(
         return as_run(*interaction.finish(interaction.scan(carry, steps or 0, step)[0]))
 
     with afresh(primals):
-        return jax.jvp(_advance_to_end if steps is None else scan_to_end, primals, tangents)
+        run, change = jax.jvp(_advance_to_end if steps is None else scan_to_end, primals, tangents)
+    return (_batched_like(primals, run) if fused else run), change
+
+
+def _batched_like(inputs: Any, run: Run) -> Run:
+    """Under `vmap`, all of a callback's results are batched, and its derivative's must match."""
+    firsts = [jnp.ravel(leaf)[:1] != 0 for leaf in jax.tree.leaves(without_keys(inputs))]
+    flag = jnp.concatenate(firsts).any()
+    return jax.tree.map(lambda leaf: jax.lax.select(flag, leaf, leaf), run)
 
 
 _compiled_run = jax.jit(_run, static_argnums=(0, 1, 2))

@@ -39,7 +39,7 @@ used, batches = set(), OnXla.batches
 def watched(*arguments):
     for batch in batches(*arguments):
         yield batch
-        used.update(d.id for leaf in jax.tree.leaves(batch.state) for d in leaf.devices())
+        used.update(d.id for leaf in jax.tree.leaves(batch._state) for d in leaf.devices())
 OnXla.batches = watched
 cliff(**{ON_XLA}).run(sys.argv[1])
 print(sorted(used))
