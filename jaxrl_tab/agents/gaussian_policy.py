@@ -22,7 +22,7 @@ from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.per_seed import one_table
 from jaxrl_tab.core.protocols import Clock, Decision, Environment, Transition, action_box
 from jaxrl_tab.core.spaces import Box
-from jaxrl_tab.features import Active, Features, Monomials
+from jaxrl_tab.features import Active, Features, Identity, Monomials
 from jaxrl_tab.policies import Policy, gaussian_decision
 from jaxrl_tab.schedules import PerFeature, Schedule
 from jaxrl_tab.weights import HeldWeights, Reading, with_traces
@@ -62,7 +62,9 @@ class GaussianPolicyGradient(LinearAgent, base=True):
     action_spaces: ClassVar[tuple[type, ...]] = (Box,)
 
     alpha: float | Schedule = step_size(PerFeature(0.0001))
-    features: Features = fields.part(Monomials(), Features, doc="What μ and ln σ are linear in.")
+    features: Features = fields.part(
+        Identity(constant=True), Features, doc="What μ and ln σ are linear in."
+    )
     policy: Policy = fixed(None)
     critic_alpha: float | Schedule = critic_step_size(PerFeature(0.001))
     critic_features: Features | None = fields.part(
@@ -80,9 +82,9 @@ class GaussianPolicyGradient(LinearAgent, base=True):
         if given is not None and given.shape != shape:
             cause = f"must have shape {shape}, with columns for μ and then for ln σ"
             raise self.error("initial_weights", f"{cause}; got {given.shape}")
-        if self._own_critic_features is not None:
+        if self.critic_features is not None:
             with naming(f"{type(self).__name__}.critic_features"):
-                self._own_critic_features.size(env)
+                self.critic_features.size(env)
 
     def init(self, env: Environment, key: Array) -> GaussianPolicyState:
         actor_key, critic_key = jax.random.split(key)
@@ -91,8 +93,8 @@ class GaussianPolicyGradient(LinearAgent, base=True):
         table = jnp.zeros(self._shape(env)) if given is None else jnp.asarray(given, float)
         actor = optimized(self.optimizer, self.hold(table, example), self.alpha, example.width)
 
-        features, critic_drawn = self._own_critic_features or self.features, None
-        if self._own_critic_features is not None:
+        features, critic_drawn = self._critic_features_apart(env) or self.features, None
+        if self._critic_features_apart(env) is not None:
             critic_drawn = features.draw(env, critic_key)
             example = self.unchecked(features=features).example_features(env, critic_drawn)
         critic = first_critic(self, features.size(env), example)
@@ -123,7 +125,7 @@ class GaussianPolicyGradient(LinearAgent, base=True):
         for_mean, for_std = gaussian_score(*self.mean_and_std(step.memo), step.action)
         score = jnp.concatenate([for_mean, self.std_rate * for_std])
         here = step.memo.active
-        if self._own_critic_features is not None:
+        if self._critic_features_apart(env) is not None:
             here = self._critic_encode(env, state, step.observation)
         there = self._critic_encode(env, state, step.next_observation)
         return actor_critic_update(self, env, state, step, lam, score, (here, there))
@@ -136,19 +138,17 @@ class GaussianPolicyGradient(LinearAgent, base=True):
         """The critic's value, a scalar."""
         return state.critic.read(self._critic_encode(env, state, observation)).value()
 
-    @property
-    def _own_critic_features(self) -> Features | None:
+    def _critic_features_apart(self, env: Environment) -> Features | None:
         """The critic's features, unless they are the actor's."""
-        if self.critic_features is None and isinstance(self.features, Monomials):
-            return self.features.unchecked(degree=2 * self.features.degree, constant=True)
-        return self.critic_features
+        is_linear = isinstance(self.features, Identity) and isinstance(env.observation_space, Box)
+        return self.critic_features or (Monomials(2) if is_linear else None)
 
     def _critic_encode(
         self, env: Environment, state: GaussianPolicyState, observation: Array
     ) -> Active:
-        if self._own_critic_features is None:
+        if (features := self._critic_features_apart(env)) is None:
             return self.encode(env, state, observation)
-        return self._own_critic_features.encode(env, observation, state.critic_drawn)
+        return features.encode(env, observation, state.critic_drawn)
 
     def _shape(self, env: Environment) -> tuple[int, int]:
         if (box := action_box(env)) is None:
@@ -162,14 +162,14 @@ class GaussianActorCritic(GaussianPolicyGradient):
     Each dimension of the action is normal, with μ = θ_μᵀx and σ = `initial_std` · exp(θ_σᵀx). Its
     weights are the actor's, with the columns of θ_μ before those of θ_σ, and `alpha` is their step
     size. Its `values` are the critic's, and its greedy action is μ. The critic has the same
-    features by default, or `Monomials` of twice the degree: a linear policy has quadratic values.
+    features by default, or `Monomials(2)` if the policy is linear in a vector observation.
 
     References:
         Sutton and Barto (2018), sections 13.5 and 13.7.
 
     Examples:
         >>> import jaxrl_tab as rl
-        >>> agent = rl.agents.GaussianActorCritic(features=rl.features.Monomials(1))
+        >>> agent = rl.agents.GaussianActorCritic(lam=0.5)
         >>> study = rl.Study(rl.envs.LQR(), agent, steps=1000, metrics=["regret"])
     """
 

@@ -79,6 +79,20 @@ def store_each(code: Code, x: Scalar, places: Iterator[str]) -> None:
         code.write(f"store {type_name(x.dtype)} {entry}, ptr {place}")
 
 
+def store_apart(code: Code, x: Scalar, pointer: str, stride: int) -> None:
+    """Store the lanes `stride` entries apart. It is a call, which spares LLVM much code."""
+    vector, entry = code.type(x.dtype, True), type_name(x.dtype)
+    function = f"@store_apart.{entry}"
+    if function not in code.declarations:
+        inner = Code(code.lanes, code.declarations)
+        offsets = (inner.define(f"mul i64 %stride, {lane}") for lane in range(code.lanes))
+        places = (inner.define(f"getelementptr {entry}, ptr %first, i64 {n}") for n in offsets)
+        store_each(inner, Scalar("%x", x.dtype, varies=True), places)
+        head = f"define internal void {function}({vector} %x, ptr %first, i64 %stride)"
+        code.declarations[function] = f"{head} noinline nounwind {{\n{inner.text()}\nret void\n}}"
+    code.write(f"call void {function}({code.typed(x, True)}, ptr {pointer}, i64 {stride})")
+
+
 def load_rows(code: Code, dtype: np.dtype, places: Iterator[str], length: int) -> list[Scalar]:
     """The first `length` entries at each lane's place, by a load each and a transposition."""
     piece, alignment = type_name(dtype, length), _alignment(code, dtype, length)

@@ -146,8 +146,11 @@ class Memory:
         """Write `x` in the active lanes where `flag` holds."""
         code, flag, address = self.code, self._flag(buffer, flag), self._address(buffer, index)
         if not self._is_contiguous(buffer, address):
-            pointers = self._places(buffer, self._diverted(buffer, index, flag))
-            lanes.store_each(code, self._storable(buffer, x), pointers)
+            x, layout = self._storable(buffer, x), buffer.layout
+            if not layout.spare and address.offsets is None and flag.value:  # an output
+                lanes.store_apart(code, x, address.pointer, layout.run_stride)
+            else:
+                lanes.store_each(code, x, self._places(buffer, self._diverted(buffer, index, flag)))
             return
         x = x if flag.value else code.select(flag, x, self.load(buffer, index))
         x = self._storable(buffer, x)

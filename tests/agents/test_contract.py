@@ -132,7 +132,9 @@ def test_a_sweep_traces_once_acts_legally_spares_the_tables_and_lowers_for_cuda(
     states = 37 if isinstance(agent, rl.agents.PSRL) else STATES  # its cost is their square
     env = Watched(large_task(states), gamma=rl.sweep([0.5, 0.9]), max_episode_steps=11)
     metrics = [rl.Metric("illegal", each_step=_illegal, axes=())]
-    study = rl.Study(env, agent.replace(**sweeps), seeds=1, steps=70, bins=2, metrics=metrics)
+    study = rl.Study(
+        env, agent.replace(**sweeps), seeds=1, steps=70, bins=2, metrics=metrics, engine="fused"
+    )
     TRACES.clear()
     with loops_in_a_step(monkeypatch) as lengths:
         data = study.run().data

@@ -40,6 +40,7 @@ if platform.machine() == "x86_64":
 if "+avx2" in HOST.features:
     OTHER_CPUS.append(Cpu(0, "haswell"))
 
+UNTUNED = pytest.mark.quick_compile(fused=True)
 TURNS = ("64 bits", "older JAX", "other CPU", "PTX", "GPU")
 
 
@@ -71,7 +72,12 @@ def test_other_digests_need_another_numerics_version():
 
 
 @pytest.mark.parametrize(
-    ("case", "bits"), [*((case, 32) for case in CASES), *((case, 64) for case in cases("64 bits"))]
+    ("case", "bits"),
+    [
+        *((case, 32) for case in BASIC_CASES),
+        *((case, 64) for case in cases("64 bits")),
+        *(pytest.param(case, 32, marks=UNTUNED) for case in FURTHER_CASES),
+    ],
 )
 def test_on_this_processor(case, bits):
     with jax.enable_x64(bits == 64):
@@ -80,7 +86,7 @@ def test_on_this_processor(case, bits):
 
 
 @pytest.mark.gymnax
-@pytest.mark.quick_compile(fused=True)
+@UNTUNED
 @pytest.mark.parametrize("case", cases("older JAX"))
 @both_widths
 def test_on_the_older_jax_with_untuned_machine_code(case, bits):

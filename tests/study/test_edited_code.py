@@ -299,7 +299,7 @@ def test_built_ins_are_not_traced_again(tmp_path, monkeypatch):
     budget, metrics = Budget.of(1, None, 1), tuple(BUILT_IN.values())
     task = Task(*CASES["Q-learning"], budget).unchecked(metrics=metrics)
     own = {case for case, parts in CASES.items() if has_users_code((parts, task))}
-    assert own == {"radial"}  # whose policy is a function
+    assert own == {"radial", "noisy controller"}  # whose policies are functions
     for seeds in (1, 2):
         cliff(seeds=seeds).run(tmp_path)
         rl.run(*CASES["Q-learning"], KEY, steps=5)
