@@ -73,8 +73,9 @@ def interaction(agent, steps):
 
 @every_agent
 def test_jit_equals_eager(agent, monkeypatch):
-    # Eagerly, JAX's own sampler loops in Python over every number that it draws.
-    monkeypatch.setattr(jax.random, "dirichlet", jax.disable_jit(False)(jax.random.dirichlet))
+    # Eagerly, JAX's own samplers loop in Python over every number that they draw.
+    for name in ("beta", "dirichlet"):
+        monkeypatch.setattr(jax.random, name, jax.disable_jit(False)(getattr(jax.random, name)))
 
     def weights_after_three_steps(step):
         carry = first

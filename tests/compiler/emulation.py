@@ -19,12 +19,13 @@ _ACCESS = re.compile(
     re.MULTILINE,
 )
 _BOUNDS = "\n".join(
-    f"""%start{n} = load i64, ptr getelementptr (i64, ptr @bounds, i64 {2 * n})
+    f"""br i1 %valid{n}, label %inside, label %segment{n}
+segment{n}:
+%start{n} = load i64, ptr getelementptr (i64, ptr @bounds, i64 {2 * n})
 %stop{n} = load i64, ptr getelementptr (i64, ptr @bounds, i64 {2 * n + 1})
 %after{n} = icmp uge i64 %address, %start{n}
 %before{n} = icmp ule i64 %end, %stop{n}
-%within{n} = and i1 %after{n}, %before{n}
-%valid{n + 1} = or i1 %valid{n}, %within{n}"""
+%valid{n + 1} = and i1 %after{n}, %before{n}"""
     for n in range(len(NAMES))
 )
 
@@ -57,12 +58,13 @@ define ptr @checked(ptr %pointer, i64 %bytes, i64 %alignment) noinline {{
 %end = add i64 %address, %bytes
 %depth = sub i64 %address, %stack
 %valid0 = icmp ult i64 %depth, 262144
-{_BOUNDS}
 %low.bits = sub i64 %alignment, 1
 %excess = and i64 %address, %low.bits
 %aligned = icmp eq i64 %excess, 0
-%good = and i1 %aligned, %valid{len(NAMES)}
-br i1 %good, label %proceed, label %refuse
+{_BOUNDS}
+br i1 %valid{len(NAMES)}, label %inside, label %refuse
+inside:
+br i1 %aligned, label %proceed, label %refuse
 proceed:
 ret ptr %pointer
 refuse:

@@ -41,18 +41,22 @@ if "+avx2" in HOST.features:
     OTHER_CPUS.append(Cpu(0, "haswell"))
 
 UNTUNED = pytest.mark.quick_compile(fused=True)
+EVERY_TARGET = bool(os.environ.get("EVERY_TARGET"))
 TURNS = ("64 bits", "older JAX", "other CPU", "PTX", "GPU")
 
 
 def cases(turn):
-    is_all = os.environ.get("EVERY_TARGET")
-    further = list(FURTHER_CASES)[
-        slice(None) if is_all else slice(TURNS.index(turn), None, len(TURNS))
-    ]
+    further = list(FURTHER_CASES)
+    if not EVERY_TARGET:
+        further = further[TURNS.index(turn) :: len(TURNS)]
     return [*BASIC_CASES, *further]
 
 
-both_widths = pytest.mark.parametrize("bits", [32, 64])
+def in_both_widths(turn):
+    """A further case's turn is in 32 bits."""
+    pairs = [(case, bits) for bits in (32, 64) for case in cases(turn)]
+    chosen = [(c, bits) for c, bits in pairs if EVERY_TARGET or bits == 32 or c in BASIC_CASES]
+    return pytest.mark.parametrize(("case", "bits"), chosen)
 
 
 def test_the_cases_use_every_built_in():
@@ -87,8 +91,7 @@ def test_on_this_processor(case, bits):
 
 @pytest.mark.gymnax
 @UNTUNED
-@pytest.mark.parametrize("case", cases("older JAX"))
-@both_widths
+@in_both_widths("older JAX")
 def test_on_the_older_jax_with_untuned_machine_code(case, bits):
     assert digest(case, bits) == recorded(case, bits)
 
@@ -102,8 +105,7 @@ def test_with_other_lanes_or_instructions(case, monkeypatch):
     assert digest(case, bits) == recorded(case, bits)
 
 
-@pytest.mark.parametrize("case", cases("PTX"))
-@both_widths
+@in_both_widths("PTX")
 def test_the_ptx_is_exact_and_assembles(case, bits):
     with jax.enable_x64(bits == 64):
         task = study(case).design.task(type(CASES[case][1]).__name__, ()).solved()
