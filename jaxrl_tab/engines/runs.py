@@ -62,7 +62,9 @@ class Runs(NamedTuple):
 
     def padded_batches(self, positions: np.ndarray, width: int) -> Iterator[tuple[Any, Runs]]:
         """These rising `positions` in batches of one task, whose last run repeats to `width`."""
-        for alike in np.split(positions, np.flatnonzero(np.diff(self.variants[positions])) + 1):
+        changes = np.diff(self.variants[positions])
+        firsts = np.flatnonzero(changes) + 1
+        for alike in np.split(positions, firsts):
             for first in range(0, len(alike), width):
                 own = alike[first : first + width]
                 yield own, self.chosen(own[np.minimum(np.arange(width), len(own) - 1)])

@@ -215,13 +215,19 @@ def _with_whole_flags(side: xr.DataArray) -> xr.DataArray:
 
 
 def _aggregate(statistic: str, target: float, strata: Strata) -> _Statistic:
-    scores, sizes, starts, weights = strata.scores, strata.sizes, strata.starts, strata.weights
+    scores, weights = strata.scores, strata.weights
     if statistic == "iqm":
         return functools.partial(_interquartile_mean, strata)
     if statistic == "median":
-        return lambda drawn: np.median(np.add.reduceat(scores[drawn], starts, 1) / sizes, 1)
+        return functools.partial(_median_of_means, strata)
     values = scores if statistic == "mean" else np.maximum(target - scores, 0)
     return lambda drawn: (values[drawn] * weights).sum(1)
+
+
+def _median_of_means(strata: Strata, drawn: np.ndarray) -> np.ndarray:
+    totals: np.ndarray = np.add.reduceat(strata.scores[drawn], strata.starts, 1)
+    means = totals / strata.sizes
+    return np.median(means, 1)
 
 
 def _interquartile_mean(strata: Strata, drawn: np.ndarray) -> np.ndarray:
@@ -231,7 +237,7 @@ def _interquartile_mean(strata: Strata, drawn: np.ndarray) -> np.ndarray:
         return np.sort(rows)[:, cut : count - cut].mean(1)
     # Runs weigh unequally, so the same share of the weight is cut from each end.
     order, share = np.argsort(rows), cut / count
-    reached = np.clip(np.cumsum(strata.weights[order], 1), share, 1 - share)
+    reached = strata.weights[order].cumsum(1).clip(share, 1 - share)
     kept = np.diff(reached, prepend=share)
     return np.where(kept > 0, np.take_along_axis(rows, order, 1) * kept, 0).sum(1) / kept.sum(1)
 

@@ -103,7 +103,8 @@ class Bootstrap(NamedTuple):
     def _draw(self, stream: np.random.Generator, strata: Strata, count: int) -> np.ndarray:
         sizes, starts = strata.sizes, np.repeat(strata.starts, strata.sizes)
         if not self.stratified:
-            return starts + np.tile(stream.integers(sizes[0], size=(count, sizes[0])), len(sizes))
+            seeds = stream.integers(sizes[0], size=(count, sizes[0]))
+            return starts + np.tile(seeds, len(sizes))
         # One bound for all is several times as fast.
         bounds = sizes[0] if (sizes == sizes[0]).all() else np.repeat(sizes, sizes)
         return starts + stream.integers(bounds, size=(count, len(starts)))
