@@ -39,7 +39,7 @@ def measure(name):
 def main():
     print_header(
         *("Agent", "49 states, ns", "4,900 states, ns", "Growth", "× plain, 49", "× plain, 4,900"),
-        *("Compile, s", "Peak, MB", "Mean weight: ours, plain"),
+        *("Compile, s", "Peak, MB", "Learned, ours", "Learned, plain"),
     )
     for name, dense in isolated("agents:names").items():
         ours, plain, compile_seconds, peak, learned = isolated("agents:measure", name)
@@ -52,6 +52,6 @@ def main():
             *blank,
             f"{compile_seconds:.1f}",
             f"{peak:.0f}",
-            ", ".join(f"{value:.2f}" for value in learned),
+            *(f"{value:,.2f}" for value in learned),
         )
     print("\n† The textbook form passes over all weights in each step.")

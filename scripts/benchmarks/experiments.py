@@ -71,10 +71,11 @@ def parts(size, scratch):
     sweep = study(agent=learner.replace(alpha=rl.log_sweep(0.01, 1, 32)))
     yield "Successive halving, beside the grid", lambda: rl.successive_halving(sweep), sweep.run
 
-    tasks = env.replace(slip=rl.sweep(list(np.linspace(0, 0.3, side))))
+    # Statistics cost by the number of runs, so these are brief, on a grid that they can learn.
+    tasks = grid(4).replace(slip=rl.sweep(list(np.linspace(0, 0.3, side))))
     swept = study(tasks, sweep.agents["QLearning"], steps=400).run()
     yield (
-        "`best` across tasks, beside for each",
+        "`best` across tasks, beside `rank`",
         lambda: rl.stats.best(swept, "reward", across="env"),
         lambda: rl.stats.rank(swept, "reward"),
     )

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import jaxrl_tab as rl
 from jaxrl_tab.covariances import Gaussian
 from scripts.benchmarks import gp_numpy
-from scripts.benchmarks.harness import isolated
+from scripts.benchmarks.harness import isolated, print_header, print_row
 
 ROUNDS = 5
 
@@ -56,10 +56,7 @@ def speeds():
         "GPTD, dictionary of 64": gptd(64, 0.1, seeds=32, steps=10_000),
         "GPTD, dictionary of 256": gptd(256, 0.05, seeds=8, steps=5000),
     }
-    print(
-        "| Workload | Runs × steps | jaxrl_tab, µs a step | NumPy, µs a step | Ratio | Compile, s |"
-    )
-    print("|---|---|---|---|---|---|")
+    print_header("Workload", "Runs", "Steps", "Ours, µs", "NumPy, µs", "× NumPy", "Compile, s")
     for name, (study, baseline) in workloads.items():
         first, steps = timed(study.run, workers=1, progress=False), study.budget.total
         rounds = [
@@ -68,8 +65,8 @@ def speeds():
         ]
         block, single = map(min, zip(*rounds, strict=True))
         ours, theirs = 1e6 * block / study.runs / steps, 1e6 * single / steps
-        figures = f"{ours:,.2f} | {theirs:,.1f} | {theirs / ours:.1f}× | {first - block:.1f}"
-        print(f"| {name} | {study.runs} × {steps:,} | {figures} |", flush=True)
+        figures = (f"{figure:,.1f}" for figure in (ours, theirs, theirs / ours, first - block))
+        print_row(name, study.runs, f"{steps:,}", *figures)
 
 
 def main():

@@ -37,7 +37,8 @@ def learned(name, reward, episodes):
 def main():
     print_header(
         *("Workload", "Study", "gymnax + rlax", "Numba", "× gymnax + rlax", "× Numba"),
-        *("Two cores, × one", "Compile, s", "Learned: ours, gymnax + rlax, Numba"),
+        *("Two cores, × one", "Compile, s"),
+        *("Learned, ours", "Learned, gymnax + rlax", "Learned, Numba"),
     )
     against_numba = []
     for name in WORKLOADS:
@@ -56,7 +57,7 @@ def main():
             *(f"{rate:.3g}" for rate in rates),
             *(f"{ratio:.2f}" for ratio in (ours / gymnax, ours / numba, two_cores / ours)),
             f"{compile_seconds[0]:.1f}",
-            ", ".join(outcomes),
+            *outcomes,
         )
     print("\nRates are million steps a second on one core. What is learned is reward a step on")
     print("bandit and taxi-trace, and episodes elsewhere.")

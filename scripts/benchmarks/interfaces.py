@@ -53,7 +53,11 @@ def families():
 
 def main():
     print_header(
-        "Family", "Budget", "`run`, ms", "`Study`, ms", "Command, s", "Compile, s", "Peak, MB"
+        *("Family", "Budget"),
+        *(f"`run` × {runs:,}, ms" for runs in RUNS),
+        *(f"`Study` × {runs:,}, ms" for runs in RUNS),
+        *(f"Command × {runs:,}, s" for runs in RUNS),
+        *("Compile, s", "Peak, MB"),
     )
     for family in isolated("interfaces:families"):
         for budget in BUDGETS:
@@ -63,13 +67,9 @@ def main():
             print_row(
                 family,
                 budget,
-                *(
-                    " / ".join(f"{1e3 * t.seconds:.0f}" for t in timings)
-                    for timings in (by_run, by_study)
-                ),
-                " / ".join(f"{seconds:.1f}" for seconds in by_command),
+                *(f"{1e3 * timing.seconds:,.0f}" for timing in (*by_run, *by_study)),
+                *(f"{seconds:.1f}" for seconds in by_command),
                 f"{by_study[0].compile_seconds:.1f}",
                 f"{peak:.0f}",
             )
-    print("\nEach cell is for 1 / 100 / 10,000 runs on two cores. Only the command includes")
-    print("starting Python, compiling, storing and drawing.")
+    print("\nOn two cores. Only the command includes starting Python, compiling and drawing.")

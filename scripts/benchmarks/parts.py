@@ -52,7 +52,10 @@ def main():
         ("Features, with SARSA(λ)", "Features", "parts:features", FEATURES),
         ("Metric, in 10 bins of 200 steps", "States", "parts:metric", METRICS),
     ):
-        print_header(title, size, "Small, ns", "Large, ns", "Growth", "Compile, s", "Peak, MB")
+        print_header(
+            *(title, f"{size}, small", f"{size}, large"),
+            *("Small, ns", "Large, ns", "Growth", "Compile, s", "Peak, MB"),
+        )
         for name in names:
             sizes, ((small, compile_seconds), (large, _)), peak = isolated(function, name)
             figures = (
@@ -61,5 +64,5 @@ def main():
                 f"{large / small:.1f}",
                 f"{compile_seconds:.1f}",
             )
-            print_row(name, " and ".join(f"{n:,}" for n in sizes), *figures, f"{peak:.0f}")
+            print_row(name, *(f"{n:,}" for n in sizes), *figures, f"{peak:.0f}")
         print()
