@@ -86,6 +86,7 @@ nav:
   - The project:
       - gallery.md
       - performance.md
+      - contributing.md
       - architecture.md
       - compiler.md
   - API reference:
