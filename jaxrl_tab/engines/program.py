@@ -159,7 +159,7 @@ class Program:
         cause: str | None = f"{flag} is on" if (flag := debugging()) else "it was asked for"
         if engine != "xla":
             try:
-                fused = self._fuse()
+                fused = self._fuse(may_choose=engine == "auto")
                 if engine == "fused" or not (cause := fused.slower_because):
                     return fused, None
             except UnsupportedError as error:
@@ -169,20 +169,24 @@ class Program:
         self.apart = {}
         return OnXla(self.task, self.keep), cause
 
-    def _fuse(self) -> Fused:
-        """The whole task if it can be, or else all but the metrics that stand in the way."""
+    def _fuse(self, may_choose: bool) -> Fused:
+        """The whole task, or else all but the metrics that would take it to XLA."""
         at_bin_end = [metric for metric in self.task.metrics if not metric.each_step]
         try:
-            return Fused(self.task, self.keep)
+            whole = Fused(self.task, self.keep)
+            if not (at_bin_end and may_choose and whole.slower_because):
+                return whole
         except UnsupportedError:
             if not at_bin_end:
                 raise
         for metric in at_bin_end:
             others = tuple(other for other in at_bin_end if other != metric)
             try:
-                Fused(without(self.task, others), self.keep)
+                cause = Fused(without(self.task, others), self.keep).slower_because
+                if cause and may_choose:
+                    self.apart[metric] = cause
             except UnsupportedError as error:
-                self.apart[metric] = str(error)
+                self.apart[metric] = f"the fused engine lacks {error}"
         return Fused(without(self.task, tuple(self.apart)), self.keep, shows_bins=True)
 
 

@@ -98,6 +98,16 @@ def test_only_large_matrix_products_go_to_xla():
     assert line == "xla for Squaring, as it is faster at large matrix products"
 
 
+def test_a_metric_that_solves_a_large_system_leaves_the_run_fused():
+    def solved(env, agent, state):
+        return jnp.linalg.solve(jnp.eye(320) + agent.weights(state).sum(), jnp.ones(320)).sum()
+
+    assert cliff(metrics=[solved]).plan().engines == (
+        "fused",
+        "xla for the metric solved, as it is faster at solving large linear systems",
+    )
+
+
 def test_a_folder_keeps_to_one_engine(tmp_path):
     cliff(engine="fused").run(tmp_path)
     assert cliff(seeds=6).plan(tmp_path).to_run == 1

@@ -283,7 +283,7 @@ class Execution:
             if program.cause:
                 lines[f"xla for {agent}, as {program.cause}"] = None
             for metric, cause in program.apart.items():
-                lines[f"xla for the metric {metric.name}, as the fused engine lacks {cause}"] = None
+                lines[f"xla for the metric {metric.name}, as {cause}"] = None
         return (*["fused"] * any(part.program.is_fused for part in self.parts), *lines)
 
     def _layout(self, agent: str) -> Layout:
