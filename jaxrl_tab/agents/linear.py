@@ -48,7 +48,9 @@ class LinearAgent(Agent, base=True):
     alpha: float | Schedule = step_size(PerFeature(0.1))
     features: Features = fields.part(Tabular(), Features, doc="What the estimate is linear in.")
     policy: Policy = acting_policy(EpsilonGreedy())
-    initial_value: float = fields.number(0.0, doc="First estimate, split among active features.")
+    initial_value: float = fields.number(
+        0.0, doc="First estimate of a table or tiles. Other features' weights share it equally."
+    )
     initial_weights: Any = fields.declare(FIRST_WEIGHTS, None, kw_only=True)
     optimizer: Optimizer = optimizer_field()
 

@@ -84,8 +84,8 @@ class TrueOnlineTD(LinearPrediction):
 class TrueOnlineSarsa(LinearControl):
     """True online SARSA(λ): the rule of `TrueOnlineTD` on action values.
 
-    Use it in place of `SarsaLambda`, above all with dense features, to which replacing traces do
-    not apply. It takes no optimizer, as its step size is part of its trace.
+    Use it in place of `SarsaLambda`, above all with dense features, which replacing traces do
+    not suit. It takes no optimizer, as its step size is part of its trace.
 
     References:
         van Seijen and Sutton (2014), *True Online TD(λ)*. Sutton and Barto (2018), section 12.7.

@@ -113,9 +113,15 @@ def _model_shape(structure: Any, leaves: tuple[Any, ...]) -> tuple[int, ...]:
 
 _built_in_shape = functools.lru_cache(256)(_model_shape)  # a sweep asks for each environment
 
+
+def _sampler(env: FiniteEnvironment) -> Environment:
+    """A subclass that takes its own steps prepares to itself, and may still call `super().step`."""
+    return FiniteEnvironment.prepare(env) if (ready := env.prepare()) is env else ready
+
+
 # Compiled, so that a call from plain Python does not build the model piece by piece.
-_reset = jit_if_built_in(lambda env, key: env.prepare().reset(key))
-_step = jit_if_built_in(lambda env, key, state, action: env.prepare().step(key, state, action))
+_reset = jit_if_built_in(lambda env, key: _sampler(env).reset(key))
+_step = jit_if_built_in(lambda env, key, state, action: _sampler(env).step(key, state, action))
 
 
 class Sampler(FiniteEnvironment):

@@ -12,6 +12,7 @@ from jaxrl_tab.core.component import naming
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.protocols import Environment, action_box, applied_action
 from jaxrl_tab.core.spaces import Discrete, Space
+from jaxrl_tab.envs.switching import Switching, handed_over
 
 
 class GymnasiumEnv(gymnasium.Env):
@@ -23,10 +24,11 @@ class GymnasiumEnv(gymnasium.Env):
         self.action_space = _converted(action_box(env) or Discrete(env.num_actions))
         self.observation_space = _converted(env.observation_space)
         self._env, self._running = jax.device_put(env), False
+        self._total_steps = 0  # over all episodes, for a task that changes with time
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        observation, self._state, legal = _reset(self._env, self._words())
+        observation, self._state, legal = _reset(self._env, self._total_steps, self._words())
         self._steps, self._running = 0, True
         return self._shown(observation, legal)
 
@@ -35,11 +37,12 @@ class GymnasiumEnv(gymnasium.Env):
             raise gymnasium.error.ResetNeeded("call reset first, and after each episode")
         is_continuous = isinstance(self.action_space, gymnasium.spaces.Box)
         action = self._vector(action) if is_continuous else self._legal_choice(action)
-        observation, self._state, reward, terminated, legal = _step(
-            self._env, self._words(), self._state, action
+        observation, self._state, reward, terminated, is_stranded, legal = _step(
+            self._env, self._total_steps, self._words(), self._state, action
         )
+        self._total_steps += 1
         self._steps, terminated = self._steps + 1, bool(terminated)
-        truncated = not terminated and self._steps == self._limit
+        truncated = not terminated and (self._steps == self._limit or bool(is_stranded))
         self._running = not (terminated or truncated)
         observation, info = self._shown(observation, legal)
         if legal is not None:
@@ -82,12 +85,19 @@ def _key(words: Array) -> Array:
 
 
 @jax.jit
-def _reset(env: Environment, words: Array) -> tuple[Any, ...]:
+def _reset(env: Environment, step: Array, words: Array) -> tuple[Any, ...]:
+    env = env.at_step(step)
     observation, state = env.reset(_key(words))
     return observation, state, env.legal_actions(observation)
 
 
 @jax.jit
-def _step(env: Environment, words: Array, state: Any, action: Array) -> tuple[Any, ...]:
-    outcome = env.step(_key(words), state, applied_action(env, action))
-    return *outcome, env.legal_actions(outcome[0])
+def _step(
+    env: Environment, step: Array, words: Array, state: Any, action: Array
+) -> tuple[Any, ...]:
+    now, following = env.at_step(step), env.at_step(step + 1)
+    key, is_stranded = _key(words), False
+    observation, state, reward, terminated = now.step(key, state, applied_action(now, action))
+    if isinstance(following, Switching):
+        state, is_stranded = handed_over(following, observation, state, jax.random.fold_in(key, 1))
+    return observation, state, reward, terminated, is_stranded, following.legal_actions(observation)

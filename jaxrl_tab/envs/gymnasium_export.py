@@ -14,7 +14,8 @@ def to_gymnasium(env: Environment, seed: int = 0) -> Any:
     """Wrap an environment for code that is written for Gymnasium.
 
     The wrapper takes one step a call, so it is for testing other code on a task, and not for speed.
-    It reports the time limit as `truncated`. It needs the `gymnasium` extra.
+    It reports the time limit as `truncated`. A task that changes with time counts every step since
+    the wrapper was made. It needs the `gymnasium` extra.
 
     Where some actions are illegal, `info["action_mask"]` marks the legal ones. Gymnasium lets an
     agent take any action, so an illegal one counts as the nearest legal one, which

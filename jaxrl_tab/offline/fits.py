@@ -139,7 +139,7 @@ def fitted_q_iteration(
     """Find a policy from a log by repeated regression, as a pure JAX function.
 
     Each iteration regresses r + γ max Q(s′, ·) on the features, and so looks one step further
-    ahead. It suits more weights than `lspi` does, and a table of any size.
+    ahead. It suits more weights than `lspi` does, such as a large table's.
 
     Args:
         env: The task, with no sweep. It gives the legal actions and the features' bounds.

@@ -1,8 +1,8 @@
 """Dynamic programming on an environment's finite model.
 
 These solvers give the exact answers that learning is measured against. Called on plain values, a
-solver works in float64 and returns NumPy arrays. It can also be called under `jax.jit` or
-`jax.vmap`, where it works in JAX's current precision and its error bound allows for that. Only
+solver works in float64 and returns NumPy arrays. Given traced values, under `jax.jit` or
+`jax.vmap`, it works in JAX's current precision and its error bound allows for that. Only
 `finite_horizon` takes any notice of the environment's time limit.
 """
 

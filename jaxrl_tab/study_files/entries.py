@@ -114,7 +114,7 @@ def _made(maker: Any, entry: dict[str, Any]) -> Any:
 def _as_switch(spec: fields.Spec, default: Any) -> fields.Spec:
     """Users' code may declare no check, and would take "false" for true."""
     is_switch = spec.accepts == "bool" or isinstance(default, bool)
-    return _SWITCH if is_switch and spec.accepts != fields.FLAG.accepts else spec
+    return _SWITCH if is_switch and not spec.accepts.startswith(fields.FLAG.accepts) else spec
 
 
 def _from_factory(factory: Any, entry: dict[str, Any]) -> Any:

@@ -1,4 +1,4 @@
-"""Linear weights and eligibility traces whose steps touch only the active features.
+"""Linear weights and eligibility traces that stay cheap to update when features are sparse.
 
 Both are `[feature, action]` tables, and state values are the case of one action. Weights never
 change in place: each operation returns new ones. Start from `Weights`, `with_traces` or

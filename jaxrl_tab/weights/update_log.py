@@ -2,7 +2,7 @@
 
 A row is stored as it stood when it was last written, with a timestamp. All the updates since then
 compose into one *pending* update of a few numbers, which is looked up by that timestamp. Nothing is
-divided or dropped, so this is exact.
+divided, and only traces that have faded to almost nothing are dropped.
 
 Logging an update costs one operation for each timestamp in use. So a step reaches only the recent
 timestamps, those of this period, and upkeep passes the whole period on to the older ones. When the

@@ -212,3 +212,17 @@ def test_a_model_follows_changes_to_what_its_code_reads():
     assert env.observation_space.size == 2
     settings["states"] = 3
     assert env.observation_space.size == 3
+
+
+def test_a_subclass_that_takes_its_own_steps_may_call_the_usual_one():
+    class Doubled(rl.envs.CliffWalking):
+        def prepare(self):
+            return self
+
+        def step(self, key, state, action):
+            observation, state, reward, terminated = super().step(key, state, action)
+            return observation, state, 2 * reward, terminated
+
+    start, _ = Doubled().reset(KEY)
+    rewards = [float(Doubled().step(KEY, start, action)[2]) for action in range(4)]
+    assert sorted(rewards) == [-200, -2, -2, -2]

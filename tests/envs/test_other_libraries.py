@@ -57,3 +57,14 @@ def test_an_illegal_action_counts_as_the_nearest_legal_one(stake):
     after, *_, info = env.step(stake)
     assert capital != 50
     assert after - capital == info["action_taken"] == min(max(stake, 1), capital, 100 - capital)
+
+
+@pytest.mark.parametrize("resets", [(0,), (0, 1, 2, 3)])
+def test_a_changing_task_counts_steps_across_episodes(resets):
+    arms = [rl.envs.Bandit(means=means, noise=0) for means in ([1.0, 0.0], [0.0, 1.0])]
+    env, rewards = rl.envs.to_gymnasium(rl.envs.Switching(arms, at=[2])), []
+    for step in range(4):
+        if step in resets:
+            env.reset()
+        rewards.append(env.step(0)[1])
+    assert rewards == [1, 1, 0, 0]

@@ -46,3 +46,11 @@ def test_wrap_takes_a_switch_for_each_dimension(cls, wrap, message):
 def test_tiles_that_do_not_wrap_are_stored_as_in_earlier_folders():
     assert list(Describer()(TileCoding(), "x")) == ["x", "x.low", "x.high", "x.tilings", "x.tiles"]
     assert Describer()(HashedTileCoding(wrap=(True, False)), "x")["x.wrap"] == [True, False]
+
+
+def test_a_list_of_switches_in_a_study_file_is_one_for_each_dimension(tmp_path):
+    (path := tmp_path / "study.toml").write_text(
+        'steps = 10\nenv = "MountainCar"\n'
+        'agent = { name = "Sarsa", features = { name = "TileCoding", wrap = [true, false] } }\n'
+    )
+    assert rl.load_study(str(path)).agents["Sarsa"].features.wrap == (True, False)
