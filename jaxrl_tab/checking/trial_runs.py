@@ -183,7 +183,8 @@ def _check_actions(steps: Any, legal: Any, actions: int) -> None:
     if legal is not None:
         illegal = ~legal[np.arange(len(action)), action]
         _refuse(illegal, action, "must choose among env.legal_actions(observation)")
-    _refuse(~((chance > 0) & (chance < 1 + 1e-5)), chance, "a probability must be in (0, 1]")
+    if not np.isnan(chance).all():  # which is how an agent says that it cannot know them
+        _refuse(~((chance > 0) & (chance < 1 + 1e-5)), chance, "a probability must be in (0, 1]")
 
 
 def _check_continuous_actions(steps: Any) -> None:

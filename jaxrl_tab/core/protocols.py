@@ -239,7 +239,8 @@ class Decision(NamedTuple):
     Attributes:
         action: The action to take: a whole scalar, or `[dimension]` if actions are continuous.
         probability: The chance that it had, which importance ratios divide by. For a continuous
-            action it is the density, or 1 if nothing was left to chance.
+            action it is the density, or 1 if nothing was left to chance. It is NaN at every step
+            for an agent that cannot know it.
         memo: Any pytree that `learn` is to get back as `step.memo`, to save repeating work. A
             linear agent puts its `rl.weights.Reading` of the observation here.
     """

@@ -33,6 +33,7 @@ def encoding(function):
 def test_sound_components_pass():
     check(weight_norm, Drift(), ClippedTD(features=Waves()))
     check(rl.envs.Boyan())
+    check(rl.agents.ThompsonSampling())  # its actions' chances have no closed form
 
 
 @pytest.mark.parametrize(
