@@ -49,6 +49,23 @@ def test_a_colour_follows_from_the_name_and_the_cycle():
         assert style.Style(study("q")).color("q") == to_hex("blue")
 
 
+def test_a_few_agents_and_an_agents_settings_get_the_clearest_colours():
+    clearest = {to_hex(f"C{n}") for n in range(5)}
+    found, ax = style.Style(study("Q", "double")), plt.subplot()
+    looks = [found.line(ax, "Q", {"alpha": n}) for n in range(4)]
+    assert {found.color("double"), *(look["color"] for look in looks)} == clearest
+
+
+def test_long_numbers_are_rounded_while_they_stay_distinct_and_keys_are_not():
+    alpha = [0.0948683, 0.3162278, 0.3164444, 0.03125, 0.9996838, 3162.278]
+    data = runs(np.ones((6, 2)), alpha=alpha)
+    shown = [style.Style(data).value("alpha", one) for one in alpha]
+    assert shown == ["0.0949", "0.3162", "0.3164", "0.03125", "0.9997", "3160"]
+    found = style.Style(data, {"alpha=0.0948683": "red"}, {"alpha=0.0948683": "slow"})
+    look = found.line(plt.subplot(), "agent", {"alpha": alpha[0]})
+    assert (look["color"], look["label"]) == ("red", "slow")
+
+
 def test_no_two_agents_or_settings_look_the_same():
     names, ax = [f"agent {n}" for n in range(15)], plt.subplot()
     found = style.Style(study(*names))
@@ -58,7 +75,7 @@ def test_no_two_agents_or_settings_look_the_same():
     assert len({look["marker"] for look in looks[:4]}) == 4
 
 
-def test_an_agent_drawn_again_on_the_same_axes_gets_a_shade():
+def test_an_agent_drawn_again_on_the_same_axes_gets_another_colour():
     ax, data = plt.subplot(), study("q").data
     for alpha in 0.1, 0.5:
         plot.learning_curves(data.sel(alpha=alpha), ax=ax)

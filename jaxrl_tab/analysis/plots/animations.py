@@ -110,7 +110,7 @@ def _played(ax: Axes, draw: Callable[[int], Any], steps: int) -> FuncAnimation:
 def _stage(ax: Axes, env: Environment, path: np.ndarray) -> Callable[[int], None]:
     """Draw the scene, and give the function that shows the agent at a step."""
     if (grid := grid_of(env)) is not None:
-        draw_map(ax, grid.cells, np.zeros(grid.cells.shape, bool))
+        draw_map(ax, grid, np.zeros(grid.cells.shape, bool))
         if grid.cells.size <= MOST_MARKED_CELLS:
             rows, columns = (np.arange(count + 1) - 0.5 for count in grid.cells.shape)
             ax.hlines(rows, columns[0], columns[-1], color="0.85", linewidth=0.5)

@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 
 from jaxrl_tab.analysis.plots.choosing import IS_A_TASK, best_lines, ranked, require_one_number
 from jaxrl_tab.analysis.plots.drawing import axes, literal
-from jaxrl_tab.analysis.plots.line_drawing import draw_line, finish
+from jaxrl_tab.analysis.plots.limits import curves_reach, end_axis, is_unclaimed, mark_beyond
+from jaxrl_tab.analysis.plots.line_drawing import draw_line, finish, move_long_legends
 from jaxrl_tab.analysis.plots.style import Colors, Labels, Style
 from jaxrl_tab.analysis.stats.bins import merged, time_of
 from jaxrl_tab.analysis.stats.intervals import confidence_interval, tolerance_interval
@@ -46,6 +47,7 @@ def learning_curves(
 
     Agents and tasks take turns, so each one's best is shown. A setting with diverged runs is
     dashed. By steps, each step counts the `episode_return` or `episode_length` of its episode.
+    Far-out first episodes, and errors that blow up, run off the axis.
 
     Args:
         data: A study's `Result`, or any selection of its data that keeps the `seed` dimension.
@@ -89,33 +91,46 @@ def learning_curves(
         lines, count = best_lines(datasets, table, tune, top, apart=table.attrs["tasks"])
         rows, note = [line.best for line in lines], f"each at its best {style.label(tune)}"
         note += f", {len(lines)} of {count:,}" * (len(lines) < count)
-    ax, drawn = axes(ax), table.loc[rows].to_dict("index")
+    is_new, ax, drawn = ax is None, axes(ax), table.loc[rows].to_dict("index")
     looks = {
         place: style.line(ax, row["agent"], {n: row[n] for n in swept(datasets[row["agent"]])})
         for place, row in sorted(drawn.items())
     }
-    has_shades = table.agent[rows].duplicated().any()
-    for order, (place, row) in enumerate(drawn.items()):
-        dataset, look = datasets[row["agent"]], looks[place]
+    has_markers = table.agent[rows].duplicated().any()
+    summaries = []
+    for row in drawn.values():
+        dataset = datasets[row["agent"]]
         one = dataset.sel({name: row[name] for name in dimensions(dataset)})
         runs, time = merged(whole_curves(one, variable), _MOST_POINTS), time_of(one)
-        summary = _BANDS[band](runs, **interval)
+        summaries.append(_BANDS[band](runs, **interval))
+    sign = (shown if variable == shown.variable else Score(variable)).sign
+    means, curves = [summary.estimate.values for summary in summaries], []
+    reach = curves_reach(means, sign, variable, time) if is_unclaimed(ax) else np.inf
+    for order, (place, row) in enumerate(drawn.items()):
+        summary, look, y = summaries[order], looks[place], means[order]
+        x = summary[summary.estimate.dims[0]].values
         if row["diverged"]:
             look["label"] += f" ({row['diverged']} of {row['runs']} diverged)"
         if band == "tolerance" and np.isinf(summary.low).all():
             look["label"] += " (too few seeds for a band)"
-        gap = max(runs.sizes[time] // _MARKERS_ON_A_CURVE, 1)
+        gap = max(len(x) // _MARKERS_ON_A_CURVE, 1)
         look["markevery"] = gap * order // len(drawn), gap  # staggered, as curves often coincide
-        if not has_shades and runs.sizes[time] > 1:
+        if not has_markers and len(x) > 1:
             look["marker"] = None
-        draw_line(
-            ax, summary[time].values, summary, linestyle="--" if row["diverged"] else "-", **look
-        )
+        look["linestyle"] = "--" if row["diverged"] else "-"
+        is_far = -sign * y > reach
+        curves.append(draw_line(ax, x, summary, is_far, **look))
+        if is_far.any() and (is_far | np.isnan(y)).all():  # so no line runs off the edge
+            mark_beyond(ax, x[is_far][::gap], y[is_far][::gap], sign, look["color"])
+    if np.isfinite(reach):
+        end_axis(ax, curves, sign, reach)
     what = variable.replace("_", " ")
     if variable in ("terminations", "episodes"):
         what = f"{Score(variable, maximize=shown.sign > 0).name.removeprefix('total ')} per bin"
     ax.set(xlabel=time, ylabel=literal(what))
     finish(ax, note if len(rows) < len(table) else None, int(table.diverged.sum()))
+    if is_new:
+        move_long_legends(ax)
     return ax
 
 

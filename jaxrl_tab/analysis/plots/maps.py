@@ -19,8 +19,9 @@ def grid_of(env: Any) -> Any:
     return grid if hasattr(grid, "moves") and grid.cells.size == states else None
 
 
-def draw_map(ax: Axes, cells: np.ndarray, open_cells: np.ndarray) -> None:
-    """Walls, and a symbol on each cell that has one."""
+def draw_map(ax: Axes, grid: Any, open_cells: np.ndarray) -> None:
+    """Walls, a symbol on each cell that has one, and the wind under each column."""
+    cells = grid.cells
     walls = np.where(cells == WALL, 1, np.nan)
     ax.imshow(walls, cmap=ListedColormap(["0.2"]), interpolation="nearest")
     if cells.size <= MOST_MARKED_CELLS:
@@ -32,3 +33,7 @@ def draw_map(ax: Axes, cells: np.ndarray, open_cells: np.ndarray) -> None:
                 *place, literal(cells[row, column]), ha="center", va="center", size=size, bbox=box
             )
     ax.set(xticks=[], yticks=[])
+    if any(wind := getattr(grid, "wind", None) or ()):
+        ax.set_xticks(range(len(wind)), map(str, wind))
+        ax.set_xlabel("upward wind")
+        ax.tick_params(axis="x", length=0)

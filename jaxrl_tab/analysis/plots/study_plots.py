@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from jaxrl_tab.analysis.plots.choosing import MOST_LINES, step_size
 from jaxrl_tab.analysis.plots.curve_plots import learning_curves
+from jaxrl_tab.analysis.plots.line_drawing import move_long_legends
 from jaxrl_tab.analysis.plots.style import Colors, Labels, Style
 from jaxrl_tab.analysis.plots.sweep_plots import sensitivity
 from jaxrl_tab.analysis.stats.ranking import (
@@ -46,13 +47,14 @@ def overview(
     """
     Style(data, colors, labels)  # refuses bad ones before a figure opens
     panels = 1 + bool(all_swept(data) and not lacks_a_score(data, score))
-    figure, (row,) = plt.subplots(1, panels, figsize=(6 * panels, 4.4), squeeze=False)
-    figure.subplots_adjust(left=0.14 / panels, right=0.98, top=0.92, bottom=0.12)
+    size = 6 * panels, 4.4
+    figure, (row,) = plt.subplots(1, panels, figsize=size, squeeze=False, layout="constrained")
     options: dict[str, Any] = {"score": score, "diverged": diverged}
     options |= {"colors": colors, "labels": labels}
     learning_curves(data, tune=worth_tuning(data, score), top=MOST_LINES, ax=row[0], **options)
     if panels > 1:
         sensitivity(data, ax=row[1], **options)
+    move_long_legends(*row)
     return figure
 
 

@@ -18,10 +18,10 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import hsv_to_rgb, is_color_like, rgb_to_hsv, to_hex, to_rgb
+from matplotlib.colors import is_color_like, to_hex, to_rgb
 from matplotlib.mathtext import MathTextParser
 
-from jaxrl_tab.analysis.plots.drawing import literal
+from jaxrl_tab.analysis.plots.drawing import literal, rounded
 from jaxrl_tab.analysis.stats.scores import Data, by_agent
 from jaxrl_tab.analysis.stats.settings import describe, swept
 from jaxrl_tab.core.errors import ConfigError, unknown
@@ -32,6 +32,7 @@ type Labels = Mapping[str, str] | None
 
 _MARKERS = "os^Dv<>Pph"  # no cross, which stands for divergence
 _ALIKE = 0.3  # a `_distance` under which two thin lines are hard to tell apart
+_STRONG = 5  # matplotlib's cycle begins with its clearest colours, and goes on to brown and grey
 
 # For each of matplotlib's colour cycles, the colour of every agent so far. A selection such as
 # result["q"] does not say which agents q had to differ from, so its name alone cannot decide.
@@ -41,8 +42,8 @@ _given: dict[tuple[str, ...], dict[str, str]] = collections.defaultdict(dict)
 class Style:
     """How the agents in some data, and their settings, look in one plot.
 
-    An agent takes the colour of matplotlib's cycle that its name hashes to, or a free one if
-    another agent has that, and keeps it for as long as Python runs.
+    An agent takes one of the first colours of matplotlib's cycle by the hash of its name, or a free
+    one if another agent has that, and keeps it for as long as Python runs.
 
     Args:
         data: A study's `Result`, or any selection of its data.
@@ -56,6 +57,11 @@ class Style:
         self._labels = {k: _text(k, v) for k, v in _entries("labels", labels, data).items()}
         self._agents = _agent_colors(by_agent(data), self._colors)
         self._lines = collections.defaultdict[str, list[str]](list)  # the colours so far
+        self._values = collections.defaultdict[str, list[float]](list)
+        for dataset in by_agent(data).values():
+            for name in swept(dataset):
+                if dataset[name].dtype.kind == "f":
+                    self._values[name] += dataset[name].values.tolist()
 
     def color(self, agent: str) -> str:
         """The agent's own colour."""
@@ -72,12 +78,13 @@ class Style:
 
     def value(self, field: str, value: Any) -> str:
         """What to show for one value of a field, as on an axis."""
-        return self._labels.get(describe({field: value})) or self._word(value)
+        return self._labels.get(describe({field: value})) or self._value(field, value)
 
     def line(self, ax: Axes, agent: str, setting: Mapping[str, Any]) -> dict[str, Any]:
         """The `color`, `marker` and `label` of the line that is about to be drawn on `ax`.
 
-        An agent's first line there has its colour and circles. Later ones differ in both.
+        An agent's first line there has its colour and circles. Later ones differ in both. Many
+        shades of one colour are hard to tell apart, so only a colour that was chosen is shaded.
         """
         keys = f"{agent} {describe(setting)}", describe(setting), *_each(setting), agent
         chosen = next((self._colors[key] for key in keys if key in self._colors), None)
@@ -85,9 +92,8 @@ class Style:
         taken = [to_hex(line.get_color()) for line in ax.lines]
         taken += [to_hex(one) for key, one in self._colors.items() if "=" in key]
         if color in earlier or (not chosen and color in taken):
-            shades = _shades(color, is_alone=len(self._agents) == 1)
-            so_far = itertools.chain(taken, self._agents.values(), *self._lines.values())
-            color = _furthest(shades, list(so_far))
+            so_far = list(itertools.chain(taken, self._agents.values(), *self._lines.values()))
+            color = _furthest(_shades(color), so_far) if chosen else _unlike(so_far)
         marker = _MARKERS[len(earlier) % len(_MARKERS)]
         earlier.append(color)
         return {"color": color, "marker": marker, "label": self.label(agent, setting)}
@@ -95,9 +101,14 @@ class Style:
     def _word(self, name: Any) -> str:
         return self._labels.get(name, literal(name))
 
+    def _value(self, field: str, value: Any) -> str:
+        if isinstance(value, float | np.floating):
+            return rounded(float(value), self._values[field])
+        return self._word(value)
+
     def _setting(self, setting: Mapping[str, Any]) -> str:
         parts = (
-            self._labels.get(key, f"{self._word(field)}={self._word(value)}")
+            self._labels.get(key, f"{self._word(field)}={self._value(field, value)}")
             for key, (field, value) in zip(_each(setting), setting.items(), strict=True)
         )
         return self._labels.get(describe(setting), ", ".join(filter(None, parts)))
@@ -149,20 +160,34 @@ def _text(key: str, label: Any) -> str:
 
 def _agent_colors(agents: Collection[str], chosen: Mapping[str, str]) -> dict[str, str]:
     """Each agent's colour: the chosen one, or else its usual one unless that is like a chosen."""
-    listed = mpl.rcParams["axes.prop_cycle"].by_key().get("color", ["black"])
-    cycle = tuple(dict.fromkeys(map(to_hex, listed)))
-    given = _given[cycle]
+    cycle = _cycle()
+    given, strong = _given[cycle], cycle[:_STRONG]
     for agent in sorted(set(agents) - set(given)):
-        start = zlib.crc32(agent.encode(errors="replace")) % len(cycle)
-        free = [color for color in cycle[start:] + cycle[:start] if color not in given.values()]
+        start = zlib.crc32(agent.encode(errors="replace")) % len(strong)
+        in_turn = *strong[start:], *strong[:start], *cycle[_STRONG:]
+        free = [color for color in in_turn if color not in given.values()]
         beside = [given[other] for other in agents if other in given]
-        given[agent] = free[0] if free else _spare(given.values(), beside)
+        if not free:
+            given[agent] = _spare(given.values(), beside)
+        else:
+            given[agent] = free[0] if free[0] in strong else _furthest(free, [*beside, "grey"])
     colors = {agent: chosen.get(agent, given[agent]) for agent in agents}
     fixed = [chosen[agent] for agent in agents if agent in chosen]
     for agent in agents:
         if agent not in chosen and fixed and _distance([colors[agent]], fixed)[0] < _ALIKE:
             colors[agent] = _furthest([*cycle, *_spare_colors()], colors.values())
     return colors
+
+
+def _cycle() -> tuple[str, ...]:
+    listed = mpl.rcParams["axes.prop_cycle"].by_key().get("color", ["black"])
+    return tuple(dict.fromkeys(map(to_hex, listed)))
+
+
+def _unlike(taken: Collection[str]) -> str:
+    """The cycle's first colour that is like none of those `taken`, or else one beyond it."""
+    free = itertools.compress(_cycle(), _distance(_cycle(), taken) >= _ALIKE)
+    return next(free, None) or _furthest(_spare_colors(), taken)
 
 
 def _spare(taken: Collection[str], beside: Collection[str]) -> str:
@@ -180,17 +205,11 @@ def _spare_colors() -> list[str]:
     return _visible(itertools.product(levels, repeat=3))
 
 
-def _shades(color: str, is_alone: bool) -> list[str]:
-    """Lighter and darker versions of `color`. With no agent to be taken for, its hue varies too."""
-    hue, saturation, value = rgb_to_hsv(to_rgb(color))
-    hue_range = 0.02
-    if is_alone:
-        hue_range = 0.16 if saturation > 0.2 else 0.43  # a grey has no hue to stay near
-        saturation, value = max(saturation, 0.8), max(value, 0.7)
-    hues = (hue + np.linspace(-hue_range, hue_range, 7)) % 1
-    pure = hsv_to_rgb([(one, saturation, value) for one in hues])
+def _shades(color: str) -> list[str]:
+    """Lighter and darker versions of `color`."""
+    pure = np.array(to_rgb(color))
     mixed = (pure + share * (ink - pure) for ink in (0, 1) for share in np.linspace(0, 0.55, 6))
-    return _visible(itertools.chain.from_iterable(mixed)) or _spare_colors()
+    return _visible(mixed) or _spare_colors()
 
 
 def _visible(colors: Iterable[Any]) -> list[str]:

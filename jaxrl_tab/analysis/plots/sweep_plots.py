@@ -7,7 +7,6 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from jaxrl_tab.analysis.plots.choosing import (
     IS_A_TASK,
@@ -16,8 +15,16 @@ from jaxrl_tab.analysis.plots.choosing import (
     ranked,
     step_size,
 )
-from jaxrl_tab.analysis.plots.drawing import axes, ink_on, literal
-from jaxrl_tab.analysis.plots.line_drawing import draw_line, finish, title
+from jaxrl_tab.analysis.plots.drawing import axes, ink_on, literal, width_on
+from jaxrl_tab.analysis.plots.limits import end_axis, is_unclaimed, mark_beyond, scores_reach
+from jaxrl_tab.analysis.plots.line_drawing import (
+    draw_line,
+    finish,
+    mark_diverged,
+    move_long_legends,
+    scale_to_sweep,
+    title,
+)
 from jaxrl_tab.analysis.plots.style import Colors, Labels, Style
 from jaxrl_tab.analysis.stats.ranking import (
     require_a_score,
@@ -48,7 +55,8 @@ def sensitivity(
 ) -> Axes:
     """Draw the score against one swept field, with a line for each setting of the others.
 
-    A cross on the lower edge marks a setting with diverged runs. Only the best ten lines are drawn.
+    At the bad end of the axis, a cross marks a setting with diverged runs, and an arrowhead one
+    whose score is too far out to show. Only the best ten lines are drawn.
 
     Args:
         data: A study's `Result`, or any selection of its data that keeps the `seed` dimension.
@@ -70,29 +78,36 @@ def sensitivity(
     datasets, score = by_agent(data), common_score(data, score)
     style = Style(data, colors, labels)
     over, table = over or step_size(data), ranked(data, score, diverged=diverged, **interval)
-    (shown, count), ax = best_lines(datasets, table, over, MOST_LINES), axes(ax)
+    shown, count = best_lines(datasets, table, over, MOST_LINES)
+    is_new, ax = ax is None, axes(ax)
+    scores, drawn = [one.rows.score.to_numpy() for one in shown], []
+    reach = scores_reach(scores, score.sign) if is_unclaimed(ax) else np.inf
     values = table[over].dropna().infer_objects()
     numeric = values.dtype.kind in "if"
     best_first = sorted(shown, key=lambda one: one.best)
     looks = {one.best: style.line(ax, one.agent, one.setting) for one in best_first}
-    for order, one in enumerate(shown):
+    for one in shown:
         line, look = one.rows, looks[one.best]
         if line[over].isna().all():  # this agent has no such field
             line = pd.concat([line.assign(**{over: x}) for x in values.unique()])
         line = line.sort_values(over).rename(columns={"score": "estimate"})
         x = np.array([float(v) if numeric else style.value(over, v) for v in line[over]])
         joined = "-" if numeric and line[over].is_unique else ""
-        draw_line(ax, x, line, linestyle=joined, **look)
-        failed = x[line.diverged > 0]
-        height = np.full(len(failed), 0.02 + 0.02 * order)
-        ax.plot(failed, height, "x", color=look["color"], transform=ax.get_xaxis_transform())
+        if (is_far := -score.sign * line.estimate > reach).any():
+            mark_beyond(ax, x, line.estimate.to_numpy(), score.sign, look["color"])
+        drawn.append(draw_line(ax, x, line, is_far, linestyle=joined, **look))
+        mark_diverged(ax, x[line.diverged > 0], score.sign, look["color"])
     if numeric:
-        _scale(ax, np.unique(values))
+        scale_to_sweep(ax, np.unique(values))
     else:
         ax.margins(x=0.3)
+    if np.isfinite(reach):
+        end_axis(ax, drawn, score.sign, reach)
     ax.set(xlabel=style.label(over), ylabel=literal(score.name))
     note = f"the best {len(shown)} of {count:,} lines" if len(shown) < count else None
     finish(ax, note, int(table.diverged.sum()), " (×)")
+    if is_new:
+        move_long_legends(ax)
     return ax
 
 
@@ -154,20 +169,9 @@ def heat_map(
         axis.set_ticks(ticks, [style.value(name, dataset[name].values[tick]) for tick in ticks])
         axis.set_label_text(style.label(name))
     ax.figure.colorbar(image, ax=ax, label=literal(score.name))
+    across = [tick.get_text() for tick in ax.get_xticklabels()]
+    if len(across) * width_on(ax, across, plt.rcParams["xtick.labelsize"]) > 1:
+        plt.setp(ax.get_xticklabels(), rotation=45, ha="right", rotation_mode="anchor")
     rest = ", ".join(style.label(n) for n in spanned if n not in (x, y, *task_fields(dataset)))
     title(ax, f"at the best {rest}" if rest else None, int(table.diverged.sum()), " (×)")
     return ax
-
-
-def _scale(ax: Axes, values: np.ndarray) -> None:
-    if values[0] > 0 and values[-1] >= 10 * values[0]:
-        ax.set_xscale("log")
-        ax.xaxis.set_minor_formatter(NullFormatter())
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.4g}"))
-        if len(values) <= _MOST_TICKS:
-            room, ticks = np.log(values[-1] / values[0]) / _MOST_TICKS, [values[0]]
-            for value in values:
-                ticks += [value] * bool(np.log(value / ticks[-1]) >= room)
-            ax.set_xticks(ticks)
-        elif values[-1] < 1000 * values[0]:
-            ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from jaxrl_tab.analysis.plots.choosing import step_size
 from jaxrl_tab.analysis.plots.drawing import axes, literal
-from jaxrl_tab.analysis.plots.line_drawing import draw_line, finish
+from jaxrl_tab.analysis.plots.line_drawing import draw_line, finish, mark_diverged, scale_to_sweep
 from jaxrl_tab.analysis.plots.style import Colors, Labels, Style
 from jaxrl_tab.analysis.stats.aggregates import aggregate, performance_profile
 from jaxrl_tab.analysis.stats.intervals import SCORED_BY
@@ -122,7 +122,7 @@ def sensitivity_across_tasks(
     """Draw each agent's mean normalized score over all tasks against one of its swept fields.
 
     Each point is at the best setting of the agent's other fields, by all seeds. A cross on the
-    lower edge marks a value with diverged runs, and an agent without the field is a level line.
+    bad edge marks a value with diverged runs, and an agent without the field is a level line.
 
     Args:
         data: A study's `Result`, or any selection of its data that keeps the `seed` dimension.
@@ -149,13 +149,12 @@ def sensitivity_across_tasks(
     def positions(column: pd.Series) -> np.ndarray:
         return np.array([float(one) if numeric else style.value(over, one) for one in column])
 
-    for order, (agent, dataset) in enumerate(datasets.items()):
+    for agent, dataset in datasets.items():
         rows, color = table[table.agent == agent], style.color(agent)
         line, marker = rows.drop_duplicates(over).sort_values(over), "o"
         if over in swept(dataset):
             failed = positions(rows[over][rows.diverged > 0].drop_duplicates())
-            height = np.full(len(failed), 0.02 + 0.02 * order)
-            ax.plot(failed, height, "x", color=color, transform=ax.get_xaxis_transform())
+            mark_diverged(ax, failed, table.attrs["score"].sign, color)
         else:
             line, marker = pd.concat([line.assign(**{over: x}) for x in values.unique()]), ""
         # Fields that are sampled together differ from point to point, so a line would mislead.
@@ -163,10 +162,10 @@ def sensitivity_across_tasks(
         look = {"color": color, "marker": marker, "linestyle": "-" if is_joined else ""}
         line = line.rename(columns={"score": "estimate"})
         draw_line(ax, positions(line[over]), line, label=style.label(agent), **look)
-    if not numeric:
+    if numeric:
+        scale_to_sweep(ax, np.unique(values))
+    else:
         ax.margins(x=0.3)
-    elif 0 < 10 * values.min() <= values.max():
-        ax.set_xscale("log")
     ax.set(xlabel=style.label(over), ylabel=literal(table.attrs["score"].name))
     rest = ", ".join(style.label(name) for name in known if name != over)
     finish(ax, f"at the best {rest}" if rest else None, int(table.diverged.sum()), " (×)")

@@ -113,7 +113,7 @@ def _draw_on_grid(ax: Axes, grid: Any, state_values: np.ndarray, greedy: Any) ->
     table = state_values.reshape(grid.cells.shape)
     colors = plt.get_cmap("viridis").with_extremes(bad="0.9")
     image = ax.imshow(table, cmap=colors, interpolation="nearest")
-    draw_map(ax, grid.cells, ~np.isnan(table))
+    draw_map(ax, grid, ~np.isnan(table))
     wide = table.shape[1] > 1.5 * table.shape[0]
     ax.figure.colorbar(image, ax=ax, label="value", location="bottom" if wide else "right")
     if table.size > MOST_MARKED_CELLS:
