@@ -520,6 +520,11 @@ def _as_action(answer: Any) -> Array:
 
 def as_policy(value: Any) -> Any:
     """The policy that a table, a function or a planner's solution stands for."""
+    if isinstance(value, Policy):  # a field converts only what is not of the kind that it needs
+        raise ConfigError(
+            f"must be a FixedPolicy component, and {type(value).__name__} chooses by values; "
+            "rl.learned_policy joins it to an agent's weights"
+        )
     if isinstance(value, Component | str):
         return value
     if hasattr(value, "optimal_actions"):

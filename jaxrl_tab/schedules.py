@@ -9,7 +9,7 @@ action that it updates, and a policy those to the state. Counting visits needs a
 sparse features.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import jax.numpy as jnp
 from jax import Array
@@ -81,6 +81,14 @@ class Schedule(Component, base=True):
     def counts_visits(self) -> bool:
         """Whether the agent must count visits for this schedule. By default it need not."""
         return False
+
+    def __mul__(self, other: Any) -> NoReturn:
+        raise TypeError(
+            f"{type(self).__name__} is a schedule, not a number. In a linear agent, "
+            "`state, alpha = self.visit(state, step)` gives this step's α"
+        )
+
+    __rmul__ = __mul__
 
     def extremes(self) -> tuple[Any, ...]:
         """List the values that bound the schedule, so that a field can check them.

@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 import jax
 
 from jaxrl_tab.checking import signatures
+from jaxrl_tab.checking.sampled_models import check_sampled_model
 from jaxrl_tab.core.authorship import has_users_code
 from jaxrl_tab.core.blame import blaming, expect, explaining
 from jaxrl_tab.core.component import check_one_setting, structure_of
 from jaxrl_tab.core.protocols import Agent, Environment, Transition, action_box
 from jaxrl_tab.core.spaces import Box, Discrete
 from jaxrl_tab.core.tracing import in_edition, new_edition
+from jaxrl_tab.envs.finite import FiniteEnvironment
 from jaxrl_tab.envs.switching import Switching, tasks_of
 from jaxrl_tab.features import Features
 from jaxrl_tab.loop.budget import Budget
@@ -47,6 +49,9 @@ def checked_task(
     check_one_setting("env", env, Environment)
     check_one_setting("agent", agent, Agent)
     check_pairing(env, agent, metrics)
+    for task in tasks_of(env):
+        if has_users_code(task) and isinstance(task, FiniteEnvironment):
+            check_sampled_model(_edition(), task)
     return Task(env, agent, budget, metrics)
 
 
@@ -78,14 +83,17 @@ def traced_shapes(env: Environment, agent: Agent) -> Shapes:
 def _as_it_stands(env: Environment, agent: Agent) -> Iterator[int]:
     """Check `env` and the pairing in a new edition, since what they read may have been edited."""
     signatures.check_untraced(env, agent)
-    edition = _shared_edition.get()
-    with in_edition(edition := new_edition() if edition is None else edition):
+    with in_edition(edition := _edition()):
         _environment_as_of(edition, env)
         if agent.predicts and has_users_code(env):
             _model(edition, structure_of(env))
         with explaining(agent, "check"):
             _check_suits(env, agent)
         yield edition
+
+
+def _edition() -> int:
+    return new_edition() if (shared := _shared_edition.get()) is None else shared
 
 
 def _check_suits(env: Environment, agent: Agent) -> None:

@@ -14,6 +14,7 @@ from jaxrl_tab.core.blame import blaming, expect
 from jaxrl_tab.core.component import has_sweep
 from jaxrl_tab.core.errors import ConfigError
 from jaxrl_tab.core.model import Model
+from jaxrl_tab.core.model_checks import check_numbers
 from jaxrl_tab.core.protocols import (
     Agent,
     Clock,
@@ -139,9 +140,7 @@ def _check_play(task: Task, features: Features | None) -> None:
     env, agent = task.env, task.agent
     for run in range(_RUNS):
         steps, legal, model, active, weights, curves = jax.tree.map(lambda a: a[run], played)  # noqa: B023
-        if model is not None:
-            with blaming(env, "model"):
-                _check_model(model)
+        check_numbers(env, model)
         with blaming(env, "legal_actions"):
             expect(legal is None or legal.any(1).all(), "allows no action in a state that goes on")
         with blaming(agent, "act"):
@@ -165,16 +164,6 @@ def _refuse(faults: Any, values: Any, cause: str) -> None:
     """Name the first of `values` that is at fault."""
     if np.any(faults):
         raise ConfigError(f"{cause}; got {np.asarray(values)[np.asarray(faults)][0].tolist()}")
-
-
-def _check_model(model: Any) -> None:
-    used = ~model.terminal[:, None] & (True if model.legal is None else model.legal)
-    sums, following = model.probability.sum(-1), model.next_state
-    _refuse(model.probability < 0, model.probability, "a probability must not be negative")
-    _refuse(used & ~(abs(sums - 1) < 1e-4), sums, "an action's probabilities must sum to 1")
-    outside = (following < 0) | (following >= model.num_states)
-    _refuse(outside, following, f"next_state must be from 0 to {model.num_states - 1}")
-    expect(abs(model.start_probability.sum() - 1) < 1e-4, "start_probability must sum to 1")
 
 
 def _check_actions(steps: Any, legal: Any, actions: int) -> None:

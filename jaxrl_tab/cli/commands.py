@@ -25,7 +25,7 @@ Device = Annotated[str | None, Option(help="cpu, or gpu for all local GPUs. [def
 ScoreText = Annotated[
     str | None,
     Option(
-        help="The curve to rank by, as [min:|max:][final:|step_weighted:]NAME, "
+        help="The curve to rank by, as [min:|max:][final:|last:|step_weighted:]NAME, "
         "or your function, as [min:|max:]MODULE:NAME."
     ),
 ]

@@ -30,7 +30,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: bool
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
         table.add_row(*(Text(str(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 240).print(table)
+    in_a_file = 120 if left else 240  # prose may wrap, and a row of figures should not
+    Console(width=None if sys.stdout.isatty() else in_a_file).print(table)
 
 
 def assignments(arguments: Iterable[str]) -> dict[str, str]:

@@ -5,11 +5,12 @@ import contextlib
 import contextvars
 import traceback
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import jax
 
-from jaxrl_tab.core.authorship import is_ours
+from jaxrl_tab.core.authorship import is_our_module, is_ours
 from jaxrl_tab.core.component import Component, naming
 from jaxrl_tab.core.errors import ConfigError
 
@@ -68,25 +69,30 @@ def explaining(owner: Any, part: str) -> Iterator[None]:
     except (ConfigError, *_FROM_DEBUGGING):
         raise
     except Exception as error:
-        names = dict.fromkeys([_name(owner, part), *_own_methods(error)[-1:]])
-        raise ConfigError(": ".join([*names, _cause(error)])) from error
+        methods = _own_methods(error)
+        names = dict.fromkeys([_name(owner, part), *(name for name, _ in methods[-1:])])
+        places = [f" ({place})" for _, place in methods if place]
+        raise ConfigError(": ".join([*names, _cause(error)]) + "".join(places[-1:])) from error
 
 
 def _name(owner: Any, part: str) -> str:
     return f"{owner if isinstance(owner, str) else type(owner).__name__}.{part}"
 
 
-def _own_methods(error: Exception) -> list[str]:
-    """The methods of users' components that were under way, outermost first."""
-    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
-    calls = ((frame.f_locals.get("self"), frame.f_code) for frame in frames)
-    return [
-        _name(owner, code.co_name)
-        for owner, code in calls
-        if isinstance(owner, Component)
-        and not is_ours(type(owner))
-        and hasattr(type(owner), code.co_name)
-    ]
+def _own_methods(error: Exception) -> list[tuple[str, str | None]]:
+    """The methods of users' components that were under way, outermost first.
+
+    Each has the line that it had reached, unless it is inherited from this package.
+    """
+    found = []
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        owner, code = frame.f_locals.get("self"), frame.f_code
+        is_users = isinstance(owner, Component) and not is_ours(type(owner))
+        if is_users and hasattr(type(owner), code.co_name):
+            is_inherited = is_our_module(frame.f_globals.get("__name__", ""))
+            place = None if is_inherited else f"{Path(code.co_filename).name}, line {line}"
+            found.append((_name(owner, code.co_name), place))
+    return found
 
 
 def _cause(error: Exception) -> str:
@@ -95,7 +101,8 @@ def _cause(error: Exception) -> str:
     # For a traced shape, JAX raises a plain TypeError.
     if isinstance(error, _NEEDS_A_VALUE) or "sequences of concrete values" in str(error):
         return (
-            "uses a traced value in Python or NumPy. Write jnp.where in place of `if`, and "
-            "declare a field static if a shape or a code path depends on it"
+            "uses a traced value in Python or NumPy. Write jnp.where in place of `if`, index only "
+            "JAX arrays (weights have theirs as `.table`), and declare a field static if a shape "
+            "or a code path depends on it"
         )
     return f"raised {type(error).__name__}: {str(error).partition('\n')[0]}"

@@ -172,7 +172,8 @@ def _spec(field: dataclasses.Field[Any]) -> Spec:
 
 
 _OFTEN_MISPLACED = {
-    "epsilon": ". It belongs to a policy: policy=EpsilonGreedy(epsilon)",
+    "epsilon": ". It belongs to a policy: policy=EpsilonGreedy(0.1), or in a study file "
+    'policy = { name = "EpsilonGreedy", epsilon = 0.1 }',
     "gamma": ". It belongs to the environment",
 }
 
@@ -183,6 +184,9 @@ def _with_named_errors(init: Any) -> Any:
         cls: Any = type(self)
         for name in kwargs:
             if name not in settable(cls):
+                if type(value := vars(cls).get(name)) in (int, float):
+                    example = f"{name}: {type(value).__name__} = {value}"
+                    raise self.error(name, f"is no field, as it has no type; write `{example}`")
                 error = unknown(f"{cls.__name__} field", name, settable(cls))
                 raise ConfigError(f"{error}{_OFTEN_MISPLACED.get(name, '')}")
         for field in [f for f in dataclasses.fields(cls) if f.init and not f.kw_only][len(args) :]:

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+_MOST_LISTED = 100
+
 
 class ConfigError(ValueError):
     """The error for a wrong setting, model or study file. It is a kind of `ValueError`.
@@ -25,5 +27,9 @@ def unknown(what: str, name: object, known: Iterable[str]) -> ConfigError:
     by_lower_case = {option.lower(): option for option in known}
     near = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
     hint = f" Did you mean {by_lower_case[near[0]]!r}?" if near else ""
+    if len(by_lower_case) > _MOST_LISTED:
+        nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=8, cutoff=0)
+        choices = ", ".join(by_lower_case[option] for option in nearest)
+        return ConfigError(f"unknown {what} {name!r}.{hint} The nearest are: {choices}")
     choices = ", ".join(by_lower_case.values()) or "(there are none)"
     return ConfigError(f"unknown {what} {name!r}.{hint} Choose from: {choices}")

@@ -11,8 +11,8 @@ class Model(NamedTuple):
 
     Each state and action has a list of outcomes. All lists have the same length, and are padded
     with outcomes of probability 0, so a sparse task takes little memory. An environment's `model`
-    method returns one, and `Model.of` is the easiest way to build it. Nothing here is checked, so
-    give arrays from elsewhere to `rl.envs.FiniteMDP`, which checks them.
+    method returns one, and `Model.of` is the easiest way to build it. Its numbers are checked when
+    a run or a planner uses it. For arrays from elsewhere, `rl.envs.FiniteMDP` is simpler.
 
     Attributes:
         probability: The `[state, action, outcome]` probabilities.

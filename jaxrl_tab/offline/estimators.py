@@ -22,6 +22,7 @@ from jaxrl_tab.offline.policy import LearnedPolicy
 from jaxrl_tab.offline.running import SHORT_EPISODE, by_length, running
 from jaxrl_tab.offline.targets import chances_at, checked_policy
 from jaxrl_tab.offline.transitions import Transitions
+from jaxrl_tab.planning import Solution
 from jaxrl_tab.policies import FixedPolicy
 
 _STEPS_AT_ONCE = 4096  # so that dense features are never held for a whole log
@@ -112,7 +113,8 @@ def doubly_robust(
         env: The task, with no sweep.
         policy: The policy to evaluate, in any form that `rl.collect` takes.
         logged: One log, with its episodes in order.
-        action_values: Q, as a `[state, action]` table, a `Fit` or a `LearnedPolicy`.
+        action_values: Q, as a `[state, action]` table, a `Fit`, a `LearnedPolicy` or a planner's
+            solution.
 
     Returns:
         An `rl.offline.Estimate`.
@@ -129,6 +131,8 @@ def doubly_robust(
             if action_values.policy is None:
                 raise ConfigError("this fit has state values; use lspi(..., policy=policy)")
             action_values = action_values.policy
+        if isinstance(action_values, Solution):
+            action_values = action_values.action_values
         if isinstance(action_values, np.ndarray | Array) and not is_traced(action_values):
             table = np.asarray(action_values)  # a planner gives −inf to illegal actions
             action_values = np.where(np.isneginf(table), 0, table)

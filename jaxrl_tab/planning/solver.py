@@ -14,6 +14,7 @@ from jaxrl_tab.core.authorship import has_users_code, jit_if_built_in
 from jaxrl_tab.core.component import check_one_setting, is_traced, naming
 from jaxrl_tab.core.conversions import forget_conversions_in
 from jaxrl_tab.core.model import Model
+from jaxrl_tab.core.model_checks import check_numbers
 from jaxrl_tab.core.protocols import Environment
 from jaxrl_tab.core.spaces import Discrete
 from jaxrl_tab.planning import padding
@@ -43,9 +44,12 @@ class Tabulated(Environment):
 
     @classmethod
     def of(cls, env: Environment) -> Tabulated:
-        if has_users_code(env):
+        if is_users := has_users_code(env):
             forget_conversions_in(env.model)
-        return cls(_model(env), gamma=env.gamma)
+        model = _model(env)
+        if is_users:
+            check_numbers(env, model)
+        return cls(model, gamma=env.gamma)
 
     def model(self) -> Model:
         return self.tables

@@ -139,8 +139,8 @@ def figure_12_11(result: rl.Result) -> Reproduced:
 
 
 def _plot_steps(result: rl.Result, ax: Axes) -> None:
-    rl.plot.learning_curves(result, "episode_length", ax=ax)
-    ax.set(yscale="log", ylim=(95, 1000), ylabel="steps per episode")
+    ax.set(yscale="log", ylim=(95, 1000))
+    rl.plot.learning_curves(result, "episode_length", ax=ax).set(ylabel="steps per episode")
     ax.set_yticks([100, 200, 400, 1000], ["100", "200", "400", "1000"])
     ax.yaxis.set_minor_formatter(NullFormatter())
 

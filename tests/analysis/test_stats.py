@@ -37,6 +37,12 @@ def by_steps():
     )
 
 
+def test_a_running_sum_is_scored_by_its_last_point(by_steps):
+    data = by_steps.assign(cumulative_regret=by_steps.reward.cumsum("step"))
+    assert stats.rank(data, "cumulative_regret").score.item() == 7
+    assert stats.rank(data, "last:reward").score.item() == 4
+
+
 def test_scores_by_hand(by_steps):
     assert stats.area_under_curve(by_steps, "reward").item() == pytest.approx(22 / 10)
     assert stats.area_under_curve(by_steps, "terminations").item() == 2
@@ -227,7 +233,7 @@ def test_agents_with_different_sweeps_share_a_ranking():
     ("call", "message"),
     [
         (lambda data: stats.rank(data, "rewrad"), "Did you mean 'reward'"),
-        (lambda data: stats.rank(data, "last:reward"), "unknown word in the score 'last'"),
+        (lambda data: stats.rank(data, "late:reward"), "unknown word in the score 'late'"),
         (lambda data: stats.rank(data, level=95), "level: must be"),
         (lambda data: stats.rank(data, statistic="iqm", method="t"), "only for the mean"),
         (lambda data: stats.confidence_interval(data.reward.mean("seed")), "over seed"),

@@ -33,7 +33,7 @@ def encoding(function):
 def test_sound_components_pass():
     check(weight_norm, Drift(), ClippedTD(features=Waves()))
     check(rl.envs.Boyan())
-    check(rl.agents.ThompsonSampling())  # its actions' chances have no closed form
+    check(rl.agents.ThompsonSampling(), rl.envs.Bandit())  # its actions' chances are unknown
 
 
 @pytest.mark.parametrize(
@@ -58,6 +58,10 @@ def test_sound_components_pass():
         (stepping(lambda env, s: (X, Position(0), 0, False)), r"state.x must keep its type"),
         (stepping(lambda env, s: (X, s, 0, s.x > 1)), r"terminated must be a scalar.*bool\[1\]"),
         (stepping(lambda env, s: s.y), "Mine.step: raised AttributeError"),
+        (
+            altered(rl.agents.QLearning, learn=lambda self, *_: self.alpha * 2.0),
+            "is a schedule.*visit",
+        ),
         (stepping(lambda env, s: (X + 2, s, 0, False)), r"outside Box.*got \[2.0\]"),
         (encoding(lambda at: jnp.ones(40)), r"encode: must return Active\(indices"),
         (encoding(lambda at: Active(vector=jnp.ones(4))), r"must be an array of shape \[40\]"),
@@ -278,3 +282,13 @@ def test_a_metric_must_be_a_number_or_an_array():
     check(lambda env, agent, state: agent.weights(state), agent=rl.agents.TD())
     with pytest.raises(rl.ConfigError, match="must be a number or an array; got a dict"):
         check(lambda env, agent, state: {"all": agent.weights(state)}, agent=rl.agents.TD())
+
+
+def test_an_error_names_the_line_of_the_users_method():
+    class Indexing(rl.agents.QLearning):
+        def learn(self, env, state, key, step):
+            return state.weights[step.observation]
+
+    line = Indexing.learn.__code__.co_firstlineno + 1
+    with pytest.raises(rl.ConfigError, match=rf"`\.table`.*\(test_checker\.py, line {line}\)"):
+        check(Indexing())

@@ -208,7 +208,7 @@ def test_list():
         ("run absent.toml --out x", "absent.toml: no such file"),
         ("run cliff --out x --seeds 0", "seeds: must be"),
         ("run cliff --out x --shard 2", "shard: must be i/n"),
-        ("run cliff --out x --score last:reward", "unknown word in the score 'last'"),
+        ("run cliff --out x --score latest:reward", "unknown word in the score 'latest'"),
         ("plan cliff --seeds 1000000000", "seeds: must be"),
         ("report .", "holds no study"),
         ("replay . alpha", "write NAME=VALUE"),

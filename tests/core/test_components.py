@@ -108,6 +108,7 @@ def run(env, agent, **options):
         (lambda: QLearning(alpha=[0.1, 0.2]), r"alpha: .*write sweep"),
         (lambda: QLearning(policy=Greedy), r"policy: .*write Greedy\(\)"),
         (lambda: TD(policy=Greedy()), "policy: must be a FixedPolicy"),
+        (lambda: type("Mine", (TD,), {"kappa": 0.5})(kappa=1), "write `kappa: float = 0.5`"),
         (lambda: SarsaLambda(trace="replace"), "trace: .*Did you mean 'replacing'"),
         (lambda: TileCoding(tilings=2.5), "tilings: must be a whole number"),
         (lambda: NStepSarsa(n=9, window=8), "n: must be at most window"),

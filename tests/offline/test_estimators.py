@@ -77,6 +77,15 @@ def test_weights_that_are_all_zero_give_zero():
     np.testing.assert_allclose(estimates(log, np.tile([1.0, 0.0], (2, 1))), expected, rtol=1e-6)
 
 
+def test_a_planners_solution_stands_for_its_action_values():
+    log, solution = log_of(*WORKED), rl.planning.evaluate_policy(ENV, POLICY)
+    whole, table = (
+        rl.offline.doubly_robust(ENV, POLICY, log, given)
+        for given in (solution, solution.action_values)
+    )
+    assert whole.value == table.value
+
+
 def test_a_log_that_holds_no_estimate_is_refused():
     log = log_of(*WORKED)
     for cause, logged in {

@@ -37,6 +37,7 @@ def confidence_interval(
 
     Args:
         values: An array with a `seed` dimension, such as `area_under_curve` or `curves` gives.
+            A plain list or vector counts as one value for each seed.
         level: The chance that the interval holds the true value.
         method: `"t"` for Student's interval, which is the default for the mean. `"bootstrap"` is
             seeded and studentized, and widens t on the side that the scores are skewed to.
@@ -49,8 +50,7 @@ def confidence_interval(
 
     Examples:
         >>> import jaxrl_tab as rl
-        >>> import xarray as xr
-        >>> found = rl.stats.confidence_interval(xr.DataArray([1.0, 2.0, 3.0], dims="seed"))
+        >>> found = rl.stats.confidence_interval([1.0, 2.0, 3.0])
         >>> print(f"{found.estimate:.2f}, from {found.low:.2f} to {found.high:.2f}")
         2.00, from -0.48 to 4.48
     """
@@ -196,6 +196,8 @@ def _over_seeds(
     names: tuple[str, ...],
 ) -> xr.Dataset:
     """Apply `summarize` to `[row, seed]` arrays of the finished runs."""
+    if not isinstance(values, xr.DataArray | xr.Dataset) and np.ndim(values) == 1:
+        values = xr.DataArray(np.asarray(values), dims="seed")
     values = _seeded(values).transpose(..., "seed")
     finished = flag_of(values, "finished", True).broadcast_like(values).transpose(*values.dims)
     rows, done = (array.values.reshape(-1, values.sizes["seed"]) for array in (values, finished))

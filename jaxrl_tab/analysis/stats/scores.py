@@ -4,6 +4,7 @@ Each function gives one value for each run, with the runs' `diverged` flags as a
 statistics can count them. A diverged run scores NaN, unless it is given a score.
 """
 
+import functools
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ from jaxrl_tab.study import Result
 Data = Result | xr.Dataset
 _COUNTS = ("episodes", "terminations")
 _PER_EPISODE = ("episode_return", "episode_length")
+_LEAST_SHARE = 2**-31  # of a budget: less than one step, so it reaches into the last bin alone
 _COSTS = ("error", "loss", "regret", "length")
 _PREDICTION_ERRORS = ("weighted_value_error", "value_error", "sampled_value_error")
 
@@ -109,7 +111,8 @@ def final_performance(
             "number for each run; select one value with .sel(...), or score by a function"
         )
     edges = data[time].values
-    late = {time: slice(int(np.searchsorted(edges, edges[-1] * (1 - last) + 1e-6)), None)}
+    first = np.searchsorted(edges[:-1], edges[-1] * (1 - last) + 1e-6)  # the last bin at latest
+    late = {time: slice(int(first), None)}
     if variable in _COUNTS:
         return _flagged(curve[late].sum(time, skipna=False).astype(float), diverged)
     weights = episodes_in(data) if variable in _PER_EPISODE else widths(data)
@@ -140,9 +143,9 @@ class Score(NamedTuple):
     Attributes:
         variable: The curve's name, or a function of your own. That takes one agent's dataset, and
             gives an array with one number for each run.
-        summary: `"area"` for `area_under_curve`, `"final"` for `final_performance`, or
-            `"step_weighted"` for `step_weighted_return`. Your function may stand here instead,
-            and `variable` then only names the curve that plots draw.
+        summary: `"area"` for `area_under_curve`, `"final"` for `final_performance`, `"last"` for
+            the last bin alone, or `"step_weighted"` for `step_weighted_return`. Your function may
+            stand here instead, and `variable` then only names the curve that plots draw.
         maximize: Whether more is better. By default a curve or a function whose name has "error",
             "loss", "regret" or "length" in it is minimized, and any other is maximized.
 
@@ -200,6 +203,8 @@ class Score(NamedTuple):
             return name_of(self.function).replace("_", " ").strip()
         if self.summary == "step_weighted":
             return Score(STEP_WEIGHTED).name
+        if self.summary == "last":
+            return f"{self.variable.replace('_', ' ')} at the end"
         kind = "total" if self.variable in _COUNTS else "mean"
         what = f"{kind} {self.variable.replace('_', ' ')}"
         if self.variable == "terminations" and self.sign > 0:
@@ -220,6 +225,7 @@ ScoreLike = Score | ScoreFunction | str | None
 _SUMMARIES: Mapping[str, Callable[..., xr.DataArray]] = {
     "area": area_under_curve,
     "final": final_performance,
+    "last": functools.partial(final_performance, last=_LEAST_SHARE),
     "step_weighted": lambda data, _, diverged: step_weighted_return(data, diverged=diverged),
 }
 
@@ -286,9 +292,10 @@ def as_score(data: Data, score: ScoreLike) -> Score:
 
 
 def parse_score(text: str) -> Score:
-    """The score that `[min:|max:][final:|step_weighted:]NAME` or `[min:|max:]MODULE:NAME` is."""
+    """The score that `[min:|max:][SUMMARY:]NAME` or `[min:|max:]MODULE:NAME` is."""
     *words, variable = str(text).split(":")
-    found, known = Score(variable), ("min", "max", *_SUMMARIES)
+    summary = "last" if variable == "cumulative_regret" else "area"  # which is the total regret
+    found, known = Score(variable, summary), ("min", "max", *_SUMMARIES)
     if words and words[-1] not in known:
         if (function := imported(module := words.pop(), variable)) is None:
             error = unknown("word in the score", module, known)
