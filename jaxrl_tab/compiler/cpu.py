@@ -105,7 +105,8 @@ ret void
     def lanes_for(self, work: Workload) -> int:
         """The number of lanes that suits a program."""
         lanes = 16 if "+avx512f" in self.features else 8
-        if work.entries_a_turn <= _LIGHT_TURN:  # a second vector works while the first one waits
+        light = _LIGHT_TURN // 4 if work.is_double else _LIGHT_TURN  # which fills two already
+        if work.entries_a_turn <= light:  # a second vector works while the first one waits
             lanes *= 2
         elif work.entries_a_turn >= _HEAVY_TURN:  # fewer runs' arrays fit the cache better
             lanes = 8

@@ -18,12 +18,14 @@ class Workload(NamedTuple):
         entries_a_turn: The most entries that one turn of a loop passes over or scatters.
         product_side: The shortest side of the largest product of two matrices in a loop.
         factored_side: The side of the largest matrix that a loop factors by LU, even in a branch.
+        is_double: Whether a loop computes in 64-bit floats.
     """
 
     largest_bytes: int
     entries_a_turn: int
     product_side: int
     factored_side: int
+    is_double: bool
 
     @classmethod
     def of(cls, graph: Graph) -> Workload:
@@ -35,6 +37,7 @@ class Workload(NamedTuple):
             max((sum(map(_entries, ops)) for ops in turns), default=0),
             max((_product_side(op) for ops in turns for op in ops), default=0),
             max((_factored_side(block, 0) for block in graph.stages.values()), default=0),
+            any(op.output.dtype == "float64" for ops in turns for op in ops),
         )
 
 

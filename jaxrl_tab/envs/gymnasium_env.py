@@ -4,6 +4,7 @@ from typing import Any
 
 import gymnasium
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -96,7 +97,7 @@ def _step(
     env: Environment, step: Array, words: Array, state: Any, action: Array
 ) -> tuple[Any, ...]:
     now, following = env.at_step(step), env.at_step(step + 1)
-    key, is_stranded = _key(words), False
+    key, is_stranded = _key(words), jnp.bool(False)
     observation, state, reward, terminated = now.step(key, state, applied_action(now, action))
     if isinstance(following, Switching):
         state, is_stranded = handed_over(following, observation, state, jax.random.fold_in(key, 1))
