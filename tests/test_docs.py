@@ -11,13 +11,7 @@ from jaxrl_tab.study_files import load_study
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-SHORT_RUNS = {
-    *("agents", "extending", "features", "gaussian-processes", "linear-methods"),
-    *("new-algorithm", "other-libraries", "own-agents", "planning"),
-    *("changing-tasks", "evaluation", "continuing", "recording", "policies", "across-tasks"),
-    *("average-reward", "bandits", "batch-methods", "continuous-actions", "exploration"),
-    *("learning-with-models", "off-policy", "optuna", "plots", "step-sizes"),
-}
+LONG_RUNS = {"README", "tutorial", "own-loop"}  # on other pages, compiling is what takes the time
 
 
 def blocks(page, language):
@@ -29,7 +23,7 @@ def examples(language):
     """Each page's blocks. A page that uses gymnax also runs without those, on the latest JAX."""
     cases = []
     for page in PAGES:
-        every, is_short = blocks(page, language), page.stem in SHORT_RUNS
+        every, is_short = blocks(page, language), page.stem not in LONG_RUNS
         quick = pytest.mark.quick_compile(is_short, fused=is_short)
         plain = [text for text in every if "from_gymnax" not in text]
         if plain:

@@ -189,7 +189,8 @@ def _survivors(
         entries = {}
         for agent, (merits, settings) in contest.items():
             settings = settings.astype(int).reshape(len(merits), -1)
-            is_in = alive[agent][settings[:, 0]]
+            on_first_task = settings[:, 0]
+            is_in = alive[agent][on_first_task]
             entries[agent] = np.where(np.isnan(merits), -np.inf, merits)[is_in], settings[is_in]
         ordered = np.sort(np.concatenate([merits for merits, _ in entries.values()]))[::-1]
         least = ordered[min(math.ceil(len(ordered) / factor), int(np.sum(ordered > -np.inf))) - 1]

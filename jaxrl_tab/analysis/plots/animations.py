@@ -85,7 +85,8 @@ def arm_animation(
     masses, ax = observations.reshape(-1, 2, 11, 4)[..., :2], axes(ax)
     upper, lower = masses[:, 0], masses[:, 1]
     outlines = np.stack([upper[:, :-1], upper[:, 1:], lower[:, 1:], lower[:, :-1]], axis=2)
-    arm = PolyCollection(list(outlines[0]), facecolor="salmon", edgecolor="darkred")
+    segments = outlines[0].tolist()
+    arm = PolyCollection(segments, facecolor="salmon", edgecolor="darkred")
     ax.add_collection(arm)
     ax.update_datalim(masses.reshape(-1, 2))
     if env is not None:

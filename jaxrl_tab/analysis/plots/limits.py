@@ -50,7 +50,8 @@ def end_axis(ax: Axes, drawn: Sequence[np.ndarray], sign: int, reach: float) -> 
     points = np.hstack(drawn)
     points = points[:, np.isfinite(points[0]) & (-sign * points[0] <= reach)]
     widths = np.nan_to_num(abs(points[1:] - points[0]), posinf=0)
-    below, above = np.minimum(widths, np.quantile(widths, _BANDS_SHOWN, method="higher"))
+    widest = np.quantile(widths, _BANDS_SHOWN, method="higher")
+    below, above = np.minimum(widths, widest)
     shown = np.append(points[0] - below, points[0] + above)
     margin = ax.get_ymargin() * np.ptp(shown)
     # Autoscaling stays on, so that nothing that is drawn here later is hidden.

@@ -207,8 +207,8 @@ def _spare_colors() -> list[str]:
 
 def _shades(color: str) -> list[str]:
     """Lighter and darker versions of `color`."""
-    pure = np.array(to_rgb(color))
-    mixed = (pure + share * (ink - pure) for ink in (0, 1) for share in np.linspace(0, 0.55, 6))
+    pure, shares = np.array(to_rgb(color)), np.linspace(0, 0.55, 6).tolist()
+    mixed = (pure + share * (ink - pure) for ink in (0, 1) for share in shares)
     return _visible(mixed) or _spare_colors()
 
 

@@ -244,13 +244,13 @@ def _interquartile_mean(strata: Strata, drawn: np.ndarray) -> np.ndarray:
 
 def _shares_above(thresholds: np.ndarray, strata: Strata) -> _Statistic:
     ordered, places = np.unique(thresholds, return_inverse=True)
-    missed = len(ordered) - np.searchsorted(
-        ordered, strata.scores
-    )  # thresholds that it is not over
+    passed = np.searchsorted(ordered, strata.scores)
+    missed, columns = len(ordered) - passed, len(ordered) - 1 - places
 
     def shares(drawn: np.ndarray) -> np.ndarray:
         totals = _histograms(missed[drawn], len(ordered) + 1, strata.weights).cumsum(1)
-        return (totals / totals[:, -1:])[:, len(ordered) - 1 - places]
+        whole = totals[:, -1:]
+        return totals.take(columns, 1) / whole
 
     return shares
 
@@ -268,7 +268,8 @@ def _wins(sign: int, first: Strata, second: Strata) -> _Statistic:
 
     def share(drawn: np.ndarray, drawn_rivals: np.ndarray) -> np.ndarray:
         under = _histograms(rank[drawn_rivals] + 1, len(rank) + 1).cumsum(1)
-        beaten = (under[:, low] + under[:, high]) / 2 - earlier
+        lower, no_higher = under[:, low], under[:, high]
+        beaten = (lower + no_higher) / 2 - earlier
         return (np.take_along_axis(beaten, drawn, 1) * (first.weights / rivals)).sum(1)
 
     return share
@@ -276,6 +277,7 @@ def _wins(sign: int, first: Strata, second: Strata) -> _Statistic:
 
 def _histograms(rows: np.ndarray, bins: int, weights: np.ndarray | None = None) -> np.ndarray:
     """How often each row holds each number below `bins`, with a weight for each column."""
-    places = rows + bins * np.arange(len(rows))[:, None]
+    starts = np.arange(len(rows))[:, None]
+    places = rows + bins * starts
     tiled = None if weights is None else np.tile(weights, len(rows))
     return np.bincount(places.ravel(), tiled, bins * len(rows)).reshape(len(rows), bins)

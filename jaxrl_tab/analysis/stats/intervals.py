@@ -167,8 +167,8 @@ def _trimmed_mean(rows: np.ndarray, cut: int) -> tuple[np.ndarray, np.ndarray]:
     if cut:
         kept = np.sort(rows)[:, cut:-cut]
         winsorized = np.clip(rows, kept[:, :1], kept[:, -1:])
-    # Shifted, so that equal values have a spread of exactly 0.
-    spread, degrees = (winsorized - kept[:, :1]).std(1), count - 2 * cut - 1
+    first = kept[:, :1]  # taken off, so that equal values have a spread of exactly 0
+    spread, degrees = (winsorized - first).std(1), count - 2 * cut - 1
     return kept.mean(1), spread * np.sqrt(count / np.float64(degrees * (degrees + 1)))
 
 
