@@ -134,4 +134,5 @@ def _print_file(path: Any) -> None:
 def _print_component(name: str, maker: Any) -> None:
     print(name, inspect.getdoc(maker) or "", "", sep="\n")
     rows = field_rows(maker)
-    print_table(FIELD_COLUMNS if isinstance(maker, type) else FIELD_COLUMNS[:2], rows, left=True)
+    header = FIELD_COLUMNS if isinstance(maker, type) else FIELD_COLUMNS[:2]
+    print_table(header, rows, left=True, file_width=120)

@@ -22,16 +22,20 @@ from jaxrl_tab.core.errors import ConfigError
 _INTERRUPTED = 130
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: bool = False) -> None:
-    """Print cells as they are, never as markup, and never cut short."""
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[Any]], left: bool = False, file_width: int = 240
+) -> None:
+    """Print cells as they are, never as markup, and never cut short.
+
+    Rows wrap at a terminal's edge, or at `file_width` where the output is not a terminal.
+    """
     columns = (
         Column(Text(h), justify="left" if left else "right", overflow="fold") for h in header
     )
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
         table.add_row(*(Text(str(cell)) for cell in row))
-    in_a_file = 120 if left else 240  # prose may wrap, and a row of figures should not
-    Console(width=None if sys.stdout.isatty() else in_a_file).print(table)
+    Console(width=None if sys.stdout.isatty() else file_width).print(table)
 
 
 def assignments(arguments: Iterable[str]) -> dict[str, str]:

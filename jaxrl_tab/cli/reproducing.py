@@ -8,6 +8,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import typer
 
+from jaxrl_tab.analysis.plots.style import forget_colors
 from jaxrl_tab.cli.console import print_table
 from jaxrl_tab.reproductions import REPRODUCTIONS, heading
 from jaxrl_tab.reproductions.checks import Check
@@ -50,6 +51,7 @@ def _run(name: str) -> Result | None:
 
 def present(name: str, result: Result | None, out: Path) -> list[Check]:
     """Write one reproduction's figure, and print its checks."""
+    forget_colors()  # a figure looks the same whichever others were asked for
     draw = REPRODUCTIONS[name]
     figure, checks = draw() if result is None else draw(result)
     figure.suptitle(heading(name))

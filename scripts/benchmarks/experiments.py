@@ -73,18 +73,19 @@ def parts(size, scratch):
 
     # Statistics cost by the number of runs, so these are brief, on a grid that they can learn.
     tasks = grid(4).replace(slip=rl.sweep(list(np.linspace(0, 0.3, side))))
+    score = "step_weighted_return"
     swept = study(tasks, sweep.agents["QLearning"], steps=400).run()
     yield (
         "`best` across tasks, beside `rank`",
-        lambda: rl.stats.best(swept, "reward", across="env"),
-        lambda: rl.stats.rank(swept, "reward"),
+        lambda: rl.stats.best(swept, score, across="env"),
+        lambda: rl.stats.rank(swept, score),
     )
-    scores, ranking = rl.stats.best_scores(swept, "reward"), rl.stats.rank(swept, "reward")
+    scores, ranking = rl.stats.best_scores(swept, score), rl.stats.rank(swept, score)
     yield "`aggregate`", lambda: rl.stats.aggregate(scores), None
     yield "`performance_profile`", lambda: rl.stats.performance_profile(scores), None
-    on_one_task = rl.stats.area_under_curve(swept.data.isel(slip=0), "reward")
+    on_one_task = rl.stats.area_under_curve(swept.data.isel(slip=0), score)
     yield "`compare_all`", lambda: rl.stats.compare_all(on_one_task, over="alpha"), None
-    yield "`learning_curves`", lambda: rl.plot.learning_curves(swept, "reward"), None
+    yield "`learning_curves`", lambda: rl.plot.learning_curves(swept, score), None
     yield "`to_latex`", lambda: rl.stats.to_latex(ranking), None
     yield "A result in a notebook", swept._repr_html_, None
 

@@ -158,6 +158,11 @@ def _text(key: str, label: Any) -> str:
     return label
 
 
+def forget_colors() -> None:
+    """Free the colours that agents have taken, before figures of unrelated agents."""
+    _given.clear()
+
+
 def _agent_colors(agents: Collection[str], chosen: Mapping[str, str]) -> dict[str, str]:
     """Each agent's colour: the chosen one, or else its usual one unless that is like a chosen."""
     cycle = _cycle()
