@@ -43,6 +43,14 @@ def test_an_agent_keeps_its_colour_in_any_plot_rank_selection_and_study():
     assert style.Style(study("td", "other")).color("td") == own
 
 
+def test_forgetting_frees_a_colour_that_another_agent_took():
+    alone = style.Style(study("td")).color("td")
+    style.forget_colors()
+    assert style.Style(study("QLearning", "td")).color("td") != alone
+    style.forget_colors()
+    assert style.Style(study("td")).color("td") == alone
+
+
 def test_a_colour_follows_from_the_name_and_the_cycle():
     assert style.Style(study("sarsa", "q")).color("q") == to_hex("C3")
     with plt.rc_context({"axes.prop_cycle": plt.cycler(color=["red", "blue"])}):
